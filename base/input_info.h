@@ -1,0 +1,79 @@
+// What the reader tells the planner about the inputs. Nothing here refers to an open file.
+#pragma once
+
+#include "base/scalar.h"
+#include "base/shape.h"
+
+BEGIN_C
+
+enum {
+    MAX_MARKERS = 64,
+    READ_AHEAD_BYTES = 256 * 1024, // the most that a strided read takes from a file at once
+};
+
+typedef enum { HALF_NONE, HALF_IEEE, HALF_BRAIN } HalfFormat;
+
+// How one file's stored bytes become an input's elements.
+typedef struct {
+    int64_t offset_bytes; // of the first value within a record
+    int64_t stride_bytes; // between the values of an array-typed element
+    ElemType stored;      // TYPE_F32 for the 16-bit floats
+    HalfFormat half;
+    bool swapped;     // stored in the other byte order
+    bool as_unsigned; // netCDF's _Unsigned
+    bool packed;      // becomes x * scale + offset
+    double scale, offset;
+    int n_markers;
+    Scalar markers[MAX_MARKERS]; // stored values that mean "no data", each exact in `stored`
+} Conversion;
+
+// A dataset, or the same dataset of several files joined along axis 0: an array of records.
+// Inputs that differ only in field, slice or missing values share one source, and so one read.
+typedef struct {
+    int id;
+    const char *label;
+    Shape shape;
+    int64_t record_bytes;
+    // Data that must be decoded comes in chunks of these extents; otherwise they are all 1.
+    int64_t chunk[MAX_RANK];
+    int64_t chunk_bytes; // of the largest such chunk, decoded; or 0
+    int n_files;         // each file starts its chunk grid afresh,
+    int64_t *first_row;  // at these positions on axis 0
+    const char *method;  // how it is read, for `check`
+} SourceInfo;
+
+// A conversion holds from `first_row` of the source up to the next one's.
+typedef struct {
+    int64_t first_row;
+    Conversion conversion;
+} ConversionRun;
+
+typedef struct {
+    const char *name;
+    const SourceInfo *source;
+    ElemType type;
+    Shape cell;        // trailing axes that an array-typed element adds to the source's
+    Shape shape;       // after slicing
+    View view;         // the slice: indexes the source's axes, then the cell's, from `shape`
+    const char *units; // or NULL
+    bool is_attribute;
+    bool is_plain;    // the records are the elements, with nothing to convert
+    bool has_markers; // in any file
+    int n_runs;
+    ConversionRun *runs;
+} InputInfo;
+
+// The last of `count` ascending values, `stride_bytes` apart, that is <= x; 0 if none is.
+RULE int last_at_or_before(const int64_t *values, size_t stride_bytes, int count, int64_t x) {
+    int low = 0, high = count - 1;
+    while (low < high) {
+        int middle = (low + high + 1) / 2;
+        if (*(const int64_t *)(const void *)((const char *)values + (size_t)middle * stride_bytes) <= x)
+            low = middle;
+        else
+            high = middle - 1;
+    }
+    return low;
+}
+
+END_C

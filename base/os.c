@@ -1,0 +1,100 @@
+#include "base/os.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+double now_seconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+int read_fully(int fd, void *data, int64_t size_bytes, int64_t offset) {
+    for (int64_t done = 0; done < size_bytes;) {
+        ssize_t got = pread(fd, (char *)data + done, (size_t)(size_bytes - done), offset + done);
+        if (got == 0 || (got < 0 && errno != EINTR))
+            return got ? errno : ENODATA;
+        done += max64(got, 0);
+    }
+    return 0;
+}
+
+int write_fully(int fd, const void *data, int64_t size_bytes, int64_t offset) {
+    for (int64_t done = 0; done < size_bytes;) {
+        ssize_t put = pwrite(fd, (const char *)data + done, (size_t)(size_bytes - done), offset + done);
+        if (put == 0 || (put < 0 && errno != EINTR))
+            return put ? errno : ENOSPC;
+        done += max64(put, 0);
+    }
+    return 0;
+}
+
+char *path_folder(Arena *arena, const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? arena_text(arena, path, slash == path ? 1 : (size_t)(slash - path))
+                 : arena_text(arena, ".", 1);
+}
+
+const char *path_name(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+char *path_join(Arena *arena, const char *folder, const char *path) {
+    if (path[0] == '/' || strcmp(folder, ".") == 0)
+        return arena_format(arena, "%s", path);
+    return arena_format(arena, "%s/%s", strcmp(folder, "/") == 0 ? "" : folder, path);
+}
+
+char *path_absolute(Arena *arena, const char *path) {
+    char folder[PATH_MAX];
+    return path_join(arena, getcwd(folder, sizeof folder) ? folder : ".", path);
+}
+
+bool same_file(const char *a, const char *b) {
+    struct stat x, y;
+    return stat(a, &x) == 0 && stat(b, &y) == 0 && x.st_dev == y.st_dev && x.st_ino == y.st_ino;
+}
+
+int open_scratch_file(const char *folder) {
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/.ppipe-scratch-XXXXXX", folder);
+    int fd = mkstemp(path);
+    if (fd >= 0)
+        unlink(path);
+    return fd;
+}
+
+typedef struct {
+    void (*body)(void *context, int64_t item);
+    void *context;
+    int64_t count;
+    _Atomic int64_t next;
+} Team;
+
+static void *team_member(void *argument) {
+    Team *team = argument;
+    for (int64_t item; (item = atomic_fetch_add(&team->next, 1)) < team->count;)
+        team->body(team->context, item);
+    return NULL;
+}
+
+void parallel_for(int threads, int64_t count, void (*body)(void *context, int64_t item), void *context) {
+    Team team = {.body = body, .context = context, .count = count};
+    int helpers = (int)max64(0, min64(threads, count) - 1), started = 0;
+    pthread_t *ids = must_realloc(NULL, sizeof *ids * (size_t)helpers);
+    while (started < helpers && pthread_create(&ids[started], NULL, team_member, &team) == 0)
+        started++;
+    team_member(&team);
+    for (int i = 0; i < started; i++)
+        pthread_join(ids[i], NULL);
+    free(ids);
+}

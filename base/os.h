@@ -1,0 +1,27 @@
+// Thin helpers over POSIX: time, whole reads and writes, paths, and teams of threads.
+#pragma once
+
+#include "base/arena.h"
+#include "base/status.h"
+
+double now_seconds(void);
+
+// These retry short transfers. They return 0 or an errno; a file that ends early gives ENODATA.
+MUST_USE int read_fully(int fd, void *data, int64_t size_bytes, int64_t offset);
+MUST_USE int write_fully(int fd, const void *data, int64_t size_bytes, int64_t offset);
+
+// "a/b" for "a/b/c", and "." for "c".
+char *path_folder(Arena *arena, const char *path);
+const char *path_name(const char *path);
+// `path` itself if it is absolute.
+char *path_join(Arena *arena, const char *folder, const char *path);
+// From the working directory; links stay as they are.
+char *path_absolute(Arena *arena, const char *path);
+bool same_file(const char *a, const char *b);
+
+// Opens a new file in `folder` that has no name, so that it cannot be left behind. -1 on failure.
+int open_scratch_file(const char *folder);
+
+// Calls body(context, item) for each item in [0, count), on up to `threads` threads, and returns
+// when all are done. Items are claimed in order. If no thread can be started the caller does it all.
+void parallel_for(int threads, int64_t count, void (*body)(void *context, int64_t item), void *context);
