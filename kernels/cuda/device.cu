@@ -1,0 +1,240 @@
+// A CUDA GPU as a device: one stream per queue.
+#include <sys/mman.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <mutex>
+#include <new>
+
+#include "kernels/cuda/launch.cuh"
+#include "kernels/device.h"
+
+struct Event {
+    cudaEvent_t handle;
+    Event *next;
+};
+
+struct Gpu : Device {
+    int ordinal;
+    cudaStream_t streams[N_QUEUES];
+    std::mutex launching; // guards `launcher`, whose scratch all launches share
+    Launch launcher;
+    std::mutex listing;
+    Event *events;
+};
+
+cudaError_t Launch::reserve(size_t size_bytes) {
+    if (scratch && size_bytes <= scratch_bytes)
+        return cudaSuccess;
+    CUDA_TRY(cudaStreamSynchronize(stream));
+    CUDA_TRY(cudaFree(scratch));
+    scratch = nullptr;
+    scratch_bytes = size_bytes + size_bytes / 2 + 2 * MIB;
+    return cudaMalloc(&scratch, scratch_bytes);
+}
+
+static Status failed(cudaError_t error, const char *doing) {
+    if (error == cudaSuccess)
+        return STATUS_OK;
+    (void)cudaGetLastError(); // clears it, so that it is not blamed on a later launch
+    return FAIL(STATUS_RESOURCE, "CUDA failed while %s: %s (%s)", doing, cudaGetErrorString(error),
+                cudaGetErrorName(error));
+}
+
+// The current GPU is a property of the calling thread.
+static Status enter(Device *device, Gpu **gpu) {
+    static thread_local int current = -1;
+    *gpu = static_cast<Gpu *>(device);
+    if (current != (*gpu)->ordinal)
+        TRY(failed(cudaSetDevice((*gpu)->ordinal), "selecting the GPU"));
+    current = (*gpu)->ordinal;
+    return STATUS_OK;
+}
+
+// Registering huge pages is over twice as fast as cudaHostAlloc.
+static Status allocate_pinned(int64_t size_bytes, void **data) {
+    size_t size = (size_t)round_up(size_bytes, 2 * MIB);
+    if (posix_memalign(data, 2 * MIB, size) != 0)
+        return FAIL(STATUS_RESOURCE, "the system refused %s of memory for transfers",
+                    bytes_text(size_bytes).text);
+    madvise(*data, size, MADV_HUGEPAGE);
+    Status status = failed(cudaHostRegister(*data, size, cudaHostRegisterDefault),
+                           phrase("pinning %s of host memory", bytes_text(size_bytes).text).text);
+    if (status != STATUS_OK) {
+        free(*data);
+        *data = nullptr;
+    }
+    return status;
+}
+
+static Status allocate(Device *device, MemoryKind kind, int64_t size_bytes, void **data) {
+    Gpu *gpu;
+    *data = nullptr;
+    TRY(enter(device, &gpu));
+    size_bytes = max64(size_bytes, 1);
+    if (kind == MEMORY_PINNED)
+        return allocate_pinned(size_bytes, data);
+    return failed(cudaMalloc(data, (size_t)size_bytes),
+                  phrase("allocating %s on the GPU", bytes_text(size_bytes).text).text);
+}
+
+// A failure to release can only repeat one that a queue has already reported.
+static void release(Device *device, MemoryKind kind, void *data) {
+    Gpu *gpu;
+    if (!data || enter(device, &gpu) != STATUS_OK)
+        return;
+    if ((kind == MEMORY_PINNED ? cudaHostUnregister(data) : cudaFree(data)) != cudaSuccess)
+        (void)cudaGetLastError();
+    if (kind == MEMORY_PINNED)
+        free(data);
+}
+
+static Status copy(Device *device, Queue queue, void *to, const void *from, int64_t size_bytes) {
+    Gpu *gpu;
+    TRY(enter(device, &gpu));
+    return failed(cudaMemcpyAsync(to, from, (size_t)size_bytes, cudaMemcpyDefault, gpu->streams[queue]),
+                  "copying");
+}
+
+static Status launch(Device *device, KernelId kernel, const void *args) {
+    Gpu *gpu;
+    TRY(enter(device, &gpu));
+    std::lock_guard<std::mutex> lock(gpu->launching);
+    switch (kernel) {
+#define CASE(name, Args)                                                                                     \
+    case KERNEL_##name: return failed(launch_##name(gpu->launcher, *(const Args *)args), "running " #name);
+        EACH_KERNEL(CASE)
+#undef CASE
+    default: return failed(cudaErrorInvalidValue, "choosing a kernel");
+    }
+}
+
+static Status drain(Device *device, Queue queue) {
+    Gpu *gpu;
+    TRY(enter(device, &gpu));
+    return failed(cudaStreamSynchronize(gpu->streams[queue]), "waiting for the GPU");
+}
+
+static Status record(Device *device, Queue queue, Event **event) {
+    Gpu *gpu;
+    TRY(enter(device, &gpu));
+    if (!*event) {
+        cudaEvent_t handle;
+        TRY(failed(cudaEventCreate(&handle), "creating an event"));
+        std::lock_guard<std::mutex> lock(gpu->listing);
+        *event = new (std::nothrow) Event{handle, gpu->events};
+        if (!*event)
+            return FAIL(STATUS_RESOURCE, "out of memory");
+        gpu->events = *event;
+    }
+    return failed(cudaEventRecord((*event)->handle, gpu->streams[queue]), "recording an event");
+}
+
+static Status await(Device *device, Queue queue, Event *event) {
+    Gpu *gpu;
+    TRY(enter(device, &gpu));
+    return failed(cudaStreamWaitEvent(gpu->streams[queue], event->handle), "ordering two streams");
+}
+
+static Status wait(Device *device, Event *start, Event *end, double *seconds) {
+    Gpu *gpu;
+    float milliseconds = 0;
+    TRY(enter(device, &gpu));
+    TRY(failed(cudaEventSynchronize(end->handle), "waiting for the GPU"));
+    if (start) {
+        TRY(failed(cudaEventElapsedTime(&milliseconds, start->handle, end->handle), "reading a timer"));
+        *seconds += 1e-3 * milliseconds;
+    }
+    return STATUS_OK;
+}
+
+// As in `release`, there is nobody left to tell of a failure.
+static void close_device(Device *device) {
+    Gpu *gpu = static_cast<Gpu *>(device);
+    while (Event *event = gpu->events) {
+        (void)cudaEventDestroy(event->handle);
+        gpu->events = event->next;
+        delete event;
+    }
+    for (cudaStream_t stream : gpu->streams)
+        if (stream)
+            (void)cudaStreamDestroy(stream);
+    release(device, MEMORY_DEVICE, gpu->launcher.scratch);
+    delete gpu;
+}
+
+static __global__ void probe() {}
+
+static Status describe(Gpu *gpu) {
+    cudaDeviceProp properties;
+    cudaFuncAttributes attributes;
+    size_t free_bytes = 0, total_bytes = 0;
+    int driver = 0;
+    TRY(failed(cudaGetDeviceProperties(&properties, gpu->ordinal), "describing the GPU"));
+    if (cudaFuncGetAttributes(&attributes, probe) != cudaSuccess)
+        return FAIL(STATUS_RESOURCE,
+                    "this build has no code for the %s (%s); build with -DCMAKE_CUDA_ARCHITECTURES=%d%d",
+                    properties.name, cudaGetErrorString(cudaGetLastError()), properties.major,
+                    properties.minor);
+    TRY(failed(cudaMemGetInfo(&free_bytes, &total_bytes), "describing the GPU"));
+    TRY(failed(cudaDriverGetVersion(&driver), "describing the GPU"));
+    gpu->free_bytes = (int64_t)free_bytes;
+    gpu->launcher.multiprocessors = properties.multiProcessorCount;
+    gpu->launcher.shared_bytes = (int)properties.sharedMemPerBlockOptin;
+    Phrase uuid = phrase("GPU");
+    for (int k = 0; k < 16; k++)
+        uuid = phrase("%s%s%02x", uuid.text, k == 0 || (k >= 4 && k <= 10 && k % 2 == 0) ? "-" : "",
+                      (uint8_t)properties.uuid.bytes[k]);
+    snprintf(gpu->name, sizeof gpu->name, "gpu: %s", properties.name);
+    snprintf(gpu->detail, sizeof gpu->detail, "%.40s, driver for CUDA %d.%d", uuid.text, driver / 1000,
+             driver % 1000 / 10);
+    return STATUS_OK;
+}
+
+static Status start(Gpu *gpu) {
+    TRY(enter(gpu, &gpu));
+    // Waiting threads give way to the ones that are reading.
+    TRY(failed(cudaSetDeviceFlags(cudaDeviceScheduleYield), "starting the GPU"));
+    TRY(describe(gpu));
+    for (cudaStream_t &stream : gpu->streams)
+        TRY(failed(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream"));
+    gpu->launcher.stream = gpu->streams[QUEUE_COMPUTE];
+    return failed(gpu->launcher.reserve(0), "allocating scratch memory");
+}
+
+Status gpu_open(int ordinal, Device **device) {
+    int count = 0;
+    cudaError_t error = cudaGetDeviceCount(&count);
+    if (error == cudaErrorInsufficientDriver)
+        return FAIL(STATUS_RESOURCE, "there is no NVIDIA driver, or it is too old for %s", gpu_toolkit());
+    if (error != cudaSuccess)
+        return FAIL(STATUS_RESOURCE, "%s", cudaGetErrorString(error));
+    if (ordinal >= count)
+        return FAIL(STATUS_RESOURCE, "there is no gpu:%d; %d visible", ordinal, count);
+    Gpu *gpu = new (std::nothrow) Gpu();
+    if (!gpu)
+        return FAIL(STATUS_RESOURCE, "out of memory");
+    gpu->ordinal = ordinal;
+    gpu->allocate = allocate;
+    gpu->release = release;
+    gpu->copy = copy;
+    gpu->launch = launch;
+    gpu->drain = drain;
+    gpu->close = close_device;
+    gpu->record = record;
+    gpu->await = await;
+    gpu->wait = wait;
+    Status status = start(gpu);
+    if (status == STATUS_OK)
+        *device = gpu;
+    else
+        close_device(gpu);
+    return status;
+}
+
+#define TEXT_(x) #x
+#define TEXT(x) TEXT_(x)
+
+const char *gpu_toolkit(void) {
+    return "CUDA " TEXT(__CUDACC_VER_MAJOR__) "." TEXT(__CUDACC_VER_MINOR__);
+}

@@ -1,0 +1,12 @@
+// Stands in for kernels/cuda/ in a build without nvcc.
+#include "kernels/device.h"
+
+Status gpu_open(int ordinal, Device **device) {
+    (void)ordinal;
+    *device = NULL;
+    return FAIL(STATUS_RESOURCE, "this ppipe was built without CUDA");
+}
+
+const char *gpu_toolkit(void) {
+    return NULL;
+}

@@ -1,0 +1,42 @@
+#include "kernels/skyline.h"
+
+#include "kernels/convert.h"
+
+static void *carve(char *workspace, int64_t *used, int64_t size_bytes) {
+    int64_t at = *used;
+    *used += round_up(size_bytes, 256);
+    return workspace ? workspace + at : NULL;
+}
+
+int64_t skyline_index_layout(int64_t count, int columns, bool wide, char *workspace, SkylineIndex *index) {
+    int64_t used = 0, row_bytes = (int64_t)columns * (wide ? 8 : 4);
+    index->count = count;
+    index->n_leaves = ceil_div(count, LEAF_ROWS);
+    index->n_groups = ceil_div(index->n_leaves, FAN);
+    index->n_tops = ceil_div(index->n_groups, FAN);
+    index->sorted.columns = columns;
+    index->sorted.wide = wide;
+    index->sorted.keys = carve(workspace, &used, count * row_bytes);
+    index->sorted.tags = carve(workspace, &used, count * (int64_t)sizeof(RowTag));
+    index->samples = carve(workspace, &used, (int64_t)columns * N_SAMPLES * 8);
+    for (int i = 0; i < 2; i++) {
+        index->codes[i] = carve(workspace, &used, count * 8);
+        index->order[i] = carve(workspace, &used, count * 4);
+    }
+    index->buckets = carve(workspace, &used, count * columns);
+    index->alive = carve(workspace, &used, count);
+    index->bitmaps = carve(workspace, &used, index->n_leaves * columns * N_BUCKETS * FAN * 4);
+    index->word_corners = carve(workspace, &used, index->n_leaves * FAN * row_bytes);
+    index->leaf_corners = carve(workspace, &used, index->n_groups * FAN * row_bytes);
+    index->group_corners = carve(workspace, &used, index->n_tops * FAN * row_bytes);
+    return used;
+}
+
+Scalar value_of_key(ElemType type, uint64_t key) {
+    uint64_t top = (uint64_t)1 << (8 * type_size(type) - 1);
+    key &= top | (top - 1);
+    if (!type_is_float(type))
+        return type_is_signed_integer(type) ? scalar_int((int64_t)(key - top)) : scalar_uint(key);
+    Scalar bits = scalar_uint(key & top ? key ^ top : ~key);
+    return scalar_real(type == TYPE_F32 ? float_from_bits((uint32_t)bits.u) : bits.f);
+}

@@ -1,0 +1,164 @@
+// Exact skylines. Rows are held as order-preserving unsigned keys, where lower is better: 32 bits
+// each, or 64 (`wide`) if any column needs them.
+//
+// The sieve drops most dominated rows of a tile against a few strong ones. The solver then:
+//   1. sorts rows along a Z-order curve over each column's quantiles, so that neighbours are alike;
+//   2. cuts them into leaves of 1,024, under a 32-way tree of lower corners;
+//   3. gives each leaf, for each column and each of 64 quantile buckets, a bitmap of its rows that
+//      lie in that bucket or a better one.
+// A row then skips every node whose corner it beats somewhere, and one AND per column tests it
+// against a whole leaf. Only rows that survive the AND are compared exactly.
+#pragma once
+
+#include <string.h>
+
+#include "kernels/column.h"
+
+BEGIN_C
+
+enum {
+    MAX_SKYLINE_COLUMNS = 64,
+    MAX_PRUNERS = 64,
+    FAN = 32, // rows in a word of a bitmap, words in a leaf, and children of a tree node
+    LEAF_ROWS = FAN * FAN,
+    N_BUCKETS = 64,
+    N_SAMPLES = 1024,
+    CURVE_BITS = 48, // the rest of a 64-bit sort code can hold a hash of the row
+};
+
+typedef struct {
+    int64_t row;
+    uint64_t negative_zeros; // by column: keys cannot tell -0 from +0, but `points` must
+} RowTag;
+
+typedef struct {
+    int columns;
+    bool wide;
+    void *keys; // row by row; aligned only to a key
+    RowTag *tags;
+} Rows;
+
+// Writes the present rows that no pruner dominates, in any order, and their number.
+typedef struct {
+    int64_t count, first_row;
+    ElemType types[MAX_SKYLINE_COLUMNS];
+    const void *data[MAX_SKYLINE_COLUMNS];
+    const uint8_t *valid; // or NULL; where it is set, no column is NaN
+    uint64_t maximised;   // by column
+    const void *pruners;  // keys
+    int n_pruners;
+    Rows out;
+    int64_t *n_out;
+} SieveArgs;
+
+// Replaces `rows` by their skyline. Unlike other kernels it has finished when its launch returns.
+typedef struct {
+    Rows rows;
+    int64_t count; // under 2^31
+    bool keep_duplicates, sort_by_row;
+    int threads;
+    char *workspace; // of skyline_index_layout bytes
+    int64_t *n_kept; // host memory
+} SkylineArgs;
+
+// The solver's arrays. Corners are laid out [parent][column][child], for 32-wide comparisons.
+typedef struct {
+    int64_t count, n_leaves, n_groups, n_tops;
+    Rows sorted;
+    uint64_t *samples; // [column][N_SAMPLES], ascending
+    uint64_t *codes[2];
+    uint32_t *order[2];
+    uint8_t *buckets; // [row][column]
+    uint8_t *alive;
+    uint32_t *bitmaps; // [leaf][column][bucket][word]
+    void *word_corners, *leaf_corners, *group_corners;
+} SkylineIndex;
+
+// Lays the index out in `workspace`, and returns its size in bytes. `workspace` may be NULL.
+int64_t skyline_index_layout(int64_t count, int columns, bool wide, char *workspace, SkylineIndex *index);
+
+RULE uint64_t key_at(const void *keys, bool wide, int64_t i) {
+    return wide ? ((const uint64_t *)keys)[i] : ((const uint32_t *)keys)[i];
+}
+
+RULE uint64_t key_of(ElemType type, Scalar x) {
+    if (type == TYPE_F32) {
+        float value = (float)x.f + 0.0F;
+        uint32_t bits;
+        memcpy(&bits, &value, sizeof bits);
+        return bits >> 31 ? ~bits : bits | (uint32_t)1 << 31;
+    }
+    if (type == TYPE_F64) {
+        uint64_t bits = scalar_real(x.f + 0.0).u;
+        return bits >> 63 ? ~bits : bits | (uint64_t)1 << 63;
+    }
+    return type_is_signed_integer(type) ? x.u + ((uint64_t)1 << (8 * type_size(type) - 1)) : x.u;
+}
+
+// The inverse of key_of, but for the sign of zero. Bits above the type's width are ignored.
+Scalar value_of_key(ElemType type, uint64_t key);
+
+RULE bool is_negative_zero(ElemType type, Scalar x) {
+    return type_is_float(type) && x.u == (uint64_t)1 << 63;
+}
+
+RULE uint64_t scramble(uint64_t x) {
+    x = (x ^ x >> 31) * 0x9E3779B97F4A7C15U;
+    return (x ^ x >> 29) * 0xBF58476D1CE4E5B9U;
+}
+
+// One row from each of `samples` stretches, at a scattered place so that periodic data is no trap.
+RULE int64_t sampled_row(int64_t count, int64_t samples, int64_t k) {
+    return (k * count + (int64_t)((scramble((uint64_t)k + 1) >> 32) % (uint64_t)count)) / samples;
+}
+
+// A 20-bit quantile that never falls as the key rises: ten bits from the samples, ten interpolated.
+RULE uint32_t quantile_of(const uint64_t *samples, uint64_t key) {
+    uint32_t below = 0;
+    for (uint32_t step = N_SAMPLES / 2; step; step /= 2)
+        below += samples[below + step - 1] < key ? step : 0;
+    if (below == 0 || key > samples[below])
+        return below << 10 | (below ? 1023 : 0);
+    return below << 10 | (uint32_t)(1023.0F * ((float)(key - samples[below - 1]) /
+                                               (float)(samples[below] - samples[below - 1])));
+}
+
+// Writes a row's buckets and returns its place on the curve. With `hashed`, equal rows end up adjacent.
+RULE uint64_t curve_code(const Rows *rows, bool wide, int64_t row, const uint64_t *samples, bool hashed,
+                         uint8_t *buckets) {
+    uint64_t code = 0, hash = 0;
+    for (int j = 0; j < rows->columns; j++) {
+        uint64_t key = key_at(rows->keys, wide, row * rows->columns + j);
+        uint32_t quantile = quantile_of(samples + (int64_t)j * N_SAMPLES, key);
+        buckets[j] = (uint8_t)(quantile >> 14);
+        for (int bit = 19, at = j; bit >= 0 && at < CURVE_BITS; bit--, at += rows->columns)
+            code |= (uint64_t)(quantile >> bit & 1) << (63 - at);
+        hash = hashed ? scramble(hash + key) : 0;
+    }
+    return code | hash >> CURVE_BITS;
+}
+
+// Whether row q removes row p: it dominates it, or is an earlier copy that `duplicates: first` prefers.
+RULE bool row_removes(const Rows *rows, bool wide, int64_t q, int64_t p, bool keep_duplicates) {
+    bool better = false;
+    for (int j = 0; j < rows->columns; j++) {
+        uint64_t a = key_at(rows->keys, wide, q * rows->columns + j),
+                 b = key_at(rows->keys, wide, p * rows->columns + j);
+        if (a > b)
+            return false;
+        better |= a < b;
+    }
+    return better || (!keep_duplicates && rows->tags[q].row < rows->tags[p].row);
+}
+
+// Kept copies of a row remove nothing that the row itself does not. Leaving them out of the index
+// saves comparing them all with each other.
+RULE bool rows_equal(const Rows *rows, bool wide, int64_t p, int64_t q) {
+    for (int j = 0; j < rows->columns; j++)
+        if (key_at(rows->keys, wide, p * rows->columns + j) !=
+            key_at(rows->keys, wide, q * rows->columns + j))
+            return false;
+    return true;
+}
+
+END_C
