@@ -1,0 +1,137 @@
+// Broadcasting and subscripts, which both become views.
+#include <inttypes.h>
+#include <string.h>
+
+#include "stages/graph.h"
+
+Status node_resolve_view(const Graph *graph, const Node *node, View *view) {
+    Shape from = graph_shape(graph, node->in[0]->shape), to = graph_shape(graph, node->shape);
+    *view = *node->view;
+    for (int a = 0; a < from.rank; a++) {
+        AxisMap *map = &view->axis[a];
+        int64_t extent = from.extent[a];
+        if (map->from == FIXED_AXIS && extent >= 0) {
+            if (map->start < -extent || map->start >= extent)
+                return FAIL_IN(STATUS_INPUT, node->site,
+                               "index %" PRId64 " is out of range for axis %d of shape %s", map->start, a,
+                               shape_text(&from).text);
+            map->start += map->start < 0 ? extent : 0;
+        } else if (map->from != FIXED_AXIS && extent >= 0 && to.extent[map->from] != extent) {
+            if (extent == 1)
+                *map = (AxisMap){FIXED_AXIS, 0, 1};
+            else if (to.extent[map->from] >= 0)
+                return FAIL_IN(STATUS_INPUT, node->site, "shape %s does not broadcast to %s",
+                               shape_text(&from).text, shape_text(&to).text);
+        }
+    }
+    return STATUS_OK;
+}
+
+// A scan must see its whole array in order, so one that is viewed differently is held in memory.
+// What is broadcast is held too if it is small, to save reading it again for every tile.
+static Status make_view(Graph *graph, Node *child, const Shape *shape, const View *view, bool repeats,
+                        Site site, Node **result) {
+    if (repeats)
+        TRY(graph_hold_small_inputs(graph, child));
+    if (child->has_scan || (repeats && child->may_read && graph_can_hold(graph, child)))
+        TRY(graph_hold(graph, &child));
+    Node *node = *result = node_new(graph, NODE_VIEW, child->type, shape, site);
+    node->view = view;
+    node->units = child->units;
+    node_attach(node, 0, child);
+    View resolved;
+    return node_resolve_view(graph, node, &resolved);
+}
+
+Status node_subscript(Graph *graph, Node *node, const Index *indices, int n_indices, Site site,
+                      Node **result) {
+    const Shape *from = node->shape;
+    Shape *shape = NEW(graph->arena, Shape);
+    View *view = NEW(graph->arena, View);
+    for (int k = 0; k < n_indices || view->rank < from->rank; k++) {
+        Index index = k < n_indices ? indices[k] : (Index){.kind = INDEX_ALL};
+        if (index.kind != INDEX_NEW_AXIS && view->rank == from->rank)
+            return FAIL_IN(STATUS_INPUT, site, "too many subscripts for shape %s", shape_text(from).text);
+        if (index.kind == INDEX_AT) {
+            view->axis[view->rank++] = (AxisMap){FIXED_AXIS, index.at, 1};
+            continue;
+        }
+        if (shape->rank == MAX_RANK)
+            return FAIL_IN(STATUS_INPUT, site, "an array may have at most %d axes", MAX_RANK);
+        shape->extent[shape->rank++] = index.kind == INDEX_ALL ? from->extent[view->rank] : 1;
+        if (index.kind == INDEX_ALL)
+            view->axis[view->rank++] = (AxisMap){shape->rank - 1, 0, 1};
+    }
+    if (view->rank < shape->rank || !shape_equal(shape, from) ||
+        memcmp(view, (View[]){view_identity(from->rank)}, sizeof *view) != 0)
+        return make_view(graph, node, shape, view, false, site, result);
+    *result =
+        arena_copy(graph->arena, node, sizeof *node); // x[:] is x, but no longer lines up as a reduced result
+    (*result)->reduction = (Reduction){0};
+    return STATUS_OK;
+}
+
+// Which axis of an array of `rank` the node's axis `a` lines up with.
+static int lined_up(const Node *node, int a, int rank) {
+    Reduction reduction = node->reduction;
+    if (reduction.source_rank != rank)
+        return a + rank - node->shape->rank;
+    return a < reduction.axis_first ? a : a + reduction.axis_count;
+}
+
+Status node_broadcast_to(Graph *graph, Node **node, const Shape *shape, Site site) {
+    static const View no_axes = {0};
+    const Shape *from = (*node)->shape;
+    if (shape_equal(from, shape))
+        return STATUS_OK;
+    if (from->rank > shape->rank)
+        return FAIL_IN(STATUS_INPUT, site, "shape %s does not broadcast to %s", shape_text(from).text,
+                       shape_text(shape).text);
+    View *view = from->rank ? NEW(graph->arena, View) : NULL;
+    for (int a = 0; view && a < from->rank; a++)
+        view->axis[view->rank++] = (AxisMap){lined_up(*node, a, shape->rank), 0, 1};
+    bool repeats = shape_count(shape) > shape_count(from) || !shape_is_decided(shape);
+    return make_view(graph, *node, shape, view ? view : &no_axes, repeats, site, node);
+}
+
+// The reduction that the operands of the full rank agree on, if they do.
+static Reduction common_reduction(Node *const *nodes, int count, int rank) {
+    Reduction common = {0};
+    for (int k = 0; k < count; k++) {
+        Reduction own = nodes[k]->reduction;
+        if (nodes[k]->shape->rank != rank || !own.source_rank)
+            continue;
+        if (common.source_rank && memcmp(&own, &common, sizeof own) != 0)
+            return (Reduction){0};
+        common = own;
+    }
+    return common;
+}
+
+Status node_broadcast_together(Graph *graph, Node **nodes, int count, Site site, Reduction *reduction) {
+    const Shape *widest = nodes[0]->shape;
+    for (int k = 1; k < count; k++)
+        widest = nodes[k]->shape->rank > widest->rank ? nodes[k]->shape : widest;
+    Shape shape = *widest;
+    for (int k = 0; k < count; k++)
+        for (int a = 0; a < nodes[k]->shape->rank; a++) {
+            int64_t own = nodes[k]->shape->extent[a],
+                    *common = &shape.extent[lined_up(nodes[k], a, shape.rank)];
+            if (own == *common || own == 1)
+                continue;
+            if (own >= 0 && *common >= 0 && *common != 1)
+                return FAIL_IN(STATUS_INPUT, site, "shapes %s and %s do not broadcast together",
+                               shape_text(&shape).text, shape_text(nodes[k]->shape).text);
+            *common = own >= 0 || *common == 1 ? own
+                      : *common >= 0           ? *common
+                                               : graph_join_sizes(graph, own, *common);
+        }
+    if (shape_count(&shape) == INT64_MAX)
+        return FAIL_IN(STATUS_INPUT, site, "shape %s has more than 2^63 elements", shape_text(&shape).text);
+    *reduction = common_reduction(nodes, count, shape.rank);
+    const Shape *common =
+        shape_equal(&shape, widest) ? widest : arena_copy(graph->arena, &shape, sizeof shape);
+    for (int k = 0; k < count; k++)
+        TRY(node_broadcast_to(graph, &nodes[k], common, site));
+    return STATUS_OK;
+}
