@@ -1,0 +1,55 @@
+// A checked config: every key known, every value of its kind, every name and expression well formed.
+#pragma once
+
+#include "base/options.h"
+#include "kernels/device.h"
+
+enum { MAX_STAGES = 1024 };
+
+typedef enum { DEVICE_AUTO, DEVICE_CPU, DEVICE_GPU } DeviceChoice;
+
+// `run:`. Zero means "not given".
+typedef struct {
+    DeviceChoice device;
+    int gpu_ordinal; // or -1
+    int threads;
+    int64_t memory_bytes, batch_bytes;
+    double checkpoint_seconds;
+    SimdLevel simd;
+    bool library_reader;
+} RunOptions;
+
+typedef struct {
+    const char *path; // NULL if the text came from elsewhere
+    const char *folder;
+    const char *text;       // as given, in UTF-8
+    Value *inputs, *stages; // maps from names to checked maps
+    const Value *output;    // or NULL
+    Value *run_map;
+    RunOptions run;
+} Config;
+
+// A change from the command line.
+typedef struct {
+    const char *origin; // the option as typed, for messages
+    const char *path;   // "stages.spectrum.bins"
+    const char *text;
+    bool is_yaml; // otherwise the text is the value itself, with no variables in it
+} Override;
+
+// All of these fail with STATUS_CONFIG.
+MUST_USE Status config_load(Arena *arena, const char *path, const Override *overrides, int n_overrides,
+                            Config *config);
+// `origin` names the text in messages. Relative paths start at the working directory.
+MUST_USE Status config_parse(Arena *arena, const char *origin, const char *text, const Override *overrides,
+                             int n_overrides, Config *config);
+
+// Splits a path from the config into the folder that it starts at, and the rest.
+const char *config_path_start(const Config *config, const Value *path, const char **rest);
+// From the working directory; NULL if the config names none.
+const char *config_output_path(Arena *arena, const Config *config);
+
+// YAML that runs as it is from any folder. files[k] lists the absolute paths of input k.
+const char *config_resolved_text(Arena *arena, const Config *config, const Value *const *files);
+
+extern const Option input_options[], run_options[];

@@ -1,0 +1,129 @@
+// Loads and gathers: how inputs and results get into registers.
+#include "pipeline/plan/emit.h"
+
+static int64_t last_position(LoadAxis axis) {
+    return axis.map.start + (axis.count - 1) * axis.map.step;
+}
+
+// Widens `axis` of a load to take in `other` too, if that reads little that neither needs.
+// `position_bytes` is what one more position costs in a row of the file.
+static bool widen(LoadAxis *axis, LoadAxis other, int64_t chunk, int64_t position_bytes) {
+    if (memcmp(axis, &other, sizeof other) == 0)
+        return true;
+    if (axis->map.from != FIXED_AXIS || other.map.from != FIXED_AXIS)
+        return false;
+    int64_t first = min64(axis->map.start, other.map.start),
+            count = max64(last_position(*axis), last_position(other)) - first + 1;
+    if (count > axis->count + other.count && count > chunk && size_mul(count, position_bytes) > 4 * KIB)
+        return false;
+    *axis = (LoadAxis){{FIXED_AXIS, first, 1}, count};
+    return true;
+}
+
+static bool absorb(Load *load, const Load *wanted) {
+    const SourceInfo *source = load->source;
+    Load merged = *load;
+    int64_t position_bytes[MAX_RANK];
+    shape_strides(&source->shape, source->record_bytes, position_bytes);
+    for (int a = 0; a < source->shape.rank; a++)
+        if (!widen(&merged.axis[a], wanted->axis[a], source->chunk[a], position_bytes[a]))
+            return false;
+    *load = merged;
+    return true;
+}
+
+static Load *load_for(Emitter *emitter, const SourceInfo *source, const View *view) {
+    Program *program = emitter->program;
+    Load wanted = {.source = source};
+    for (int a = 0; a < source->shape.rank; a++) {
+        AxisMap map = view->axis[a];
+        int64_t count = map.from == FIXED_AXIS ? 1 : emitter->frame->shape.extent[map.from];
+        if (map.from != FIXED_AXIS && map.from < program->cut_rank && count != 1)
+            wanted.axis[a] = (LoadAxis){map, 0};
+        else
+            wanted.axis[a] = (LoadAxis){{FIXED_AXIS, map.start, count == 1 ? 1 : map.step}, max64(count, 0)};
+    }
+    EACH (load, program->loads)
+        if ((*load)->source == source && absorb(*load, &wanted))
+            return *load;
+    Load *load = arena_copy(program->arena, &wanted, sizeof wanted);
+    load->records = NEW(program->arena, Register);
+    *load->records = (Register){.load = load, .per_record = source->record_bytes};
+    PUSH(program->arena, program->loads, load);
+    return load;
+}
+
+static Step *convert(Emitter *emitter, const InputInfo *input, Load *load) {
+    Key key = KEY(KEY_CONVERT, (uintptr_t)input, (uintptr_t)load);
+    Step *step = emit_recall(emitter, key);
+    if (step)
+        return step;
+    step = emit_step(emitter, STEP_CONVERT, 1);
+    step->in[0] = load->records;
+    step->input = input;
+    step->load = load;
+    for (int k = 0; k < 1 + (input->has_markers && !type_is_float(input->type)); k++) {
+        Register *out = emit_output(emitter, step, k, k ? TYPE_U8 : input->type);
+        out->load = load;
+        out->per_record = shape_count(&input->cell) * type_size(out->type);
+    }
+    return emit_remember(emitter, key, step);
+}
+
+// `like` has the fields that say what to gather from.
+static Register *gather(Emitter *emitter, Step like, Register *from, ElemType type) {
+    Key key = KEY(KEY_GATHER, (uintptr_t)from, (uintptr_t)like.result, like.of_mask, (uintptr_t)like.view,
+                  (uintptr_t)emitter->frame, type);
+    Register *known = emit_recall(emitter, key);
+    if (known)
+        return known;
+    Step *step = emit_step(emitter, STEP_GATHER, 1);
+    step->in[0] = from;
+    step->input = like.input;
+    step->load = like.load;
+    step->result = like.result;
+    step->of_mask = like.of_mask;
+    step->view = like.view;
+    return emit_remember(emitter, key, emit_output(emitter, step, 0, type));
+}
+
+void emit_input(Emitter *emitter, const InputInfo *input, const View *view, Register **data,
+                Register **valid) {
+    View stored;
+    view_compose(&input->view, view, &stored);
+    for (int a = input->source->shape.rank; a < stored.rank; a++)
+        if (stored.axis[a].from != FIXED_AXIS)
+            emitter->cell_axis = (int)min64(emitter->cell_axis, stored.axis[a].from);
+    Load *load = load_for(emitter, input->source, &stored);
+    Step like = {.input = input, .load = load, .view = emit_view(emitter, &stored)};
+    const Step *converted = input->is_plain ? NULL : convert(emitter, input, load);
+    if (!converted)
+        load->records->type = input->type;
+    *data = gather(emitter, like, converted ? converted->out[0] : load->records, input->type);
+    *valid = converted && converted->out[1] ? gather(emitter, like, converted->out[1], TYPE_U8)
+                                            : emit_truth(emitter, true);
+}
+
+void emit_result(Emitter *emitter, const Result *result, const View *view, Register **data,
+                 Register **valid) {
+    int64_t stride[MAX_RANK], index = 0;
+    bool is_single = true;
+    shape_strides(&result->shape, 1, stride);
+    for (int a = 0; a < view->rank; a++) {
+        is_single &= view->axis[a].from == FIXED_AXIS;
+        index += view->axis[a].start * stride[a];
+    }
+    if (is_single) {
+        *data =
+            emit_constant(emitter, result->type,
+                          result->is_ready ? scalar_load(result->type, result->data, index) : scalar_int(1));
+        *valid = emit_truth(emitter, !result->is_ready || !result->valid || result->valid[index]);
+        return;
+    }
+    *data = gather(emitter, (Step){.result = result, .view = view}, NULL, result->type);
+    bool masked = result->is_ready
+                      ? result->valid && memchr(result->valid, 0, (size_t)shape_count(&result->shape))
+                      : result->may_be_missing && !type_is_float(result->type);
+    *valid = masked ? gather(emitter, (Step){.result = result, .of_mask = true, .view = view}, NULL, TYPE_U8)
+                    : emit_truth(emitter, true);
+}

@@ -1,0 +1,191 @@
+#include "pipeline/plan/layout.h"
+
+// A CPU tile stays in its core's cache from the read to the last stage. Tiles that take turns are
+// larger, so that handing over a turn stays cheap.
+static const int64_t CPU_TILE_BYTES = 256 * KIB, CPU_ORDERED_TILE_BYTES = MIB;
+// Slots of this size keep the link fullest; a GPU tile gathers several, to spread the cost of launches.
+static const int64_t SLOT_BYTES = 4 * MIB, GPU_TILE_BYTES = 16 * MIB;
+// How far a tile may grow to keep a chunk whole, and what all tiles together may then take on the host.
+static const int64_t WHOLE_CHUNK_BYTES = 32 * MIB, WHOLE_CHUNK_TOTAL_BYTES = 512 * MIB;
+static const int64_t SMALL_TILE_BYTES = 64 * KIB, LEAST_TILE_BYTES = 4 * KIB;
+
+typedef struct {
+    const Program *program;
+    const Resources *resources;
+    const Load *costliest;     // the chunked load that tiles follow, if there is one
+    double bytes_per_position; // of input, on the cut axes
+    bool slabs, takes_turns;
+} Sizer;
+
+static int64_t load_bytes(const Load *load, const Shape *tile) {
+    return size_mul(load_count(load, tile), load->source->record_bytes);
+}
+
+static Sizer size_up(const Program *program, const Resources *resources, Tiling *tiling) {
+    Sizer sizer = {.program = program, .resources = resources};
+    const Shape *domain = &program->domain;
+    double positions = (double)max64(1, shape_count(domain));
+    EACH (load, program->loads) {
+        int64_t size_bytes = load_bytes(*load, domain);
+        sizer.bytes_per_position += (double)size_bytes / positions;
+        if ((*load)->source->chunk_bytes &&
+            (!sizer.costliest || size_bytes > load_bytes(sizer.costliest, domain)))
+            sizer.costliest = *load;
+    }
+    EACH (planned, program->tasks) {
+        const Task *task = &(*planned)->task;
+        double own = (double)shape_count(&task->stage->shape) / positions;
+        sizer.bytes_per_position = fmax(sizer.bytes_per_position, program->loads.count ? own : 8 * own);
+        sizer.slabs |= task->stage->needs_slabs;
+        sizer.takes_turns |= task->takes_turns;
+    }
+    sizer.bytes_per_position = fmax(sizer.bytes_per_position, 1);
+    *tiling = (Tiling){.domain = *domain};
+    for (int a = 0; sizer.costliest && a < sizer.costliest->source->shape.rank; a++) {
+        AxisMap map = sizer.costliest->axis[a].map;
+        if (map.from != FIXED_AXIS)
+            tiling->grain[map.from] = (Grain){sizer.costliest->source, a, map.start, map.step};
+    }
+    return sizer;
+}
+
+void layout_slots(const SourceInfo *source, const Selection *selection, Tiling *parts) {
+    parts->domain = selection->shape;
+    for (int a = 0; a < selection->shape.rank; a++)
+        parts->grain[a] =
+            (Grain){source->chunk_bytes ? source : NULL, a, selection->start[a], selection->step[a]};
+    tiling_choose(parts, SLOT_BYTES / source->record_bytes, INT64_MAX, true);
+}
+
+static int64_t slot_bytes(const Program *program, const Layout *layout) {
+    // A slot also carries what is saved, and small fetches.
+    int64_t largest = 4 * KIB;
+    EACH (step, program->steps)
+        if ((*step)->kind == STEP_TASK)
+            largest = max64(largest, min64(SLOT_BYTES, frame_count((*step)->frame, &layout->tiling.tile)));
+    EACH (load, program->loads) {
+        Selection selection;
+        Tiling parts;
+        load_selection(*load, &(Box){.shape = layout->tiling.tile}, &selection);
+        layout_slots((*load)->source, &selection, &parts);
+        // A smaller tile may be cut otherwise, but not into parts above both of these.
+        int64_t part_bytes = size_mul(shape_count(&parts.tile), (*load)->source->record_bytes);
+        largest =
+            max64(largest, max64(part_bytes, min64(SLOT_BYTES, load_bytes(*load, &layout->tiling.tile))));
+    }
+    return round_up(largest, 4 * KIB);
+}
+
+// What the chunks of a load take while they wait for later tiles.
+static int64_t waiting_bytes(const Sizer *sizer, const Load *load, const Layout *layout) {
+    const SourceInfo *source = load->source;
+    const Tiling *tiling = &layout->tiling;
+    int64_t in_flight = size_mul(source->chunk_bytes, 2 * (int64_t)layout->workers);
+    if (load == sizer->costliest)
+        return shape_equal(&tiling->block, &tiling->tile)
+                   ? 0
+                   : size_add(load_bytes(load, &tiling->block), in_flight);
+    // Once an axis is cut within a chunk, a band of chunks waits across all the later axes.
+    Shape band = tiling->block;
+    bool is_cut = false;
+    for (int a = 0; a < source->shape.rank; a++) {
+        int64_t from = load->axis[a].map.from;
+        if (from == FIXED_AXIS)
+            continue;
+        band.extent[from] = min64(tiling->domain.extent[from],
+                                  is_cut ? INT64_MAX : max64(band.extent[from], source->chunk[a]));
+        is_cut |= tiling->tile.extent[from] < tiling->domain.extent[from] &&
+                  tiling->tile.extent[from] % source->chunk[a];
+    }
+    return is_cut ? size_add(load_bytes(load, &band), in_flight) : 0;
+}
+
+// Fills in the layout for one choice, and returns what it needs on the GPU.
+static int64_t try_layout(const Sizer *sizer, int workers, int64_t wanted_bytes, int64_t most_bytes,
+                          Layout *layout) {
+    const Program *program = sizer->program;
+    bool on_host = sizer->resources->on_host;
+    tiling_choose(&layout->tiling, (int64_t)((double)wanted_bytes / sizer->bytes_per_position),
+                  (int64_t)((double)most_bytes / sizer->bytes_per_position), sizer->slabs);
+    layout->workers = (int)clamp64(tiling_estimate(&layout->tiling), 1, workers);
+    layout->worker_bytes = program_place(program, &layout->tiling.tile, &layout->scratch_offset);
+    layout->slot_bytes = on_host ? 0 : slot_bytes(program, layout);
+
+    // A reader holds a chunk as stored, and two steps of decoding it; or a piece of a strided read.
+    int64_t reader_bytes = 0, state_total = 0, host_bytes = sizer->resources->held_bytes;
+    EACH (load, program->loads)
+        reader_bytes =
+            max64(reader_bytes, max64(size_mul(3, (*load)->source->chunk_bytes),
+                                      min64(READ_AHEAD_BYTES, load_bytes(*load, &program->domain))));
+    layout->reader_bytes = size_mul(reader_bytes, layout->workers);
+    EACH (planned, program->tasks) {
+        const Task *task = &(*planned)->task;
+        state_total = size_add(state_total, size_mul(size_add(state_bytes(&task->spec), 512),
+                                                     state_copies(&task->spec, layout->workers, on_host)));
+        host_bytes = size_add(host_bytes, task->host_bytes);
+    }
+    int64_t all_workers = size_mul(layout->worker_bytes, layout->workers);
+    host_bytes = size_add(
+        host_bytes,
+        on_host ? all_workers : size_mul(layout->slot_bytes, SLOTS_PER_WORKER * (int64_t)layout->workers));
+    layout->host_bytes =
+        size_add(size_add(host_bytes, state_total),
+                 size_add(layout->reader_bytes, 512 * (int64_t)layout->workers +
+                                                    8 * (int64_t)program->n_counters * layout->workers));
+    return on_host ? 0 : size_add(all_workers, state_total);
+}
+
+static int64_t default_tile_bytes(const Sizer *sizer) {
+    const Resources *resources = sizer->resources;
+    if (resources->on_host)
+        return sizer->takes_turns ? CPU_ORDERED_TILE_BYTES : CPU_TILE_BYTES;
+    // Enough tiles that the workers finish together.
+    double total_bytes = sizer->bytes_per_position * (double)shape_count(&sizer->program->domain);
+    return (int64_t)fmin(fmax(total_bytes / 32 / resources->threads, (double)SLOT_BYTES),
+                         (double)GPU_TILE_BYTES) /
+           SLOT_BYTES * SLOT_BYTES;
+}
+
+Status layout_choose(const Program *program, const Resources *resources, Layout *layout) {
+    Sizer sizer = size_up(program, resources, &layout->tiling);
+    int64_t wanted = resources->batch_bytes ? min64(resources->batch_bytes, GIB) : default_tile_bytes(&sizer);
+    int64_t most = resources->batch_bytes ? wanted : WHOLE_CHUNK_BYTES;
+    // Leave a skyline or a growing sum some room, while there are easy ways to.
+    int64_t comfortable = resources->held_bytes + (resources->host_bytes - resources->held_bytes) / 2;
+    for (int workers = resources->threads;;) {
+        int64_t device_bytes = try_layout(&sizer, workers, wanted, most, layout);
+        int64_t tiles_bytes =
+            size_mul(layout->workers,
+                     resources->on_host ? layout->worker_bytes : SLOTS_PER_WORKER * layout->slot_bytes);
+        bool is_roomy = layout->host_bytes <= comfortable && device_bytes <= resources->device_bytes / 2;
+        bool fits = layout->host_bytes <= resources->host_bytes && device_bytes <= resources->device_bytes;
+        if (most > wanted && (!is_roomy || tiles_bytes > WHOLE_CHUNK_TOTAL_BYTES))
+            most = wanted;
+        else if (!is_roomy && wanted > SMALL_TILE_BYTES)
+            most = wanted /= 2;
+        else if (fits)
+            break;
+        else if (layout->workers > 1)
+            workers = layout->workers / 2;
+        else if (wanted > LEAST_TILE_BYTES)
+            most = wanted /= 2;
+        else if (layout->host_bytes > resources->host_bytes)
+            return FAIL(STATUS_RESOURCE,
+                        "the job needs %s of memory (%s of it for results), and `memory` is %s",
+                        bytes_text(layout->host_bytes).text, bytes_text(resources->held_bytes).text,
+                        bytes_text(resources->host_bytes).text);
+        else
+            return FAIL(STATUS_RESOURCE, "the job needs %s on the GPU, which has %s free; try --device cpu",
+                        bytes_text(device_bytes).text, bytes_text(resources->device_bytes).text);
+    }
+    int64_t waiting = 0, spare = (resources->host_bytes - layout->host_bytes) / 4 * 3;
+    EACH (load, program->loads)
+        if ((*load)->source->chunk_bytes)
+            waiting = size_add(
+                waiting, min64(waiting_bytes(&sizer, *load, layout),
+                               size_add(load_bytes(*load, &program->domain), (*load)->source->chunk_bytes)));
+    layout->cache_bytes = spare;
+    layout->may_spill = waiting > spare;
+    layout->host_bytes += min64(waiting, spare);
+    return STATUS_OK;
+}

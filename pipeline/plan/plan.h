@@ -1,0 +1,36 @@
+// A config and descriptions of its inputs, turned into sweeps. Pure: it reads and writes nothing.
+#pragma once
+
+#include "pipeline/config/config.h"
+#include "pipeline/plan/layout.h"
+#include "pipeline/plan/schedule.h"
+
+typedef struct {
+    Graph graph;
+    Schedule schedule;
+} Plan;
+
+// `inputs` are in the config's order. graph_close releases the plan, also after a failure.
+MUST_USE Status plan_make(Arena *arena, const Config *config, const InputInfo *inputs, int64_t memory_bytes,
+                          Plan *plan);
+
+// Compiles and sizes one sweep. resources->held_bytes must count the sweep's own results.
+MUST_USE Status plan_sweep(Arena *arena, Plan *plan, const Sweep *sweep, Resources resources, bool is_final,
+                           Program *program, Layout *layout);
+
+typedef struct {
+    int64_t read_bytes; // as stored, decoded
+    int64_t tile_bytes, host_bytes;
+    int workers;
+    bool may_spill;
+} SweepEstimate;
+
+typedef struct {
+    SweepEstimate *sweeps;
+    int64_t read_bytes, peak_bytes;
+    int64_t output_bytes;
+    bool output_grows; // it also has results whose size the data decides
+} Estimate;
+
+// Sizes every sweep before any runs, so that a job that cannot fit fails at once.
+MUST_USE Status plan_estimate(Plan *plan, Resources resources, Estimate *estimate);

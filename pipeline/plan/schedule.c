@@ -1,0 +1,193 @@
+#include "pipeline/plan/schedule.h"
+
+#include <limits.h>
+#include <stdlib.h>
+
+// A level is a pass number times this, plus how many steps in memory follow that pass.
+enum { PASS = 1 << 16 };
+
+typedef struct Group Group;
+typedef struct Unit Unit;
+
+struct Unit {
+    Stage *stage;
+    VECTOR(Unit *) needs, needed_by;
+    VECTOR(int) sources;
+    bool is_pass;
+    int level; // 0 until it is known
+    Group *group;
+};
+
+struct Group {
+    const Shape *shape;
+    int cut_rank, level, order;
+    int64_t largest; // element count
+    bool is_pass;
+    Table sources;
+    VECTOR(Unit *) units; // none once it has joined another
+};
+
+typedef struct {
+    Arena arena;
+    Graph *graph;
+    int64_t most_row_elements;
+    Table units; // by stage
+    VECTOR(Group *) groups;
+} Scheduler;
+
+static Unit *unit_of(const Scheduler *scheduler, const Stage *stage) {
+    return table_get(&scheduler->units, &stage, sizeof(Stage *));
+}
+
+static void find_leaves(Scheduler *scheduler, Unit *unit, Node *node, int walk) {
+    if (!node || node->visit == walk || node->is_constant)
+        return;
+    node->visit = walk;
+    if (node->kind == NODE_INPUT &&
+        (!unit->sources.count || unit->sources.items[unit->sources.count - 1] != node->input->source->id))
+        PUSH(&scheduler->arena, unit->sources, node->input->source->id);
+    if (node->kind == NODE_RESULT) {
+        Unit *needed = unit_of(scheduler, node->result->stage);
+        PUSH(&scheduler->arena, unit->needs, needed);
+        PUSH(&scheduler->arena, needed->needed_by, unit);
+    }
+    for (int k = 0; k < COUNT_OF(node->in); k++)
+        find_leaves(scheduler, unit, node->in[k], walk);
+}
+
+static void find_needs(Scheduler *scheduler, Unit *unit) {
+    Stage *stage = unit->stage;
+    int walk = graph_begin_walk(scheduler->graph);
+    for (int k = 0; k < stage->n_operands; k++)
+        find_leaves(scheduler, unit, stage->operands[k], walk);
+    for (int k = 0; k < MAX_SCALARS; k++)
+        find_leaves(scheduler, unit, stage->scalars[k], walk);
+    find_leaves(scheduler, unit, stage->where, walk);
+    find_leaves(scheduler, unit, stage->lookup, walk);
+    unit->is_pass = unit->sources.count && (!stage->type->works_on_host || stage->operands[0]->has_scan);
+}
+
+static int earliest_level(Unit *unit) {
+    if (unit->level)
+        return unit->level;
+    int after = 0;
+    EACH (needed, unit->needs)
+        after = (int)max64(after, earliest_level(*needed));
+    return unit->level = unit->is_pass ? (after / PASS + 1) * PASS : after + 1;
+}
+
+static bool share_a_read(const Group *a, const Group *b) {
+    if (a->units.count < b->units.count)
+        return share_a_read(b, a);
+    EACH (unit, b->units)
+        EACH (source, (*unit)->sources)
+            if (table_get(&a->sources, source, sizeof *source))
+                return true;
+    return !a->sources.count && !b->sources.count && shape_equal(a->shape, b->shape);
+}
+
+// On how many axes the two could be tiled together, or -1.
+static int common_cut_rank(const Scheduler *scheduler, const Group *a, const Group *b) {
+    int rank = (int)min64(a->cut_rank, b->cut_rank), same = 0;
+    if (!a->units.count || !b->units.count || a->is_pass != b->is_pass || !share_a_read(a, b))
+        return -1;
+    if (shape_equal(a->shape, b->shape))
+        return rank;
+    if (!shape_is_decided(a->shape) || !shape_is_decided(b->shape) || !shape_count(a->shape) ||
+        !shape_count(b->shape))
+        return -1;
+    while (same < rank && a->shape->extent[same] == b->shape->extent[same])
+        same++;
+    return same && max64(a->largest, b->largest) / shape_span(a->shape, 0, same) <=
+                       scheduler->most_row_elements
+               ? same
+               : -1;
+}
+
+static void add_unit(Scheduler *scheduler, Group *group, Unit *unit) {
+    unit->group = group;
+    PUSH(&scheduler->arena, group->units, unit);
+    EACH (source, unit->sources)
+        table_put(&scheduler->arena, &group->sources, source, sizeof *source, unit);
+}
+
+static bool try_to_join(Scheduler *scheduler, Group *into, Group *from) {
+    int cut_rank = common_cut_rank(scheduler, into, from);
+    if (cut_rank < 0)
+        return false;
+    into->cut_rank = cut_rank;
+    into->largest = max64(into->largest, from->largest);
+    EACH (unit, from->units)
+        add_unit(scheduler, into, *unit);
+    from->units.count = 0;
+    return true;
+}
+
+// A stage may link groups that shared nothing before, so it is offered to them all.
+static void place_early(Scheduler *scheduler, Unit *unit) {
+    const Shape *shape = &unit->stage->shape;
+    Group *own = NEW(&scheduler->arena, Group), *home = own;
+    *own = (Group){.shape = shape,
+                   .cut_rank = shape->rank,
+                   .level = earliest_level(unit),
+                   .order = scheduler->groups.count,
+                   .largest = shape_count(shape),
+                   .is_pass = unit->is_pass};
+    add_unit(scheduler, own, unit);
+    EACH (group, scheduler->groups)
+        if ((*group)->level == own->level &&
+            (home == own ? try_to_join(scheduler, *group, own) : try_to_join(scheduler, home, *group)))
+            home = home == own ? *group : home;
+    if (home == own)
+        PUSH(&scheduler->arena, scheduler->groups, own);
+}
+
+// A group that nobody is waiting for need not read data that a later one reads anyway.
+static void put_off(Scheduler *scheduler, int index) {
+    Group *group = scheduler->groups.items[index];
+    int deadline = INT_MAX;
+    EACH (unit, group->units)
+        EACH (user, (*unit)->needed_by)
+            deadline = (int)min64(deadline, (*user)->group->level);
+    for (int later = index + 1; group->is_pass && later < scheduler->groups.count; later++)
+        if (scheduler->groups.items[later]->level < deadline &&
+            try_to_join(scheduler, scheduler->groups.items[later], group))
+            return;
+}
+
+static int compare_groups(const void *a, const void *b) {
+    const Group *x = *(Group *const *)a, *y = *(Group *const *)b;
+    return x->level != y->level ? x->level - y->level : x->order - y->order;
+}
+
+void schedule_make(Graph *graph, int64_t most_row_elements, Schedule *schedule) {
+    Scheduler scheduler = {.graph = graph, .most_row_elements = most_row_elements};
+    EACH (stage, graph->stages) {
+        Unit *unit = NEW(&scheduler.arena, Unit);
+        unit->stage = *stage;
+        table_put(&scheduler.arena, &scheduler.units, stage, sizeof(Stage *), unit);
+    }
+    EACH (stage, graph->stages)
+        find_needs(&scheduler, unit_of(&scheduler, *stage));
+    EACH (stage, graph->stages)
+        place_early(&scheduler, unit_of(&scheduler, *stage));
+    if (scheduler.groups.items)
+        qsort(scheduler.groups.items, (size_t)scheduler.groups.count, sizeof(Group *), compare_groups);
+    for (int index = scheduler.groups.count - 1; index >= 0; index--)
+        put_off(&scheduler, index);
+
+    *schedule = (Schedule){0};
+    EACH (group, scheduler.groups) {
+        Sweep sweep = {.cut_rank = (*group)->cut_rank,
+                       .pass = (*group)->is_pass ? (*group)->level / PASS : 0,
+                       .on_host = true};
+        EACH (unit, (*group)->units) {
+            PUSH(graph->arena, sweep.stages, (*unit)->stage);
+            sweep.on_host &= (*unit)->stage->type->works_on_host && !(*group)->is_pass;
+        }
+        if (sweep.stages.count)
+            PUSH(graph->arena, schedule->sweeps, sweep);
+        schedule->passes = (int)max64(schedule->passes, max64(sweep.pass, 1));
+    }
+    arena_free(&scheduler.arena);
+}
