@@ -1,0 +1,168 @@
+#include "pipeline/h5/h5.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static pthread_mutex_t library_lock = PTHREAD_MUTEX_INITIALIZER;
+
+// A thread-safe libhdf5 keeps this setting for each thread.
+static void silence_errors(void) {
+    H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
+}
+
+void h5_start(void) {
+    // Its clean-up at exit can crash after a failed write, and there is nothing left for it to do.
+    H5dont_atexit();
+    // This overrides every property list, and also covers the files that links and virtual datasets open.
+    setenv("HDF5_USE_FILE_LOCKING", "FALSE", 1);
+    silence_errors();
+}
+
+Phrase h5_version(void) {
+    unsigned major = 0, minor = 0, release = 0;
+    H5get_libversion(&major, &minor, &release);
+    return phrase("%u.%u.%u", major, minor, release);
+}
+
+void h5_lock(void) {
+    pthread_mutex_lock(&library_lock);
+    silence_errors();
+}
+
+void h5_unlock(void) {
+    pthread_mutex_unlock(&library_lock);
+}
+
+static herr_t keep_innermost(unsigned depth, const H5E_error2_t *error, void *reason) {
+    if (depth == 0 && error->desc) {
+        // A failed system call comes with a page of details around the words that matter.
+        const char *system = strstr(error->desc, "error message = '");
+        system = system ? strchr(system, '\'') + 1 : NULL;
+        *(Phrase *)reason =
+            system ? phrase("%.*s", (int)strcspn(system, "'"), system) : phrase("%s", error->desc);
+    }
+    return 0;
+}
+
+Phrase h5_reason(void) {
+    Phrase reason = phrase("libhdf5 gives no reason");
+    H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, keep_innermost, &reason);
+    return reason;
+}
+
+void h5_close(hid_t id) {
+    if (id > 0)
+        H5Idec_ref(id);
+}
+
+hid_t h5_file_access(void) {
+    hid_t access = H5Pcreate(H5P_FILE_ACCESS);
+    H5Pset_fapl_sec2(access); // HDF5_DRIVER may have changed the default
+    return access;
+}
+
+static Status explain_failure(const char *path, Phrase reason) {
+    char start[8] = "";
+    int fd = open(path, O_RDONLY);
+    if (fd < 0)
+        return FAIL(STATUS_INPUT, "%s: cannot open it: %s", path, strerror(errno));
+    ssize_t got = read(fd, start, sizeof start);
+    close(fd);
+    if (got == 0)
+        return FAIL(STATUS_INPUT, "%s: the file is empty", path);
+    if (strncmp(start, "CDF", 3) == 0)
+        return FAIL(STATUS_INPUT, "%s is classic netCDF, not HDF5; convert it with `nccopy -k nc4`", path);
+    if (strstr(reason.text, "signature not found"))
+        return FAIL(STATUS_INPUT, "%s is not an HDF5 file", path);
+    if (strstr(reason.text, "truncated"))
+        return FAIL(STATUS_INPUT, "%s is shorter than it should be (%s)", path, reason.text);
+    return FAIL(STATUS_INPUT, "%s: cannot open it as HDF5: %s", path, reason.text);
+}
+
+Status h5_open(const char *path, hid_t *file) {
+    struct stat status;
+    *file = H5I_INVALID_HID;
+    if (stat(path, &status) != 0)
+        return FAIL(STATUS_INPUT, "%s: cannot open it: %s", path, strerror(errno));
+    if (!S_ISREG(status.st_mode))
+        return FAIL(STATUS_INPUT, "%s is %s", path,
+                    S_ISDIR(status.st_mode) ? "a folder; name the files, as in \"folder/*.h5\""
+                                            : "not a regular file");
+    SCOPED hid_t access = h5_file_access();
+    *file = H5Fopen(path, H5F_ACC_RDONLY, access);
+    return *file < 0 ? explain_failure(path, h5_reason()) : STATUS_OK;
+}
+
+hid_t h5_native_type(ElemType type) {
+    const hid_t types[] = {H5T_NATIVE_INT8,  H5T_NATIVE_INT16,  H5T_NATIVE_INT32,  H5T_NATIVE_INT64,
+                           H5T_NATIVE_UINT8, H5T_NATIVE_UINT16, H5T_NATIVE_UINT32, H5T_NATIVE_UINT64,
+                           H5T_NATIVE_FLOAT, H5T_NATIVE_DOUBLE};
+    return types[type];
+}
+
+bool h5_shape(hid_t space, Shape *shape) {
+    hsize_t extent[H5S_MAX_RANK];
+    *shape = (Shape){1, {0}};
+    if (H5Sget_simple_extent_type(space) == H5S_NULL)
+        return true;
+    int rank = H5Sget_simple_extent_dims(space, extent, NULL);
+    shape->rank = (int)max64(rank, 0);
+    for (int a = 0; a < rank; a++)
+        shape->extent[a] = extent[a] > INT64_MAX ? INT64_MAX : (int64_t)extent[a];
+    return rank >= 0 && shape_count(shape) < INT64_MAX;
+}
+
+hid_t h5_space(const Shape *shape) {
+    hsize_t extent[MAX_RANK];
+    for (int a = 0; a < shape->rank; a++)
+        extent[a] = (hsize_t)shape->extent[a];
+    return shape->rank ? H5Screate_simple(shape->rank, extent, NULL) : H5Screate(H5S_SCALAR);
+}
+
+static herr_t read_whole(hid_t id, hid_t type, void *data) {
+    return H5Iget_type(id) == H5I_ATTR ? H5Aread(id, type, data)
+                                       : H5Dread(id, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, data);
+}
+
+static const char *read_text(Arena *arena, hid_t id) {
+    bool is_attribute = H5Iget_type(id) == H5I_ATTR;
+    SCOPED hid_t type = is_attribute ? H5Aget_type(id) : H5Dget_type(id);
+    SCOPED hid_t space = is_attribute ? H5Aget_space(id) : H5Dget_space(id);
+    if (H5Tget_class(type) != H5T_STRING || H5Sget_simple_extent_npoints(space) != 1 ||
+        H5Tget_size(type) > 64 * MIB)
+        return NULL;
+    char *text = NULL;
+    if (H5Tis_variable_str(type) > 0) {
+        const char *copy = read_whole(id, type, &text) >= 0 && text ? arena_format(arena, "%s", text) : NULL;
+        H5free_memory(text);
+        return copy;
+    }
+    text = arena_alloc(arena, H5Tget_size(type) + 1);
+    if (read_whole(id, type, text) < 0)
+        return NULL;
+    for (size_t end = strlen(text); end && text[end - 1] == ' ' && H5Tget_strpad(type) == H5T_STR_SPACEPAD;
+         end--)
+        text[end - 1] = '\0';
+    return text;
+}
+
+const char *h5_text_attribute(Arena *arena, hid_t object, const char *name) {
+    SCOPED hid_t attribute =
+        H5Aexists(object, name) > 0 ? H5Aopen(object, name, H5P_DEFAULT) : H5I_INVALID_HID;
+    return attribute < 0 ? NULL : read_text(arena, attribute);
+}
+
+const char *h5_text_dataset(Arena *arena, hid_t group, const char *name) {
+    SCOPED hid_t dataset = H5Dopen2(group, name, H5P_DEFAULT);
+    return dataset < 0 ? NULL : read_text(arena, dataset);
+}
+
+bool h5_is_result_file(const char *path) {
+    SCOPED hid_t file = H5I_INVALID_HID;
+    return h5_open(path, &file) == STATUS_OK && H5Aexists(file, "ppipe_format") > 0;
+}

@@ -1,0 +1,46 @@
+// What reading and writing share about libhdf5.
+#pragma once
+
+#include <hdf5.h>
+
+#include "base/arena.h"
+#include "base/shape.h"
+#include "base/status.h"
+#include "base/types.h"
+
+// Call before any other use of the library.
+void h5_start(void);
+Phrase h5_version(void);
+
+// The one lock around libhdf5, for calls made while workers run. Never wait for anything under it.
+void h5_lock(void);
+void h5_unlock(void);
+
+// The most specific reason for this thread's last failed call. Ask before making another call.
+Phrase h5_reason(void);
+
+// Closes any kind of identifier, and passes over a negative one.
+void h5_close(hid_t id);
+// Declares an identifier that is closed when its scope ends.
+#define SCOPED __attribute__((cleanup(h5_close_scoped)))
+static inline void h5_close_scoped(const hid_t *id) {
+    h5_close(*id);
+}
+
+// File access with the plain POSIX driver and without locks, which cluster file systems may refuse.
+hid_t h5_file_access(void);
+// Read-only. Fails with STATUS_INPUT, and says what the file is if it is not HDF5.
+MUST_USE Status h5_open(const char *path, hid_t *file);
+
+hid_t h5_native_type(ElemType type);
+// A null dataspace has shape (0,). False if it cannot be read, or has 2^63 elements or more.
+bool h5_shape(hid_t space, Shape *shape);
+hid_t h5_space(const Shape *shape);
+
+// A text attribute, or NULL if there is none or it is not text.
+const char *h5_text_attribute(Arena *arena, hid_t object, const char *name);
+// The same for a dataset.
+const char *h5_text_dataset(Arena *arena, hid_t group, const char *name);
+
+// Whether the file at `path` was written by ppipe.
+bool h5_is_result_file(const char *path);

@@ -1,0 +1,211 @@
+#include "pipeline/read/feed.h"
+
+#include <string.h>
+
+void feed_open(Feed *feed, const SourceInfo *source, const Selection *all, bool takes_once, CacheRoom *room) {
+    *feed = (Feed){
+        .source = (const Source *)source, .all = *all, .takes_once = takes_once && source->chunk_bytes};
+    cache_init(&feed->cache, room, source->chunk_bytes);
+}
+
+void feed_close(Feed *feed) {
+    cache_close(&feed->cache);
+}
+
+// What a selection of the joined array takes from one part, and the offset at which that goes.
+// False if nothing.
+static bool piece_of_part(const Part *part, const Selection *selection, const int64_t *stride, Piece *piece,
+                          int64_t *offset) {
+    const Store *store = part->store;
+    piece->record_bytes = store->record_bytes;
+    piece->from.shape.rank = store->shape.rank;
+    for (int a = 0; a < store->shape.rank; a++) {
+        piece->from.start[a] = part->store_origin[a];
+        piece->from.step[a] = piece->from.shape.extent[a] = 1;
+        piece->to_stride[a] = 0;
+    }
+    *offset = 0;
+    for (int a = 0; a < selection->shape.rank; a++) {
+        int64_t low = part->box.origin[a], first;
+        int64_t count = positions_within(selection->start[a], selection->step[a], selection->shape.extent[a],
+                                         low, low + part->box.shape.extent[a], &first);
+        int own = part->store_axis[a];
+        if (count == 0)
+            return false;
+        *offset += first * stride[a];
+        if (own < 0)
+            continue;
+        piece->from.start[own] += selection->start[a] + first * selection->step[a] - low;
+        piece->from.step[own] = selection->step[a];
+        piece->from.shape.extent[own] = count;
+        piece->to_stride[own] = stride[a];
+    }
+    return true;
+}
+
+// What the whole sweep takes from a part.
+static bool all_of_part(const Feed *feed, const Part *part, Piece *all) {
+    static const int64_t no_stride[MAX_RANK] = {0};
+    int64_t offset;
+    return piece_of_part(part, &feed->all, no_stride, all, &offset);
+}
+
+// Moves `origin` to the next chunk that a selection touches, in C order, or with `restart` to the first.
+static bool next_chunk(const Store *store, const Selection *from, int64_t *origin, bool restart) {
+    for (int a = store->chunk.rank - 1; a >= 0; a--) {
+        int64_t chunk = store->chunk.extent[a], first = 0;
+        bool moves = !restart && positions_within(from->start[a], from->step[a], from->shape.extent[a],
+                                                  origin[a] + chunk, INT64_MAX, &first);
+        origin[a] = (from->start[a] + (moves ? first * from->step[a] : 0)) / chunk * chunk;
+        if (moves)
+            return true;
+    }
+    return restart;
+}
+
+// The part of a piece within one chunk, in the chunk's own coordinates.
+static void piece_of_chunk(const Store *store, const Piece *piece, const int64_t *origin, Piece *local) {
+    const Selection *from = &piece->from;
+    local->from.shape.rank = from->shape.rank;
+    local->record_bytes = piece->record_bytes;
+    int64_t offset = 0, first;
+    for (int a = 0; a < from->shape.rank; a++) {
+        local->from.shape.extent[a] = positions_within(from->start[a], from->step[a], from->shape.extent[a],
+                                                       origin[a], origin[a] + store->chunk.extent[a], &first);
+        local->from.start[a] = from->start[a] + first * from->step[a] - origin[a];
+        local->from.step[a] = from->step[a];
+        local->to_stride[a] = piece->to_stride[a];
+        offset += first * piece->to_stride[a];
+    }
+    local->to = piece->to ? piece->to + offset : NULL;
+}
+
+static int64_t wanted_of_chunk(const Store *store, const Piece *all, const int64_t *origin) {
+    Piece local;
+    piece_of_chunk(store, all, origin, &local);
+    return shape_count(&local.from.shape);
+}
+
+static bool is_unwritten(const Store *store, const int64_t *origin) {
+    return store->index && !chunk_index_find(store, chunk_number(store, origin));
+}
+
+// Decodes the first chunk after `key` that the sweep will need. *found is false if there is none.
+static Status decode_ahead(Feed *feed, Reader *reader, ChunkKey key, bool *found) {
+    const Parts *parts = &feed->source->parts;
+    int64_t origin[MAX_RANK];
+    Piece all = {0};
+    Store *store = parts->items[key.part].store;
+    for (int a = store->chunk.rank - 1; a >= 0; a--) {
+        int64_t across = ceil_div(store->shape.extent[a], store->chunk.extent[a]);
+        origin[a] = key.number % across * store->chunk.extent[a];
+        key.number /= across;
+    }
+    *found = all_of_part(feed, &parts->items[key.part], &all) && next_chunk(store, &all.from, origin, false);
+    if (!*found && ++key.part < parts->count) {
+        store = parts->items[key.part].store;
+        *found = store->chunk.rank && !store->reads_in_place &&
+                 all_of_part(feed, &parts->items[key.part], &all) &&
+                 next_chunk(store, &all.from, origin, true);
+    }
+    if (!*found)
+        return STATUS_OK;
+    TRY(store_acquire(feed->source->catalog, store));
+    key.number = chunk_number(store, origin);
+    *found = !is_unwritten(store, origin);
+    CachedChunk *entry =
+        *found ? cache_claim_ahead(&feed->cache, key, wanted_of_chunk(store, &all, origin)) : NULL;
+    Status status = entry ? cache_fill(&feed->cache, entry, reader, store, origin) : STATUS_OK;
+    store_release(feed->source->catalog, store);
+    return status;
+}
+
+static Status decode_alone(Reader *reader, const Store *store, const int64_t *origin, const Piece *local) {
+    if (shape_equal(&local->from.shape, &store->chunk) && piece_is_dense(local))
+        return chunk_fetch(reader, store, origin, local->to);
+    TRY(buffer_reserve(&reader->chunk, store_chunk_bytes(store)));
+    TRY(chunk_fetch(reader, store, origin, reader->chunk.data));
+    piece_copy(local, &store->chunk, reader->chunk.data);
+    return STATUS_OK;
+}
+
+static Status decode_shared(Feed *feed, Reader *reader, const Part *part, const Piece *all,
+                            const int64_t *origin, const Piece *local) {
+    const Store *store = part->store;
+    ChunkKey key = {part - feed->source->parts.items, chunk_number(store, origin)};
+    bool is_new;
+    CachedChunk *entry = cache_claim(&feed->cache, key, shape_count(&local->from.shape),
+                                     wanted_of_chunk(store, all, origin), &is_new);
+    if (is_new)
+        TRY(cache_fill(&feed->cache, entry, reader, store, origin));
+    // Neighbouring tiles wait for the same chunk. Decoding the next ones keeps their threads busy.
+    for (bool found = true; entry && found && cache_may_go_ahead(&feed->cache, entry, &key);)
+        TRY(decode_ahead(feed, reader, key, &found));
+    if (entry && cache_wait(&feed->cache, entry))
+        return cache_take(&feed->cache, entry, reader, local, &store->chunk);
+    return decode_alone(reader, store, origin,
+                        local); // after another thread's failure, this finds its message
+}
+
+static Status read_chunks(Feed *feed, Reader *reader, const Part *part, const Piece *piece) {
+    const Store *store = part->store;
+    int64_t origin[MAX_RANK];
+    Piece all, local;
+    all.to = NULL;
+    bool shares = feed->takes_once && !store->reads_in_place && all_of_part(feed, part, &all);
+    for (bool first = true; next_chunk(store, &piece->from, origin, first); first = false) {
+        piece_of_chunk(store, piece, origin, &local);
+        const ChunkEntry *entry = store->index ? chunk_index_find(store, chunk_number(store, origin)) : NULL;
+        if (store->index && !entry)
+            piece_fill(&local, store->fill);
+        else if (entry && store->reads_in_place && entry->size_bytes == store_chunk_bytes(store))
+            TRY(piece_pread(reader, &local, &store->chunk, store->fd, entry->offset, store->label));
+        else {
+            TRY(shares ? decode_shared(feed, reader, part, &all, origin, &local)
+                       : decode_alone(reader, store, origin, &local));
+            continue;
+        }
+        reader->totals.bytes_decoded += shape_count(&local.from.shape) * store->record_bytes;
+    }
+    return STATUS_OK;
+}
+
+static Status read_piece(Feed *feed, Reader *reader, const Part *part, const Piece *piece) {
+    const Store *store = part->store;
+    if (store->chunk.rank)
+        return read_chunks(feed, reader, part, piece);
+    if (!part->is_background && store->kind != STORE_MEMORY)
+        reader->totals.bytes_decoded += shape_count(&piece->from.shape) * store->record_bytes;
+    switch (store->kind) {
+    case STORE_MEMORY: piece_copy(piece, &store->shape, store->memory); return STATUS_OK;
+    case STORE_FILL: piece_fill(piece, store->fill); return STATUS_OK;
+    case STORE_CONTIGUOUS:
+        return piece_pread(reader, piece, &store->shape, store->fd, store->offset, store->label);
+    default: return piece_h5dread(reader, piece, store);
+    }
+}
+
+Status feed_read(Feed *feed, Reader *reader, const Selection *selection, char *records) {
+    const Source *source = feed->source;
+    const Part *parts = source->parts.items;
+    if (shape_count(&selection->shape) == 0 || !parts)
+        return STATUS_OK;
+    int64_t stride[MAX_RANK], offset, top = 0, bottom = 0;
+    shape_strides(&selection->shape, source->info.record_bytes, stride);
+    if (selection->shape.rank) {
+        top = selection->start[0];
+        bottom = top + (selection->shape.extent[0] - 1) * selection->step[0];
+    }
+    for (int k = last_at_or_before(&parts->reach, sizeof(Part), source->parts.count, top);
+         k < source->parts.count && parts[k].box.origin[0] <= bottom; k++) {
+        Piece piece;
+        if (!piece_of_part(&parts[k], selection, stride, &piece, &offset))
+            continue;
+        piece.to = records + offset;
+        TRY(store_acquire(source->catalog, parts[k].store));
+        Status status = read_piece(feed, reader, &parts[k], &piece);
+        store_release(source->catalog, parts[k].store);
+        TRY(status);
+    }
+    return STATUS_OK;
+}

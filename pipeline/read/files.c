@@ -1,0 +1,67 @@
+#include "pipeline/read/files.h"
+
+#include <glob.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/os.h"
+#include "pipeline/h5/h5.h"
+
+static int compare_paths(const void *a, const void *b) {
+    return natural_compare(*(char *const *)a, *(char *const *)b);
+}
+
+// The folder that a pattern starts from is a plain name, whatever characters it has.
+static const char *escape_glob(Arena *arena, const char *folder) {
+    char *escaped = arena_alloc(arena, 2 * strlen(folder) + 1), *to = escaped;
+    for (; *folder; *to++ = *folder++)
+        if (strchr("*?[]\\", *folder))
+            *to++ = '\\';
+    return escaped;
+}
+
+static void add_path(Arena *arena, Value *paths, const char *path) {
+    value_add(arena, paths, NULL, value_new(arena, VALUE_TEXT, paths->at, path));
+}
+
+// A run's own files beside its output: results.h5.checkpoint and the like.
+static bool is_own_file(Arena *arena, const char *path, const char *output) {
+    size_t length = strlen(path_name(output));
+    if (same_file(path, output))
+        return h5_is_result_file(path);
+    return strncmp(path_name(path), path_name(output), length) == 0 &&
+           strcmp(path_name(path) + length, ".checkpoint") == 0 &&
+           same_file(path_folder(arena, path), path_folder(arena, output));
+}
+
+static Status expand_one(Arena *arena, const Config *config, const Value *item, const char *output,
+                         Value *paths) {
+    const char *rest, *folder = config_path_start(config, item, &rest);
+    folder = strcmp(folder, ".") == 0 ? path_folder(arena, path_absolute(arena, "x"))
+                                      : path_absolute(arena, folder);
+    const char *path = path_join(arena, folder, rest);
+    struct stat status;
+    if (lstat(path, &status) == 0 || !strpbrk(rest, "*?[")) {
+        add_path(arena, paths, path);
+        return STATUS_OK;
+    }
+    glob_t matches = {0};
+    int before = paths->entries.count;
+    if (glob(path_join(arena, escape_glob(arena, folder), rest), GLOB_NOSORT, NULL, &matches) == 0)
+        qsort(matches.gl_pathv, matches.gl_pathc, sizeof(char *), compare_paths);
+    for (size_t k = 0; k < matches.gl_pathc; k++)
+        if (!output || !is_own_file(arena, matches.gl_pathv[k], output))
+            add_path(arena, paths, arena_format(arena, "%s", matches.gl_pathv[k]));
+    globfree(&matches);
+    return paths->entries.count > before ? STATUS_OK
+                                         : FAIL_AT(STATUS_INPUT, item->at, "no file matches %s", path);
+}
+
+Status files_expand(Arena *arena, const Config *config, const Value *file, const char *output,
+                    Value **paths) {
+    *paths = value_new(arena, VALUE_LIST, file->at, NULL);
+    for (int k = 0; k < value_count(file); k++)
+        TRY(expand_one(arena, config, value_item(file, k), output, *paths));
+    return STATUS_OK;
+}

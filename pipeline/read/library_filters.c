@@ -1,0 +1,52 @@
+// Registers ppipe's decoders with libhdf5, so that H5Dread needs no plugin for them either.
+#include <string.h>
+
+#include "pipeline/read/store.h"
+
+// libhdf5 does not say how long the result should be, so the room grows until it is enough.
+static size_t undo_for_library(int id, unsigned flags, size_t n_values, const unsigned *values,
+                               size_t in_bytes, size_t *buffer_bytes, void **buffer) {
+    Filter filter = {.id = id, .n_values = (int)min64((int64_t)n_values, MAX_FILTER_VALUES)};
+    for (int k = 0; k < filter.n_values; k++)
+        filter.values[k] = values[k];
+    Decoder decoder = {0};
+    Decoding job = {.decoder = &decoder,
+                    .filter = &filter,
+                    .in = *buffer,
+                    .in_bytes = (int64_t)in_bytes,
+                    .wants_room = flags & H5Z_FLAG_REVERSE};
+    size_t size = 0;
+    for (job.room_bytes = 4 * job.in_bytes + 64 * KIB; job.wants_room && job.room_bytes < 16 * GIB;
+         job.room_bytes *= 4) {
+        job.out = H5allocate_memory((size_t)job.room_bytes, false);
+        if (job.out && filter_undo(&job) == STATUS_OK) {
+            H5free_memory(*buffer);
+            *buffer = job.out;
+            *buffer_bytes = (size_t)job.room_bytes;
+            size = (size_t)job.out_bytes;
+        } else {
+            H5free_memory(job.out);
+        }
+    }
+    decoder_free(&decoder);
+    return size;
+}
+
+#define EACH_OFFERED(X) X(FILTER_LZF) X(FILTER_BLOSC) X(FILTER_LZ4) X(FILTER_BITSHUFFLE) X(FILTER_ZSTD)
+
+#define ADAPTER(id)                                                                                          \
+    static size_t undo_##id(unsigned flags, size_t n_values, const unsigned values[], size_t in_bytes,       \
+                            size_t *buffer_bytes, void **buffer) {                                           \
+        return undo_for_library(id, flags, n_values, values, in_bytes, buffer_bytes, buffer);                \
+    }
+EACH_OFFERED(ADAPTER)
+
+bool filter_offer_to_library(const Filter *filter) {
+    if (H5Zfilter_avail(filter->id) > 0)
+        return true;
+    H5Z_class2_t class = {
+        .version = H5Z_CLASS_T_VERS, .id = filter->id, .decoder_present = 1, .name = filter_name(filter->id)};
+#define CHOOSE(code) class.filter = filter->id == (code) ? undo_##code : class.filter;
+    EACH_OFFERED(CHOOSE)
+    return class.filter && filter_is_built_in(filter) && H5Zregister(&class) >= 0;
+}

@@ -1,0 +1,224 @@
+#include "pipeline/read/piece.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/input_info.h"
+#include "base/os.h"
+
+void reader_free(Reader *reader) {
+    decoder_free(&reader->decoder);
+    buffer_free(&reader->stored);
+    buffer_free(&reader->chunk);
+    buffer_free(&reader->bounce);
+}
+
+// Whether axes from `first` on are laid out as a dense array.
+static bool is_dense_from(const Piece *piece, const int64_t *stride, int first) {
+    int64_t expected = piece->record_bytes;
+    for (int a = piece->from.shape.rank - 1; a >= first; expected *= piece->from.shape.extent[a--])
+        if (piece->from.shape.extent[a] > 1 && stride[a] != expected)
+            return false;
+    return true;
+}
+
+bool piece_is_dense(const Piece *piece) {
+    return is_dense_from(piece, piece->to_stride, 0);
+}
+
+void piece_fill(const Piece *piece, const char *record) {
+    static const int64_t no_stride[MAX_RANK] = {0};
+    copy_strided(&piece->from.shape, piece->record_bytes, piece->to, piece->to_stride, record, no_stride);
+}
+
+// The strides of the piece within a dense array, and the offset of its first record.
+static int64_t locate(const Piece *piece, const Shape *shape, int64_t *stride) {
+    int64_t offset = 0;
+    shape_strides(shape, piece->record_bytes, stride);
+    for (int a = 0; a < shape->rank; a++) {
+        offset += piece->from.start[a] * stride[a];
+        stride[a] *= piece->from.shape.extent[a] > 1 ? piece->from.step[a] : 1;
+    }
+    return offset;
+}
+
+void piece_copy(const Piece *piece, const Shape *shape, const char *array) {
+    int64_t stride[MAX_RANK], offset = locate(piece, shape, stride);
+    copy_strided(&piece->from.shape, piece->record_bytes, piece->to, piece->to_stride, array + offset,
+                 stride);
+}
+
+static Status read_range(Reader *reader, int fd, void *data, int64_t size_bytes, int64_t offset,
+                         const char *label) {
+    double start = now_seconds();
+    int error = read_fully(fd, data, size_bytes, offset);
+    reader->totals.read_seconds += now_seconds() - start;
+    reader->totals.bytes_read += size_bytes;
+    return !error ? STATUS_OK
+                  : FAIL(STATUS_INPUT, "%s cannot be read: %s", label,
+                         error == ENODATA ? "the file is shorter than it should be" : strerror(error));
+}
+
+typedef struct {
+    Reader *reader;
+    const Piece *piece;
+    int fd;
+    const char *label;
+    int64_t stride[MAX_RANK];
+    int64_t span_bytes[MAX_RANK + 1]; // in the file, of the axes from this one on
+    int close_from;                   // from this axis on, no gap is worth a read of its own
+} Strided;
+
+// Reads the axes from `axis` on: straight to their place if both sides are dense, through a buffer
+// if the gaps are small, and otherwise one position at a time.
+static Status read_axes(const Strided *job, int axis, int64_t offset, char *to) {
+    const Piece *piece = job->piece;
+    const Shape *shape = &piece->from.shape;
+    if (is_dense_from(piece, job->stride, axis) && is_dense_from(piece, piece->to_stride, axis))
+        return read_range(job->reader, job->fd, to, job->span_bytes[axis], offset, job->label);
+    int64_t count = shape->extent[axis], inner_bytes = job->span_bytes[axis + 1];
+    bool inner_is_direct = inner_bytes >= 16 * KIB && is_dense_from(piece, job->stride, axis + 1) &&
+                           is_dense_from(piece, piece->to_stride, axis + 1);
+    if (axis < job->close_from || inner_bytes > READ_AHEAD_BYTES || inner_is_direct) {
+        for (int64_t i = 0; i < count; i++)
+            TRY(read_axes(job, axis + 1, offset + i * job->stride[axis], to + i * piece->to_stride[axis]));
+        return STATUS_OK;
+    }
+    Shape part = {.rank = shape->rank - axis};
+    memcpy(part.extent, shape->extent + axis, (size_t)part.rank * sizeof(int64_t));
+    for (int64_t i = 0; i < count; i += part.extent[0]) {
+        part.extent[0] = min64(count - i, 1 + (READ_AHEAD_BYTES - inner_bytes) / job->stride[axis]);
+        int64_t size_bytes = (part.extent[0] - 1) * job->stride[axis] + inner_bytes;
+        TRY(buffer_reserve(&job->reader->bounce, size_bytes));
+        TRY(read_range(job->reader, job->fd, job->reader->bounce.data, size_bytes,
+                       offset + i * job->stride[axis], job->label));
+        copy_strided(&part, piece->record_bytes, to + i * piece->to_stride[axis], piece->to_stride + axis,
+                     job->reader->bounce.data, job->stride + axis);
+    }
+    return STATUS_OK;
+}
+
+Status piece_pread(Reader *reader, const Piece *piece, const Shape *shape, int fd, int64_t offset,
+                   const char *label) {
+    Strided job = {.reader = reader, .piece = piece, .fd = fd, .label = label};
+    offset += locate(piece, shape, job.stride);
+    job.span_bytes[shape->rank] = piece->record_bytes;
+    for (int a = shape->rank - 1; a >= 0; a--) {
+        int64_t count = piece->from.shape.extent[a];
+        job.span_bytes[a] = (count - 1) * job.stride[a] + job.span_bytes[a + 1];
+        if (count > 1 && job.stride[a] - job.span_bytes[a + 1] > 4 * KIB && !job.close_from)
+            job.close_from = a + 1;
+    }
+    return read_axes(&job, 0, offset, piece->to);
+}
+
+static Status read_selection(const Store *store, const Selection *from, void *data) {
+    hsize_t start[MAX_RANK], step[MAX_RANK], count[MAX_RANK];
+    for (int a = 0; a < from->shape.rank; a++)
+        start[a] = (hsize_t)from->start[a], step[a] = (hsize_t)from->step[a],
+        count[a] = (hsize_t)from->shape.extent[a];
+    SCOPED hid_t file_space = H5Dget_space(store->dataset);
+    SCOPED hid_t memory_space = h5_space(&from->shape);
+    if ((!from->shape.rank ||
+         H5Sselect_hyperslab(file_space, H5S_SELECT_SET, start, step, count, NULL) >= 0) &&
+        H5Dread(store->dataset, store->record_type, memory_space, file_space, H5P_DEFAULT, data) >= 0)
+        return STATUS_OK;
+    return store->lacked_filter
+               ? FAIL(STATUS_INPUT, "%s %s", store->label, store->lacked_filter)
+               : FAIL(STATUS_INPUT, "%s is damaged or unreadable: %s", store->label, h5_reason().text);
+}
+
+Status piece_h5dread(Reader *reader, const Piece *piece, const Store *store) {
+    int64_t count = shape_count(&piece->from.shape);
+    Piece dense = *piece;
+    if (!piece_is_dense(piece)) {
+        TRY(buffer_reserve(&reader->bounce, count * piece->record_bytes));
+        dense.to = reader->bounce.data;
+        shape_strides(&piece->from.shape, piece->record_bytes, dense.to_stride);
+    }
+    piece_fill(&dense,
+               store->fill); // H5Dread leaves what was never written untouched, if so told at creation
+    h5_lock();
+    double start = now_seconds();
+    Status status = read_selection(store, &piece->from, dense.to);
+    reader->totals.read_seconds += now_seconds() - start;
+    h5_unlock();
+    // libhdf5 does not say what it read, so this is the piece's share of the storage.
+    reader->totals.bytes_read +=
+        llround((double)store->storage_bytes * ((double)count / (double)shape_count(&store->shape)));
+    if (status == STATUS_OK && dense.to != piece->to)
+        copy_strided(&piece->from.shape, piece->record_bytes, piece->to, piece->to_stride, dense.to,
+                     dense.to_stride);
+    return status;
+}
+
+// Leaves entry->size_bytes 0 if libhdf5 has no such chunk, or will not say.
+static Status fetch_through_library(Reader *reader, const Store *store, const int64_t *origin,
+                                    ChunkEntry *entry) {
+    hsize_t offset[MAX_RANK], size = 0;
+    for (int a = 0; a < store->shape.rank; a++)
+        offset[a] = (hsize_t)origin[a];
+    if (H5Dget_chunk_storage_size(store->dataset, offset, &size) < 0 || size == 0 ||
+        size > 2 * (hsize_t)store_chunk_bytes(store) + MIB)
+        return STATUS_OK;
+    TRY(buffer_reserve(&reader->stored, (int64_t)size));
+#if H5_VERSION_GE(2, 0, 0)
+    herr_t result = H5Dread_chunk2(store->dataset, H5P_DEFAULT, offset, &entry->skipped_filters,
+                                   reader->stored.data, &(size_t){size});
+#else
+    herr_t result =
+        H5Dread_chunk(store->dataset, H5P_DEFAULT, offset, &entry->skipped_filters, reader->stored.data);
+#endif
+    entry->size_bytes = result < 0 ? 0 : (int64_t)size;
+    reader->totals.bytes_read += entry->size_bytes;
+    return STATUS_OK;
+}
+
+static Status fetch_stored(Reader *reader, const Store *store, const int64_t *origin, ChunkEntry *entry) {
+    if (!store->index) {
+        h5_lock();
+        double start = now_seconds();
+        Status status = fetch_through_library(reader, store, origin, entry);
+        reader->totals.read_seconds += now_seconds() - start;
+        // H5Dread comes next, and may meet these filters.
+        for (int k = 0; entry->size_bytes == 0 && k < store->n_filters; k++)
+            filter_offer_to_library(&store->filters[k]);
+        h5_unlock();
+        return status;
+    }
+    *entry = *chunk_index_find(store, chunk_number(store, origin));
+    if (entry->size_bytes == 0 || entry->size_bytes > 2 * store_chunk_bytes(store) + MIB)
+        return FAIL(STATUS_INPUT, "%s has a damaged chunk index", store->label);
+    TRY(buffer_reserve(&reader->stored, entry->size_bytes));
+    return read_range(reader, store->fd, reader->stored.data, entry->size_bytes, entry->offset, store->label);
+}
+
+Status chunk_fetch(Reader *reader, const Store *store, const int64_t *origin, char *chunk) {
+    Piece inside = {.from.shape.rank = store->shape.rank, .to = chunk, .record_bytes = store->record_bytes};
+    shape_strides(&store->chunk, store->record_bytes, inside.to_stride);
+    for (int a = 0; a < store->shape.rank; a++) {
+        inside.from.start[a] = origin[a];
+        inside.from.step[a] = 1;
+        inside.from.shape.extent[a] = min64(store->chunk.extent[a], store->shape.extent[a] - origin[a]);
+    }
+    reader->totals.bytes_decoded += shape_count(&inside.from.shape) * store->record_bytes;
+    ChunkEntry entry = {0};
+    if (store->kind == STORE_CHUNKED)
+        TRY(fetch_stored(reader, store, origin, &entry));
+    if (entry.size_bytes == 0) // only H5Dread can tell an unwritten chunk from a damaged index
+        return piece_h5dread(reader, &inside, store);
+
+    bool is_raw = store->edges_unfiltered && !shape_equal(&inside.from.shape, &store->chunk);
+    double start = now_seconds();
+    Status status = chunk_decode(&reader->decoder, store->filters, store->n_filters,
+                                 is_raw ? UINT32_MAX : entry.skipped_filters, reader->stored.data,
+                                 entry.size_bytes, chunk, store_chunk_bytes(store));
+    reader->totals.decode_seconds += now_seconds() - start;
+    if (status == STATUS_OK)
+        return STATUS_OK;
+    Shape position = store->chunk;
+    memcpy(position.extent, origin, (size_t)position.rank * sizeof(int64_t));
+    return FAIL(status, "%s: the chunk at %s cannot be decoded: %s", store->label, shape_text(&position).text,
+                failure_text());
+}

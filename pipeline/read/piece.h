@@ -1,0 +1,39 @@
+// Moves records from one store into memory. The store must be acquired.
+#pragma once
+
+#include "pipeline/read/store.h"
+
+typedef struct {
+    int64_t bytes_read, bytes_decoded;
+    double read_seconds, decode_seconds;
+} ReadTotals;
+
+// What one reading thread keeps. Zero-initialise it to start.
+typedef struct {
+    ReadTotals totals;
+    Decoder decoder;
+    Buffer stored, chunk, bounce;
+} Reader;
+
+void reader_free(Reader *reader);
+
+// Some records of an array, and where they go.
+typedef struct {
+    Selection from;
+    char *to;
+    int64_t to_stride[MAX_RANK]; // in bytes
+    int64_t record_bytes;
+} Piece;
+
+// Whether its destination is one run of memory, in C order.
+bool piece_is_dense(const Piece *piece);
+
+void piece_fill(const Piece *piece, const char *record);
+// From a dense array of `shape` in memory, or at `offset` in a file.
+void piece_copy(const Piece *piece, const Shape *shape, const char *array);
+MUST_USE Status piece_pread(Reader *reader, const Piece *piece, const Shape *shape, int fd, int64_t offset,
+                            const char *label);
+MUST_USE Status piece_h5dread(Reader *reader, const Piece *piece, const Store *store);
+
+// Reads and decodes the whole chunk that starts at `origin`.
+MUST_USE Status chunk_fetch(Reader *reader, const Store *store, const int64_t *origin, char *chunk);
