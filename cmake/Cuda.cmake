@@ -1,0 +1,47 @@
+# The GPU back end, or a stand-in that says there is none: the objects ppipe_gpu, and the libraries
+# ppipe_gpu_runtime that they need.
+add_library(ppipe_gpu_runtime INTERFACE)
+
+if(PPIPE_CUDA)
+  find_program(PPIPE_NVCC nvcc HINTS ENV CUDA_HOME ENV CUDA_PATH PATHS /usr/local/cuda PATH_SUFFIXES bin)
+  if(PPIPE_NVCC AND NOT CMAKE_CUDA_COMPILER AND NOT DEFINED ENV{CUDACXX})
+    set(CMAKE_CUDA_COMPILER ${PPIPE_NVCC} CACHE FILEPATH "")
+  endif()
+endif()
+
+if(NOT PPIPE_CUDA OR NOT (CMAKE_CUDA_COMPILER OR DEFINED ENV{CUDACXX}))
+  message(STATUS "ppipe: building for the CPU only (no nvcc was found, or PPIPE_CUDA is off)")
+  add_library(ppipe_gpu OBJECT kernels/no_gpu.c)
+  target_link_libraries(ppipe_gpu PRIVATE ppipe_options)
+  target_compile_definitions(ppipe_options INTERFACE HAVE_NVTX=0)
+  return()
+endif()
+
+# Machine code for Ampere and Hopper, and PTX that the driver compiles for Turing or anything newer.
+if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+  set(CMAKE_CUDA_ARCHITECTURES 75-virtual 80-real 90-real CACHE STRING "GPU architectures to build for")
+endif()
+set(CMAKE_CUDA_STANDARD 17)
+set(CMAKE_CUDA_RUNTIME_LIBRARY Static) # so that the binary also starts where there is no driver
+enable_language(CXX)
+enable_language(CUDA)
+find_package(CUDAToolkit REQUIRED)
+message(STATUS "ppipe: building for the CPU and the GPU (CUDA ${CMAKE_CUDA_COMPILER_VERSION}, "
+  "architectures ${CMAKE_CUDA_ARCHITECTURES})")
+
+set(cuda_options --fmad=false -Xcompiler=-ffp-contract=off,-Wall,-Wextra)
+if(PPIPE_WERROR)
+  list(APPEND cuda_options -Werror=all-warnings -Xcompiler=-Werror)
+endif()
+target_compile_options(ppipe_options INTERFACE "$<$<COMPILE_LANGUAGE:CUDA>:${cuda_options}>")
+
+file(GLOB cuda_sources CONFIGURE_DEPENDS kernels/cuda/*.cu)
+add_library(ppipe_gpu OBJECT ${cuda_sources})
+target_link_libraries(ppipe_gpu PRIVATE ppipe_options)
+target_link_libraries(ppipe_gpu_runtime INTERFACE CUDA::cudart_static stdc++)
+
+find_path(NVTX_INCLUDE_DIR nvtx3/nvToolsExt.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
+target_compile_definitions(ppipe_options INTERFACE HAVE_NVTX=$<BOOL:${NVTX_INCLUDE_DIR}>)
+if(NVTX_INCLUDE_DIR)
+  target_include_directories(ppipe_libraries SYSTEM INTERFACE ${NVTX_INCLUDE_DIR})
+endif()

@@ -1,0 +1,67 @@
+// `ppipe check`: plans the job, and prints the plan.
+#include "pipeline/cli/commands.h"
+
+static void print_inputs(const Inputs *inputs) {
+    printf("inputs:\n");
+    for (int k = 0; k < inputs->count; k++) {
+        const InputInfo *info = &inputs->infos[k];
+        int files = inputs->origins[k].n_files;
+        print_safely(
+            stdout, "  %s: %s %s, %s%s%s, from %s%s\n    %s\n", info->name, type_name(info->type),
+            shape_text(&info->shape).text,
+            bytes_text(size_mul(shape_count(&info->shape), type_size(info->type))).text,
+            info->units ? ", in " : "", info->units ? info->units : "", info->source->label,
+            files > 1 ? phrase(" and %s more file%s", count_text(files - 1).text, files > 2 ? "s" : "").text
+                      : "",
+            info->source->method);
+    }
+}
+
+static void print_stage(const Stage *stage) {
+    if (stage->is_helper) {
+        print_safely(stdout, "    %s%s\n", stage->owner, stage->name);
+        return;
+    }
+    printf("    %s: %s over %s", stage->name, stage->type->op, shape_text(&stage->shape).text);
+    for (const Result *result = stage->results; result < stage->results + stage->n_results; result++)
+        printf("%s%s%s%s", result == stage->results ? " -> " : ", ", result->name,
+               result->shape.rank ? " " : "", result->shape.rank ? shape_text(&result->shape).text : "");
+    printf("\n");
+}
+
+static void print_sweep(const Sweep *sweep, const SweepEstimate *estimate) {
+    if (sweep->pass)
+        printf("  pass %d: reads %s in batches of %s, on %d thread%s\n", sweep->pass,
+               bytes_text(estimate->read_bytes).text, bytes_text(estimate->tile_bytes).text,
+               estimate->workers, estimate->workers > 1 ? "s" : "");
+    else
+        printf(estimate->read_bytes ? "  fetch, of at most %s:\n" : "  in memory:\n",
+               bytes_text(estimate->read_bytes).text);
+    EACH (stage, sweep->stages)
+        print_stage(*stage);
+    if (estimate->may_spill)
+        printf("    note: these stages cut across the chunks, so decoded chunks wait in a scratch file "
+               "beside the output; more `memory` avoids that\n");
+}
+
+Status command_check(Job *job) {
+    Estimate estimate;
+    TRY(job_prepare(job));
+    TRY(plan_estimate(&job->plan, job->resources, &estimate));
+    if (job->is_quiet)
+        return STATUS_OK;
+    const Schedule *schedule = &job->plan.schedule;
+    print_inputs(&job->inputs);
+    printf("plan, as sized for the %s:\n", job->resources.on_host ? "CPU" : "GPU");
+    for (int k = 0; k < schedule->sweeps.count; k++)
+        print_sweep(&schedule->sweeps.items[k], &estimate.sweeps[k]);
+    printf("passes: %d\nmemory: %s of %s allowed\n", schedule->passes, bytes_text(estimate.peak_bytes).text,
+           bytes_text(job->resources.host_bytes).text);
+    print_safely(stdout, "output: %s%s, to %s\n", bytes_text(estimate.output_bytes).text,
+                 estimate.output_grows ? " and the results marked ?, whose size the data decides" : "",
+                 job->output_path ? job->output_path : "the file that -o names");
+    if (job->plan.graph.inexact_function)
+        printf("note: the config uses %s, whose last bits may differ between devices and math libraries\n",
+               job->plan.graph.inexact_function);
+    return STATUS_OK;
+}

@@ -1,0 +1,28 @@
+// A whole job, from a checked config to a result file.
+#pragma once
+
+#include "pipeline/plan/plan.h"
+#include "pipeline/write/output.h"
+
+typedef struct {
+    Arena *arena;
+    const Config *config;
+    const char *command; // as typed
+    bool force, is_quiet;
+    double start; // of the process, by now_seconds
+
+    const char *output_path; // NULL if the config names none
+    Inputs inputs;
+    Plan plan;
+    Output output;
+    Resources resources;
+} Job;
+
+// Opens the inputs, plans, and checks the output's path. Reads no bulk data and writes nothing.
+MUST_USE Status job_prepare(Job *job);
+
+// Does that and the rest, with the GPU starting up meanwhile.
+MUST_USE Status job_run(Job *job);
+
+// Also after a failure.
+void job_close(Job *job);

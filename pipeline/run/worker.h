@@ -1,0 +1,52 @@
+// The threads of a sweep. Each claims the next tile, reads it, and runs the program on it.
+#pragma once
+
+#include "pipeline/read/feed.h"
+#include "pipeline/run/ring.h"
+#include "pipeline/run/turnstile.h"
+
+// What the workers share.
+typedef struct {
+    Device *device;
+    Program program;
+    Layout layout;
+    Feed *feeds;                      // one for each load
+    Turnstile (*turnstiles)[N_TURNS]; // for each task
+    State counters;
+    int32_t *fault;   // on the device
+    bool skips_tiles; // that no task wants
+    QueueLocks queue_locks;
+    _Atomic int64_t done_bytes;
+
+    pthread_mutex_t lock; // guards what follows
+    pthread_cond_t finished;
+    TileCursor cursor;
+    int running;
+    Status status; // the first failure
+    char failure[FAILURE_TEXT_BYTES];
+} Crew;
+
+typedef struct {
+    Work work; // first, so that one converts to the other
+    Crew *crew;
+    pthread_t thread;
+    char *memory; // on the device: registers, then scratch
+    Ring ring;
+    Reader reader;
+    Buffer fetched[2];
+    Box tile;
+    int64_t tile_number;
+    int task; // whose step is running
+    double *task_seconds, write_seconds;
+} Worker;
+
+// A thread's main function.
+void *worker_main(void *worker);
+
+// Keeps the calling thread's failure if it is the first, and makes all workers stop.
+void crew_fail(Crew *crew, Status status);
+
+// Runs the program on the tile, whose loads are in place or on their way.
+MUST_USE Status run_steps(Worker *worker);
+// Fails if an expression has overflowed. Waits for the compute queue.
+MUST_USE Status crew_check_fault(const Crew *crew);

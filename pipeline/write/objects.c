@@ -1,0 +1,108 @@
+#include "pipeline/write/objects.h"
+
+static const Shape scalar = {0};
+static Phrase first_failure;
+
+void objects_note_failure(void) {
+    if (!*first_failure.text)
+        first_failure = h5_reason();
+}
+
+const char *objects_failure(void) {
+    return first_failure.text;
+}
+
+static hid_t noted(hid_t result) {
+    if (result < 0)
+        objects_note_failure();
+    return result;
+}
+
+// Closing a dataset writes what libhdf5 still holds of it.
+static bool closed(hid_t dataset) {
+    return dataset >= 0 && noted(H5Dclose(dataset)) >= 0;
+}
+
+hid_t put_group(hid_t parent, const char *name) {
+    SCOPED hid_t creation = H5Pcreate(H5P_GROUP_CREATE);
+    H5Pset_obj_track_times(creation, false);
+    H5Pset_link_creation_order(creation, H5P_CRT_ORDER_TRACKED | H5P_CRT_ORDER_INDEXED);
+    return noted(H5Gcreate2(parent, name, H5P_DEFAULT, creation, H5P_DEFAULT));
+}
+
+hid_t put_dataset(hid_t parent, const char *name, hid_t type, const Shape *shape, const void *data) {
+    SCOPED hid_t space = h5_space(shape);
+    SCOPED hid_t creation = H5Pcreate(H5P_DATASET_CREATE);
+    H5Pset_obj_track_times(creation, false);
+    if (H5Tget_class(type) != H5T_STRING) {
+        H5Pset_alloc_time(creation, H5D_ALLOC_TIME_EARLY);
+        H5Pset_fill_time(creation, H5D_FILL_TIME_NEVER);
+    }
+    hid_t dataset = noted(H5Dcreate2(parent, name, type, space, H5P_DEFAULT, creation, H5P_DEFAULT));
+    if (dataset < 0 || !data || shape_count(shape) == 0 ||
+        noted(H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, data)) >= 0)
+        return dataset;
+    h5_close(dataset);
+    return H5I_INVALID_HID;
+}
+
+bool put_array(hid_t parent, const char *name, ElemType type, const Shape *shape, const void *data) {
+    return closed(put_dataset(parent, name, h5_native_type(type), shape, data));
+}
+
+bool put_integer(hid_t parent, const char *name, int64_t value) {
+    return put_array(parent, name, TYPE_I64, &scalar, &value);
+}
+
+bool put_real(hid_t parent, const char *name, double value) {
+    return put_array(parent, name, TYPE_F64, &scalar, &value);
+}
+
+static hid_t text_type(void) {
+    hid_t type = H5Tcopy(H5T_C_S1);
+    H5Tset_size(type, H5T_VARIABLE);
+    H5Tset_cset(type, H5T_CSET_UTF8);
+    return type;
+}
+
+static const char *as_utf8(Arena *arena, const char *raw) {
+    Text text = {0};
+    text_append_utf8(&text, raw);
+    const char *valid = arena_text(arena, text_string(&text), text.length);
+    text_free(&text);
+    return valid;
+}
+
+bool put_texts(hid_t parent, const char *name, const Shape *shape, const char *const *texts) {
+    SCOPED hid_t type = text_type();
+    Arena arena = {0};
+    const char **valid = NEW_ARRAY(&arena, const char *, shape_count(shape));
+    for (int64_t k = 0; k < shape_count(shape); k++)
+        valid[k] = as_utf8(&arena, texts[k]);
+    bool good = closed(put_dataset(parent, name, type, shape, valid));
+    arena_free(&arena);
+    return good;
+}
+
+bool put_text(hid_t parent, const char *name, const char *text) {
+    return put_texts(parent, name, &scalar, &text);
+}
+
+static bool tag(hid_t object, const char *name, hid_t type, const void *data) {
+    SCOPED hid_t space = h5_space(&scalar);
+    SCOPED hid_t attribute = noted(H5Acreate2(object, name, type, space, H5P_DEFAULT, H5P_DEFAULT));
+    return attribute >= 0 && noted(H5Awrite(attribute, type, data)) >= 0;
+}
+
+bool tag_integer(hid_t object, const char *name, int64_t value) {
+    return tag(object, name, H5T_NATIVE_INT64, &value);
+}
+
+bool tag_text(hid_t object, const char *name, const char *text) {
+    SCOPED hid_t type = text_type();
+    Arena arena = {0};
+    text = as_utf8(&arena, text);
+    bool good = tag(object, name, type, &text);
+    arena_free(&arena);
+    return good;
+}

@@ -1,0 +1,31 @@
+// /timings and /provenance: how the results came about.
+#pragma once
+
+#include <time.h>
+
+#include "kernels/device.h"
+#include "pipeline/read/inputs.h"
+#include "stages/graph.h"
+
+// Seconds. The busy times are summed over threads, so they may exceed `stream`.
+typedef struct {
+    double wall, startup, stream;
+    double read, decode, upload, compute, download, write;
+    int64_t passes, bytes_read, bytes_decoded;
+} Timings;
+
+typedef struct {
+    const Config *config;
+    const Inputs *inputs;
+    const Device *device;
+    const char *command;
+    int threads;
+    time_t start;
+} Provenance;
+
+// These give false on failure: see objects.h.
+bool timings_write(hid_t file, const Timings *timings, const Graph *graph);
+bool provenance_write(Arena *arena, hid_t file, const Provenance *provenance);
+
+// The libraries in this build, a line each.
+const char *library_versions(Arena *arena);

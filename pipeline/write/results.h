@@ -1,0 +1,14 @@
+// The /results group. These give false on failure: see objects.h.
+#pragma once
+
+#include "pipeline/h5/h5.h"
+#include "stages/graph.h"
+
+enum { RESULT_FORMAT = 1 };
+
+bool results_create_groups(hid_t file, const Graph *graph);
+// Creates a result's dataset, with its data if that is in memory, and says where in the file its bytes
+// belong.
+bool results_add_dataset(hid_t file, const Result *result, int64_t *offset);
+// Writes the results that are in memory, and each stage's counts.
+bool results_write(hid_t file, const Graph *graph);

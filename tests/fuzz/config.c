@@ -1,0 +1,57 @@
+// Fuzzes the config, slice and expression parsers, and plans whatever they accept.
+#include <stdlib.h>
+
+#include "base/slice.h"
+#include "pipeline/plan/plan.h"
+#include "tests/fuzz/fuzz.h"
+
+// Input k gets a type and a rank from k, and the slice that the config asks for.
+static Status invent_input(Arena *arena, const Entry *entry, int k, InputInfo *info) {
+    SourceInfo *source = NEW(arena, SourceInfo);
+    *source = (SourceInfo){.id = k,
+                           .label = "",
+                           .shape = {3 - k % 3, {4, 4, 4}},
+                           .chunk = {1, 1, 1},
+                           .n_files = 1,
+                           .first_row = NEW(arena, int64_t)};
+    *info = (InputInfo){.name = entry->key->text,
+                        .source = source,
+                        .type = (ElemType)((TYPE_F32 + 3 * k) % TYPE_COUNT),
+                        .is_plain = true};
+    source->record_bytes = type_size(info->type);
+    const Value *text = value_get(entry->value, "slice");
+    Slice slice = {0};
+    if (text)
+        TRY(slice_parse(text->text, &slice));
+    return slice_apply(&slice, &source->shape, &info->shape, &info->view);
+}
+
+static Status parse_and_plan(Arena *arena, const char *text) {
+    Config config, again;
+    TRY(config_parse(arena, "fuzz", text, NULL, 0, &config));
+    int count = config.inputs->entries.count;
+    InputInfo *infos = NEW_ARRAY(arena, InputInfo, count);
+    const Value **files = NEW_ARRAY(arena, const Value *, count);
+    for (int k = 0; k < count; k++) {
+        files[k] = value_get(config.inputs->entries.items[k].value, "file");
+        TRY(invent_input(arena, &config.inputs->entries.items[k], k, &infos[k]));
+    }
+    if (config_parse(arena, "resolved", config_resolved_text(arena, &config, files), NULL, 0, &again) !=
+        STATUS_OK)
+        abort();
+    Plan plan;
+    Estimate estimate;
+    TRY(plan_make(arena, &config, infos, GIB, &plan));
+    return plan_estimate(
+        &plan, (Resources){.on_host = count % 2, .threads = 3, .host_bytes = GIB, .device_bytes = GIB},
+        &estimate);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    Arena arena = {0};
+    failure_set("%s", "");
+    if (parse_and_plan(&arena, arena_text(&arena, (const char *)data, size)) != STATUS_OK && !*failure_text())
+        abort();
+    arena_free(&arena);
+    return 0;
+}
