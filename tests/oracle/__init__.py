@@ -1,0 +1,6 @@
+"""What a config must give, worked out with NumPy and Python's exact numbers. It shares nothing with ppipe."""
+
+from oracle.expressions import Array, DoesNotFit, evaluate
+from oracle.stages import run, skyline_rows
+
+__all__ = ["Array", "DoesNotFit", "evaluate", "run", "skyline_rows"]

@@ -1,0 +1,124 @@
+"""Seeded random expressions and chains of stages against the oracle."""
+
+import numpy as np
+import oracle
+import pytest
+from harness import TYPES, random_array
+
+LITERALS = [
+    "0",
+    "1",
+    "2",
+    "-3",
+    "7",
+    "0.1",
+    "-0.5",
+    "2.0",
+    "1e16",
+    "16777217",
+    "10000000000000001",
+    "9223372036854775807",
+    "-9223372036854775808",
+    "18446744073709551615",
+    "1e300",
+    "1_000",
+]
+
+
+class Writer:
+    def __init__(self, rng, names):
+        self.rng, self.names = rng, names
+
+    def pick(self, *choices):
+        return choices[self.rng.integers(len(choices))]
+
+    def expression(self, depth):
+        if depth == 0:
+            return self.pick(*LITERALS) if self.rng.random() < 0.3 else self.pick(*self.names)
+        a, b, c = (self.expression(int(self.rng.integers(depth))) for _ in range(3))
+        order = ["<", "<=", ">", ">=", "==", "!="]
+        return self.pick(
+            f"({a} {self.pick(*'+-*/%')} {b})",
+            f"({a} {self.pick(*'+-*')} {b} {self.pick(*'+-*%')} {c})",
+            f"({a} {self.pick(*order)} {b})",
+            f"({a} {self.pick(*order)} {b} {self.pick(*order)} {c})",
+            f"({a} {self.pick('and', 'or')} {self.pick('', 'not ')}{b} {self.pick('and', 'or')} {c})",
+            f"(({a} > 0) {self.pick(*'&|')} ({b} < 5))",
+            f"{self.pick('abs', 'floor', 'sqrt', 'ismissing', '-')}({a})",
+            f"{self.pick('minimum', 'maximum')}({a}, {b})",
+            f"where({a}, {b}, {c})",
+            f"(-{a} ** 2)",
+        )
+
+
+def make_inputs(rng):
+    shapes = {"a": (9, 7, 11), "b": (9, 7, 11), "c": (7, 11), "d": (9, 1, 1), "e": (), "w": (9,)}
+    arrays = {
+        name: random_array(rng, rng.choice(TYPES), shape, specials=rng.choice([0, 0.1]), spread=9)
+        for name, shape in shapes.items()
+    }
+    markers = {"a": 3, "c": [0, 2]}
+    return (
+        arrays,
+        markers,
+        {name: oracle.Array.of(array, markers.get(name)) for name, array in arrays.items()},
+    )
+
+
+@pytest.mark.parametrize("seed", [pytest.param(0, marks=pytest.mark.kernels), *range(1, 30)])
+def test_expressions(ppipe, seed):
+    rng = np.random.default_rng(seed)
+    arrays, markers, known = make_inputs(rng)
+    writer = Writer(rng, ["a", "b", "c", "d", "e", "w[:, None, None]", "b[0]", "a[:, -1, None]", "c[3, 4]"])
+    stages, overflowing = {}, None
+    while len(stages) < 40:
+        stage = {"op": "compute", "input": writer.expression(3), "save": "values"}
+        try:
+            oracle.evaluate(stage["input"], known)
+            stages[f"s{len(stages)}"] = stage
+        except oracle.DoesNotFit:
+            overflowing = stage
+    ppipe.verify(arrays, stages, "--batch", rng.choice(["4K", "1M"]), markers=markers)
+    if overflowing and seed % 3 == 0:
+        inputs = {
+            name: {**spec, "missing": markers.get(name, "nan")}
+            for name, spec in ppipe.write_data(arrays).items()
+        }
+        assert "does not fit int64" in ppipe.fail({"inputs": inputs, "stages": {"s": overflowing}}, 3)
+
+
+@pytest.mark.threads
+@pytest.mark.parametrize("seed", range(24))
+def test_chains(ppipe, seed):
+    rng = np.random.default_rng(1000 + seed)
+    arrays, markers, known = make_inputs(rng)
+    writer = Writer(rng, ["a", "b", "c", "d"])
+    stages = {}
+    while len(stages) < 12:
+        name, axis = f"s{len(stages)}", writer.pick(0, 1, 2, [0, 1], [1, 2], [0, 1, 2])
+        x = f"{writer.pick('a', 'b')} {writer.pick(*'+-*')} {writer.expression(1)}"
+        stage, handles = writer.pick(
+            ({"op": writer.pick("max", "min"), "axis": axis}, [name, f"{name}.index"]),
+            ({"op": writer.pick("sum", "mean"), "axis": axis}, [name, f"{name}.count"]),
+            (
+                {"op": writer.pick("prefix-max", "prefix-min"), "axis": axis, "save": "records"},
+                [name, f"{name}[2]"],
+            ),
+            ({"op": "filter-count", "save": "values"}, [name, f"{name}.count"]),
+            ({"op": "compute"}, [name]),
+            ({"op": "histogram", "bins": 11, "weights": writer.expression(0)}, [name, f"{name}.edges[0]"]),
+            ({"op": "skyline", "input": [f"({x})[:, 0, 1]", "w"]}, [f"{name}.indices[:, None, None][0]"]),
+            ({"op": "take", "at": "floor(ismissing(w) + (w > 0) * 3 - 1)"}, [name]),
+        )
+        stage = {"input": x, **stage}
+        if stage["op"] not in ("take", "skyline") and rng.random() < 0.5:
+            stage["where"] = writer.expression(1)
+        try:
+            oracle.run(
+                known, {**stages, name: stage, "probe": {"op": "compute", "input": f"a < {handles[-1]}"}}
+            )
+        except (oracle.DoesNotFit, ValueError, IndexError):  # an overflow, or shapes that do not fit
+            continue
+        stages[name] = stage
+        writer.names += handles
+    ppipe.verify(arrays, stages, "--batch", "4K", "--threads", 3, markers=markers)
