@@ -3,7 +3,9 @@ include(CheckSymbolExists)
 add_library(ppipe_libraries INTERFACE)
 
 find_package(Threads REQUIRED)
-find_package(HDF5 1.10.5 REQUIRED COMPONENTS C)
+if(NOT HDF5_LIBRARIES OR NOT HDF5_INCLUDE_DIRS) # giving both picks one of several installations
+  find_package(HDF5 1.10.5 REQUIRED COMPONENTS C)
+endif()
 target_include_directories(ppipe_libraries SYSTEM INTERFACE ${HDF5_INCLUDE_DIRS})
 target_link_libraries(ppipe_libraries INTERFACE ${HDF5_LIBRARIES} Threads::Threads m ${CMAKE_DL_LIBS})
 if(HDF5_IS_PARALLEL) # its header includes mpi.h

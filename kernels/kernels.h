@@ -21,11 +21,18 @@ typedef struct {
 // Adds the number of each lane's present elements to that lane's entry of `counts`, which need
 // only be aligned to 8 bytes.
 typedef struct {
-    Column in; // only floats have their data read
+    Column in;
     Lanes lanes;
     int64_t *counts;
-    bool shared; // other threads may be updating the same state
+    bool shared;   // other threads may be updating the same state
+    bool in_range; // counts only elements from `low` to `high`, which are of their type
+    Scalar low, high;
 } CountArgs;
+
+// Otherwise only the mask matters.
+RULE bool count_reads_data(const CountArgs *args) {
+    return args->in_range || type_is_float(args->in.type);
+}
 
 // Packs the flagged elements, in order. `values` and `indices` are each optional.
 typedef struct {

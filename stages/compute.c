@@ -14,6 +14,7 @@ static Status bind(Graph *graph, Stage *stage) {
     Node *input = stage->operands[0];
     TRY(stage_bind_operand(graph, stage, "where", &stage->where));
     stage->needs_blanks = option_has(stage->options, "save", "values");
+    stage->only_counts = !stage->needs_blanks;
     if (stage->needs_blanks)
         stage_add_saved_result(graph, stage, "values", input->type, &stage->shape)->units = input->units;
     stage->value = node_filter(graph, input, stage->where);
@@ -21,8 +22,7 @@ static Status bind(Graph *graph, Stage *stage) {
 }
 
 static Status process(Work *work) {
-    const Stage *stage = work->task->stage;
-    return stage->n_results ? work_save_tile(work, &stage->results[0], work->blanked) : STATUS_OK;
+    return work_save_tile(work, &work->task->stage->results[0], work->blanked);
 }
 
 const StageType stage_compute = {

@@ -22,6 +22,7 @@ static Status bind(Graph *graph, Stage *stage) {
     if (option_has(stage->options, "save", "indices"))
         packer->indices = stage_add_saved_result(graph, stage, "indices", TYPE_I64, NULL);
     stage->needs_flags = packer_is_used(packer) || stage->has_axis;
+    stage->only_counts = !stage->needs_flags;
     stage->value = stage->has_axis ? NULL : node_filter(graph, stage->operands[0], stage->where);
     return STATUS_OK;
 }

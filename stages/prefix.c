@@ -39,6 +39,7 @@ static Status bind(Graph *graph, Stage *stage) {
         prefix->records.values->units = input->units;
         prefix->records.plus_zero = true;
     }
+    stage->only_counts = stage->n_results == 0;
     // Along the first axis alone, any grid of tiles taken in order meets each lane in order.
     stage->needs_slabs |= stage->axis_first > 0 || stage->axis_count > 1;
 
@@ -72,8 +73,6 @@ static Status process(Work *work) {
     Prefix *prefix = stage->parameters;
     bool saves_values = prefix->values && !task->is_replay,
          saves_records = packer_is_used(&prefix->records) && !task->is_replay;
-    if (!saves_values && !saves_records && !work->out && !work->out_valid)
-        return STATUS_OK;
 
     Planes carry = state_planes(&task->state, work->worker);
     int64_t values_bytes = work->count * type_size(work->in[0].type);

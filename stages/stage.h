@@ -51,6 +51,7 @@ struct Stage {
     bool needs_slabs;   // tiles must be runs of the C order; otherwise any box will do
     bool needs_flags;   // Work.flags
     bool needs_blanks;  // Work.blanked
+    bool only_counts;   // `process` is needed only if a later stage uses its output
     bool counts_itself; // sets n_elements, n_missing and n_used
     Result results[MAX_RESULTS];
     int n_results;

@@ -1,31 +1,50 @@
 #ifdef T
 
-ALWAYS_INLINE int64_t TYPED(count_row)(const T *data, const uint8_t *valid, int64_t length) {
+// With `any`, the range is the whole type.
+ALWAYS_INLINE bool TYPED(counts)(const T *data, const uint8_t *valid, int64_t i, bool any, T low, T high) {
+    return any ? TYPED(present)(data, valid, i)
+               : (valid ? valid[i] : 1) & (data[i] >= low) & (data[i] <= high);
+}
+
+ALWAYS_INLINE int64_t TYPED(count_row)(const T *data, const uint8_t *valid, int64_t length, bool any, T low,
+                                       T high) {
     // Counters as narrow as the data keep the vectors full; this many elements cannot overflow them.
     enum { STRETCH = sizeof(T) == 1 ? 192 : 1 << 15 };
     int64_t total = 0;
     for (int64_t first = 0; first < length; first += STRETCH) {
         BITS count = 0;
-        for (int64_t i = first, end = min64(length, first + STRETCH); i < end; i++)
-            count += TYPED(present)(data, valid, i);
+#pragma GCC unroll 4
+        for (int64_t i = first; i < min64(length, first + STRETCH); i++)
+            count += TYPED(counts)(data, valid, i, any, low, high);
         total += (int64_t)count;
     }
     return total;
 }
 
-static void TYPED(count_run)(const CountArgs *args, const Run *run) {
+ALWAYS_INLINE void TYPED(count_lanes)(const CountArgs *args, const Run *run, const uint8_t *valid, bool any) {
     const T *data = (const T *)args->in.data + run->offset;
-    const uint8_t *valid = args->in.valid ? args->in.valid + run->offset : NULL;
+    T low = any ? 0 : TYPED(from_scalar)(args->low), high = any ? 0 : TYPED(from_scalar)(args->high);
     int64_t *restrict counts = args->counts + run->state;
     int64_t length = args->lanes.length, inner = args->lanes.inner, count = run->count;
     if (inner == 1)
         for (int64_t k = 0; k < count; k++)
-            counts[k] += valid ? TYPED(count_row)(data + k * length, valid + k * length, length)
-                               : TYPED(count_row)(data + k * length, NULL, length);
+            counts[k] += TYPED(count_row)(data + k * length, valid ? valid + k * length : NULL, length, any,
+                                          low, high);
     else
         for (int64_t l = 0; l < length; l++)
             for (int64_t k = 0; k < count; k++)
-                counts[k] += TYPED(present)(data, valid, l * inner + k);
+                counts[k] += TYPED(counts)(data, valid, l * inner + k, any, low, high);
+}
+
+static void TYPED(count_run)(const CountArgs *args, const Run *run) {
+    if (args->in.valid && args->in_range)
+        TYPED(count_lanes)(args, run, args->in.valid + run->offset, false);
+    else if (args->in.valid)
+        TYPED(count_lanes)(args, run, args->in.valid + run->offset, true);
+    else if (args->in_range)
+        TYPED(count_lanes)(args, run, NULL, false);
+    else
+        TYPED(count_lanes)(args, run, NULL, true);
 }
 
 #else
@@ -38,10 +57,8 @@ static void TYPED(count_run)(const CountArgs *args, const Run *run) {
 
 void CPU(count)(const CountArgs *args) {
     static void (*const count_run[])(const CountArgs *, const Run *) = BY_TYPE(count_run);
-    ElemType type =
-        type_is_float(args->in.type) ? args->in.type : TYPE_U8; // only the mask matters for integers
     for (Run run = {0}; run_next(&args->lanes, args->shared, &run);)
-        count_run[type](args, &run);
+        count_run[count_reads_data(args) ? args->in.type : TYPE_U8](args, &run);
 }
 
 #endif

@@ -53,12 +53,10 @@ ALWAYS_INLINE void TYPED(best_of_lanes)(const ExtremeArgs *args, const Run *run,
     if (inner == 1)
         for (int64_t k = 0; k < run->count; k++)
             TYPED(best_of_row)
-            (args, data + k * length, valid ? valid + k * length : NULL, best + k, index + k);
-    else
-        for (int64_t l = 0; l < length; l++)
-            TYPED(best_across)
-            (data + l * inner, valid ? valid + l * inner : NULL, run->count, TYPED(flip_bits)(args->flip),
-             index_at(&args->lanes.along, l), best, index);
+    (args, data + k * length, valid ? valid + k * length : NULL, best + k, index + k);
+    else for (int64_t l = 0; l < length; l++)
+        TYPED(best_across)(data + l * inner, valid ? valid + l * inner : NULL, run->count,
+                           TYPED(flip_bits)(args->flip), index_at(&args->lanes.along, l), best, index);
 }
 
 static void TYPED(extreme_run)(const ExtremeArgs *args, const Run *run) {

@@ -1,26 +1,40 @@
 #include "kernels/cuda/parts.cuh"
 
-// For T = uint8_t the data is a mask, and its ones are counted.
+template <class T, class Bits = std::make_unsigned_t<T>>
+static __device__ Bits distance(T from, T to) {
+    return (Bits)((Bits)to - (Bits)from);
+}
+
+// Without data, every element counts.
 template <class T>
-static __global__ void count_parts(const IN_PLACE CountArgs args, Column in, Parts parts) {
+static __global__ void count_parts(const IN_PLACE CountArgs args, Column in, T low, T high, Parts parts) {
     Part part;
     if (!own_part(args.lanes, parts, part))
         return;
     unsigned count = 0;
     if (in.data)
-        visit_part<T>(in, args.lanes, parts, part,
-                      [&](int64_t, T x, bool present) { count += is_float<T> ? present : (unsigned)x; });
+        visit_part<T>(in, args.lanes, parts, part, [&](int64_t, T x, bool present) {
+            if constexpr (is_float<T>)
+                count += present && x >= low && x <= high;
+            else // one comparison does, since what is below the range wraps around to above it
+                count += present && distance(low, x) <= distance(low, high);
+        });
     int64_t total = !in.data ? part.length : parts.by_warp ? warp_sum(count) : count;
     if (leads_part(parts) && total)
         atomic_add(args.counts + index_at(&args.lanes.kept, part.lane), total);
 }
 
 cudaError_t launch_count(Launch &launch, const CountArgs &args) {
-    Column in = type_is_float(args.in.type) ? args.in : Column{TYPE_U8, args.in.valid, nullptr};
+    bool by_mask = !count_reads_data(&args);
+    Column in = by_mask ? Column{TYPE_U8, args.in.valid, nullptr} : args.in;
+    Scalar low = by_mask ? scalar_int(1) : args.in_range ? args.low : type_lowest(in.type);
+    Scalar high = args.in_range ? args.high : type_highest(in.type);
+    if (scalar_compare(low, high) == ORDER_GREATER)
+        return cudaSuccess;
     Parts parts = cut_lanes(launch, args.lanes, type_size(in.type));
-    auto kernel = in.type == TYPE_F32   ? count_parts<float>
-                  : in.type == TYPE_F64 ? count_parts<double>
-                                        : count_parts<uint8_t>;
-    kernel<<<parts.blocks(), THREADS, 0, launch.stream>>>(args, in, parts);
-    return cudaGetLastError();
+    return with_type(in.type, [&](auto zero) {
+        using T = decltype(zero);
+        count_parts<T><<<parts.blocks(), THREADS, 0, launch.stream>>>(args, in, from_scalar<T>(low),
+                                                                      from_scalar<T>(high), parts);
+    });
 }

@@ -126,15 +126,25 @@ static Register *mask_array(Emitter *emitter, Register *mask) {
     return is_always(mask, true) ? NULL : emit_dense(emitter, mask);
 }
 
+static const Step *map_step(const Register *reg, MapOp op) {
+    return reg->producer && reg->producer->kind == STEP_MAP && reg->producer->op == op ? reg->producer : NULL;
+}
+
+// A mask that only says whether an array is within a range need not be made in order to be counted.
 static int count_present(Emitter *emitter, Register *data, Register *valid) {
     bool by_mask = mask_excludes_nan(valid, data);
     if (by_mask && is_always(valid, true))
         return COUNT_ALL;
-    Register *in[2] = {by_mask ? NULL : emit_dense(emitter, data), mask_array(emitter, valid)};
-    Key key = KEY(KEY_COUNT, (uintptr_t)in[0], (uintptr_t)in[1]);
+    const Step *both = map_step(valid, MAP_AND),
+               *range = by_mask ? map_step(both ? both->in[1] : valid, MAP_WITHIN) : NULL;
+    Register *in[4] = {by_mask ? NULL : emit_dense(emitter, data),
+                       range ? (both ? both->in[0] : NULL) : mask_array(emitter, valid)};
+    if (range)
+        in[0] = range->in[0], in[2] = range->in[1], in[3] = range->in[2];
+    Key key = KEY(KEY_COUNT, (uintptr_t)in[0], (uintptr_t)in[1], (uintptr_t)in[2], (uintptr_t)in[3]);
     Step *step = emit_recall(emitter, key);
     if (!step) {
-        step = emit_remember(emitter, key, emit_step(emitter, STEP_COUNT, 2));
+        step = emit_remember(emitter, key, emit_step(emitter, STEP_COUNT, COUNT_OF(in)));
         memcpy(step->in, in, sizeof in);
         step->number = emitter->program->n_counters++;
         step->is_root = true;
@@ -206,7 +216,7 @@ static Step *add_task_step(Emitter *emitter, PlannedTask *planned, Lowered *cons
     }
     Step *step = emit_step(emitter, STEP_TASK, IN_OPERANDS + stage->n_operands);
     memcpy(step->in, in, (size_t)step->n_in * sizeof(Register *));
-    step->is_root = !planned->task.is_replay;
+    step->is_root = !planned->task.is_replay && !stage->only_counts;
     return step;
 }
 

@@ -46,7 +46,9 @@ struct Register {
 
 typedef enum { STEP_CONVERT, STEP_GATHER, STEP_MAP, STEP_COUNT, STEP_TASK } StepKind;
 
-// Places in Step.in for STEP_TASK, after the operands; and for the mask of a STEP_MAP's overflow check.
+// A STEP_COUNT takes elements, a mask and the two ends of a range, each of which may be NULL.
+// These are places in Step.in for STEP_TASK, after the operands; and for the mask of a STEP_MAP's overflow
+// check.
 enum { IN_VALID = 0, IN_FLAGS, IN_BLANKED, IN_OPERANDS, IN_CHECKED = 3 };
 
 struct Step {

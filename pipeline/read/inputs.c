@@ -82,7 +82,7 @@ static Status join_shape(Joiner *joiner, const Store *store) {
     Shape *joined = &joiner->source->info.shape, own = store->shape;
     bool stacks = joiner->origin.is_stacked;
     if (!joiner->first_label) {
-        if (own.rank == 0 && !stacks && joiner->origin.n_files > 1)
+        if (own.rank == 0 && !stacks && !joiner->attribute && joiner->origin.n_files > 1)
             return FAIL(STATUS_INPUT, "%s is a single value, which cannot be concatenated; use `join: stack`",
                         store->label);
         if (own.rank + stacks > MAX_RANK)

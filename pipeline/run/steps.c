@@ -140,6 +140,9 @@ static Status run_count(Worker *worker, const Step *step, int64_t count) {
     args.counts =
         (int64_t *)counters->copies[worker->work.worker % counters->n_copies].plane[0] + step->number;
     args.shared = counters->shared;
+    args.in_range = step->in[2] != NULL;
+    if (args.in_range)
+        args.low = step->in[2]->constant, args.high = step->in[3]->constant;
     lanes_flat(count, &args.lanes);
     return LAUNCH(&worker->work, count, &args);
 }

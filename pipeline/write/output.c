@@ -75,14 +75,15 @@ static Status create_temporary(Output *output) {
 static hid_t open_temporary(const Output *output, bool is_new) {
     SCOPED hid_t access = h5_file_access();
     H5Pset_alignment(access, 64 * KIB, 4 * KIB);
-    return is_new ? H5Fcreate(output->temporary, H5F_ACC_TRUNC, H5P_DEFAULT, access)
-                  : H5Fopen(output->temporary, H5F_ACC_RDWR, access);
+    hid_t file = is_new ? H5Fcreate(output->temporary, H5F_ACC_TRUNC, H5P_DEFAULT, access)
+                        : H5Fopen(output->temporary, H5F_ACC_RDWR, access);
+    if (file < 0)
+        objects_note_failure();
+    return file;
 }
 
 // Closing is when libhdf5 writes most of its metadata, so that can fail too.
 static Status close_temporary(const Output *output, hid_t file, bool good) {
-    if (file < 0)
-        objects_note_failure();
     good = file >= 0 && H5Fclose(file) >= 0 && good;
     if (!good)
         objects_note_failure();
