@@ -1,0 +1,111 @@
+"""Runs programs and times them."""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import h5py
+
+HERE = Path(__file__).parent
+
+
+def timed(command: list[Any], cores: int = 0, limit_s: float = 900) -> tuple[float, str]:
+    """The whole process's seconds, and its output."""
+    pinned = ["taskset", "-c", ",".join(map(str, sorted(os.sched_getaffinity(0))[:cores]))] if cores else []
+    start = time.perf_counter()
+    done = subprocess.run(
+        [*pinned, *map(str, command)], stdout=subprocess.PIPE, text=True, check=True, timeout=limit_s
+    )
+    return time.perf_counter() - start, done.stdout
+
+
+def peer(*words: Any, cores: int = 0, limit_s: float = 900) -> tuple[float, Any]:
+    seconds, output = timed([sys.executable, HERE / "peers.py", *words], cores, limit_s)
+    return seconds, json.loads(output)
+
+
+@dataclass
+class Timing:
+    """Medians, in seconds; and the last run's small results."""
+
+    whole: float
+    stream: float
+    stage: float
+    size_bytes: int
+    results: dict[str, Any]
+
+    @property
+    def rate(self) -> float:
+        return self.size_bytes / self.stream / 1e9
+
+
+@dataclass
+class Bench:
+    build: Path
+    folder: Path
+    repeats: int
+    scale: float  # of the data's size
+    with_peers: bool
+
+    def __post_init__(self) -> None:
+        empty = self.build / "bench-empty"
+        self.devices = (
+            ["gpu", "cpu"] if empty.exists() and subprocess.run([empty]).returncode == 0 else ["cpu"]
+        )
+        self.plotted: dict[str, dict[str, float]] = {}
+
+    def report(self, measure: str, value: str) -> None:
+        print(f"| {measure} | {value} |", flush=True)
+
+    def command(self, path: Path, stages: dict[str, Any], device: str) -> list[Any]:
+        config = {
+            "inputs": {"x": {"file": str(path), "dataset": "x"}},
+            "stages": stages,
+            "output": "result.h5",
+        }
+        (self.folder / "job.yaml").write_text(json.dumps(config))
+        (self.folder / "result.h5").unlink(missing_ok=True)
+        return [self.build / "ppipe", "run", self.folder / "job.yaml", "-q", "--device", device]
+
+    def ppipe(
+        self,
+        path: Path,
+        stages: dict[str, Any],
+        device: str,
+        cores: int = 0,
+        repeats: int = 0,
+        prefix: tuple[str, ...] = (),
+    ) -> Timing:
+        runs = []
+        for _ in range(repeats or self.repeats):
+            whole = timed([*prefix, *self.command(path, stages, device)], cores)[0]
+            with h5py.File(self.folder / "result.h5") as file:
+                timings = file["timings"]
+                runs.append(
+                    (whole, timings["stream"][()], sum(stage[()] for stage in timings["stages"].values()))
+                )
+                size_bytes = int(timings["bytes_decoded"][()])
+                results = {
+                    f"{name}.{key}": value[()]
+                    for name, group in file["results"].items()
+                    for key, value in group.items()
+                    if value.nbytes < 2**27
+                }
+        whole, stream, stage = map(statistics.median, zip(*runs, strict=True))
+        return Timing(whole, stream, stage, size_bytes, results)
+
+    def ceiling(self, *words: Any, repeats: int = 0) -> float:
+        return statistics.median(
+            float(timed([self.build / "bench-ceilings", *words])[1]) for _ in range(repeats or self.repeats)
+        )
+
+    def peak_mib(self, path: Path, stages: dict[str, Any], device: str) -> float:
+        """Through a small Python process, since a child starts with its parent's peak."""
+        script = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True); print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
+        return int(timed([sys.executable, "-S", "-c", script, *self.command(path, stages, device)])[1]) / 1024

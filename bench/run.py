@@ -1,0 +1,102 @@
+#!/usr/bin/env python3
+"""Makes the data, runs ppipe, its peers and the machine's ceilings, checks that they agree, and prints one table."""
+
+import argparse
+import re
+import subprocess
+from pathlib import Path
+
+import data
+import skylines
+import streaming
+from measure import HERE, Bench
+
+GROUPS = {
+    "plain": streaming.plain,
+    "gzip": streaming.gzip,
+    "expressions": streaming.expressions,
+    "tiny": streaming.tiny,
+    "scaling": streaming.scaling,
+    "kernels": streaming.kernels,
+    "skyline": skylines.standard,
+    "skyline-large": skylines.large,
+    "skyline-degenerate": skylines.degenerate,
+    "disk": streaming.disk,
+}
+
+
+def describe_machine(bench: Bench) -> None:
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    bench.report("CPU", f"{data.CORES} cores of {model[1] if model else 'unknown model'}")
+    if "gpu" in bench.devices:
+        bench.report(
+            "GPU",
+            subprocess.check_output(
+                ["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"], text=True
+            ).splitlines()[0],
+        )
+    bench.report(
+        "build",
+        "; ".join(subprocess.check_output([bench.build / "ppipe", "--version"], text=True).splitlines()[:3]),
+    )
+
+
+def plot(bench: Bench, path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(10, 2.8), layout="constrained")
+    for k, (title, seconds) in enumerate(bench.plotted.items()):
+        axes = figure.add_subplot(1, len(bench.plotted), k + 1, title=title, xlabel="seconds, start to exit")
+        bars = axes.barh(
+            list(seconds),
+            list(seconds.values()),
+            color=["#1f6fb4" if "ppipe" in name else "#aaaaaa" for name in seconds],
+        )
+        axes.bar_label(bars, fmt="%.2f", padding=3)
+        axes.invert_yaxis()
+        axes.margins(x=0.15)
+        axes.spines[["top", "right"]].set_visible(False)
+    figure.savefig(path, dpi=100)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("groups", nargs="*", help=f"some of: {' '.join(GROUPS)} (default: all)")
+    parser.add_argument(
+        "--folder",
+        type=Path,
+        default=HERE.parent / "build-bench/data",
+        help="for 25 GiB of data, which is kept",
+    )
+    parser.add_argument("--build", type=Path, help="a build with -DPPIPE_BENCH=ON (default: make one)")
+    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--scale", type=float, default=1, help="shrink the data by this factor")
+    parser.add_argument("--no-peers", action="store_true")
+    parser.add_argument("--plot", type=Path, help="write a PNG of the standard job's times; needs matplotlib")
+    options = parser.parse_args()
+    if unknown := set(options.groups) - set(GROUPS):
+        parser.error(f"no such group: {' '.join(unknown)}")
+    build = options.build or HERE.parent / "build-bench"
+    if not options.build:
+        subprocess.run(
+            ["cmake", "-S", HERE.parent, "-B", build, "-DPPIPE_BENCH=ON"],
+            check=True,
+            stdout=subprocess.DEVNULL,
+        )
+        subprocess.run(
+            ["cmake", "--build", build, "-j", str(data.CORES)], check=True, stdout=subprocess.DEVNULL
+        )
+    options.folder.mkdir(parents=True, exist_ok=True)
+    bench = Bench(
+        build.resolve(), options.folder.resolve(), options.repeats, options.scale, not options.no_peers
+    )
+    print("| measure | result |\n| --- | --- |")
+    describe_machine(bench)
+    for name in options.groups or GROUPS:
+        GROUPS[name](bench)
+    if options.plot:
+        plot(bench, options.plot)
+
+
+if __name__ == "__main__":
+    main()
