@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.20)
 project(ppipe VERSION 0.1.0 LANGUAGES C)
 
 option(PPIPE_CUDA "Build the GPU back end, if nvcc is found" ON)
+option(PPIPE_MPI "Share a run among MPI ranks, if MPI is found" ON)
 option(PPIPE_TESTS "Also build the programs that the tests use" OFF)
 option(PPIPE_BENCH "Also build the programs that the benchmarks use" OFF)
 option(PPIPE_WERROR "Treat warnings as errors" OFF)
@@ -39,7 +40,7 @@ endforeach()
 
 # Everything but main() and gpu_open(), so that the tests can supply their own.
 file(GLOB sources CONFIGURE_DEPENDS base/*.c kernels/*.c kernels/codecs/*.c stages/*.c stages/expr/*.c pipeline/*/*.c)
-list(FILTER sources EXCLUDE REGEX "/(main|no_gpu)\\.c$")
+list(FILTER sources EXCLUDE REGEX "/(main|no_gpu|${left_out_for_mpi})\\.c$")
 add_library(ppipe_core STATIC ${sources} ${cpu_common} ${simd_objects})
 target_link_libraries(ppipe_core PUBLIC ppipe_options ppipe_libraries)
 

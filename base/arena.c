@@ -22,19 +22,12 @@ struct ArenaBlock {
     alignas(max_align_t) char data[];
 };
 
-static void (*exhaustion_hook)(void);
-
-void on_memory_exhausted(void (*hook)(void)) {
-    exhaustion_hook = hook;
-}
-
 void *must_realloc(void *data, size_t size_bytes) {
     void *moved = realloc(data, size_bytes ? size_bytes : 1);
     if (moved)
         return moved;
     fputs("ppipe: out of memory\n", stderr);
-    if (exhaustion_hook)
-        exhaustion_hook();
+
     _exit(STATUS_RESOURCE);
 }
 

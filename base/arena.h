@@ -1,6 +1,6 @@
 // Memory for descriptions (configs, plans, manifests), released all at once. Not thread-safe.
 // These allocations are small and do not report failure: without memory for them the process
-// calls the exhaustion hook and exits with STATUS_RESOURCE. Bulk data uses base/budget.h.
+// exits with STATUS_RESOURCE. Bulk data uses base/budget.h.
 #pragma once
 
 #include "base/portable.h"
@@ -22,7 +22,6 @@ void arena_free(Arena *arena);
 
 // realloc with the same policy on failure.
 __attribute__((returns_nonnull)) void *must_realloc(void *data, size_t size_bytes);
-void on_memory_exhausted(void (*hook)(void));
 
 // A growing array in an arena. PUSH may move the items.
 #define VECTOR(type)                                                                                         \

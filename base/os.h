@@ -19,6 +19,9 @@ char *path_join(Arena *arena, const char *folder, const char *path);
 char *path_absolute(Arena *arena, const char *path);
 bool same_file(const char *a, const char *b);
 
+// Makes a folder's new names last. Some file systems cannot, so there is no failure to report.
+void sync_folder(const char *folder);
+
 // Opens a new file in `folder` that has no name, so that it cannot be left behind. -1 on failure.
 int open_scratch_file(const char *folder);
 

@@ -107,5 +107,8 @@ class Bench:
 
     def peak_mib(self, path: Path, stages: dict[str, Any], device: str) -> float:
         """Through a small Python process, since a child starts with its parent's peak."""
-        script = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True); print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
+        script = (
+            "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True);"
+            "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
+        )
         return int(timed([sys.executable, "-S", "-c", script, *self.command(path, stages, device)])[1]) / 1024

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Makes the data, runs ppipe, its peers and the machine's ceilings, checks that they agree, and prints one table."""
+"""Makes the data, runs ppipe, its peers and the ceilings, checks that they agree, prints one table."""
 
 import argparse
 import re

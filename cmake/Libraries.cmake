@@ -8,9 +8,21 @@ if(NOT HDF5_LIBRARIES OR NOT HDF5_INCLUDE_DIRS) # giving both picks one of sever
 endif()
 target_include_directories(ppipe_libraries SYSTEM INTERFACE ${HDF5_INCLUDE_DIRS})
 target_link_libraries(ppipe_libraries INTERFACE ${HDF5_LIBRARIES} Threads::Threads m ${CMAKE_DL_LIBS})
+
 if(HDF5_IS_PARALLEL) # its header includes mpi.h
   find_package(MPI REQUIRED COMPONENTS C)
+elseif(PPIPE_MPI)
+  find_package(MPI QUIET COMPONENTS C)
+endif()
+if(MPI_C_FOUND)
   target_link_libraries(ppipe_libraries INTERFACE MPI::MPI_C)
+endif()
+if(MPI_C_FOUND AND PPIPE_MPI)
+  message(STATUS "ppipe: building with MPI ${MPI_C_VERSION}")
+  set(left_out_for_mpi no_mpi)
+else()
+  message(STATUS "ppipe: building without MPI, so a run is one process")
+  set(left_out_for_mpi messages)
 endif()
 
 # Versions do not tell: 1.10.10 has it and 1.12.2 does not.

@@ -20,6 +20,7 @@ struct Device {
     char name[320];   // as /provenance/device has it
     char detail[128]; // instruction set, or UUID and CUDA versions
     bool is_host;
+    int n_visible;      // GPUs, this one included
     int64_t free_bytes; // when it was opened
 
     Status (*allocate)(Device *device, MemoryKind kind, int64_t size_bytes, void **data);
@@ -42,9 +43,10 @@ struct Device {
 
 typedef enum { SIMD_AUTO, SIMD_BASELINE, SIMD_AVX2, SIMD_AVX512 } SimdLevel;
 
-// Both fail with STATUS_RESOURCE and the reason. `ordinal` counts the visible GPUs from 0.
+// Both fail with STATUS_RESOURCE and the reason. `ordinal` counts the visible GPUs from 0; with `wraps`,
+// modulo their number.
 MUST_USE Status cpu_open(SimdLevel simd, Device **device);
-MUST_USE Status gpu_open(int ordinal, Device **device);
+MUST_USE Status gpu_open(int ordinal, bool wraps, Device **device);
 // "CUDA 13.0", or NULL in a build without it.
 const char *gpu_toolkit(void);
 

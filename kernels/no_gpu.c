@@ -1,8 +1,8 @@
 // Stands in for kernels/cuda/ in a build without nvcc.
 #include "kernels/device.h"
 
-Status gpu_open(int ordinal, Device **device) {
-    (void)ordinal;
+Status gpu_open(int ordinal, bool wraps, Device **device) {
+    (void)ordinal, (void)wraps;
     *device = NULL;
     return FAIL(STATUS_RESOURCE, "this ppipe was built without CUDA");
 }

@@ -51,6 +51,12 @@ typedef struct {
     int64_t *n_out;
 } SieveArgs;
 
+// Which rows a solve tests. Zero-initialised, it is all of them.
+typedef struct {
+    int share, n_shares; // the rows of other shares serve as witnesses, and are dropped
+    bool none;           // all are kept: they are a skyline already
+} Portion;
+
 // Replaces `rows` by their skyline. Unlike other kernels it has finished when its launch returns.
 typedef struct {
     Rows rows;
@@ -59,6 +65,7 @@ typedef struct {
     int threads;
     char *workspace; // of skyline_index_layout bytes
     int64_t *n_kept; // host memory
+    Portion portion;
 } SkylineArgs;
 
 // The solver's arrays. Corners are laid out [parent][column][child], for 32-wide comparisons.
@@ -105,6 +112,11 @@ RULE bool is_negative_zero(ElemType type, Scalar x) {
 RULE uint64_t scramble(uint64_t x) {
     x = (x ^ x >> 31) * 0x9E3779B97F4A7C15U;
     return (x ^ x >> 29) * 0xBF58476D1CE4E5B9U;
+}
+
+RULE bool portion_has(Portion portion, int64_t row) {
+    return portion.n_shares <= 1 ||
+           (int)((uint32_t)(scramble((uint64_t)row) >> 32) % (uint32_t)portion.n_shares) == portion.share;
 }
 
 // One row from each of `samples` stretches, at a scattered place so that periodic data is no trap.

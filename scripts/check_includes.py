@@ -14,6 +14,7 @@ LAYERS = [
 LIBRARIES = {
     r"hdf5\.h|H5.*": "pipeline/h5",
     r"yaml\.h": "pipeline/config",
+    r"mpi\.h": "pipeline/run",
     r"cuda.*|cub/.*|thrust/.*": "kernels/cuda",
 }
 

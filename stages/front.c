@@ -97,6 +97,19 @@ Status front_append(Front *front, const Rows *rows, int64_t count, int64_t offer
     return front->count > front->solve_at ? front_solve(front, false) : STATUS_OK;
 }
 
+Status front_move(Front *front, Stream *stream) {
+    int64_t count = front->count, first = stream->reads ? front->count : 0;
+    TRY(MOVE(stream, count));
+    if (count == 0)
+        return STATUS_OK;
+    if (first + count > front->capacity)
+        TRY(resize(front, first + count));
+    front->count = first + count;
+    TRY(pool_move(front->pool, (char *)front->rows.keys + first * row_bytes(front), count * row_bytes(front),
+                  stream));
+    return pool_move(front->pool, front->rows.tags + first, count * (int64_t)sizeof(RowTag), stream);
+}
+
 // Gives up to `most` evenly spread rows' keys on the host; the caller frees them from the pool.
 static Status fetch_spread(const Front *front, int64_t most, void **keys, int64_t *count) {
     Device *device = front->pool->device;
@@ -171,7 +184,7 @@ Status front_solve(Front *front, bool is_final) {
     if (prunes && (!front->solved || 2 * (before - front->solved) > front->offered))
         TRY(take_probes(front));
     SkylineArgs solve = {front->rows,    before,           front->keep_duplicates, is_final,
-                         front->threads, front->workspace, &front->count};
+                         front->threads, front->workspace, &front->count,          front->portion};
     TRY(device->launch(device, KERNEL_skyline, &solve));
     front->solved = front->count;
     front->offered = 0;

@@ -13,6 +13,7 @@ typedef struct {
     int threads;
     bool keep_duplicates;
     int64_t total_rows; // that will ever be offered
+    Portion portion;    // of the next solve
 
     pthread_mutex_t lock; // guards all that follows, up to the pruners
     Rows rows;            // on the device
@@ -35,6 +36,9 @@ MUST_USE Status front_open(Front *front);
 // These need the lock. `offered` is how many rows the sieve took to leave these `count`.
 MUST_USE Status front_append(Front *front, const Rows *rows, int64_t count, int64_t offered);
 MUST_USE Status front_solve(Front *front, bool is_final);
+
+// Writes the rows, solved or not, or appends those that it reads.
+MUST_USE Status front_move(Front *front, Stream *stream);
 
 // Copies the pruners to device memory with room for MAX_PRUNERS.
 MUST_USE Status front_copy_pruners(Front *front, void *to, int *n_pruners);

@@ -7,7 +7,7 @@ static Status bind(Graph *graph, Stage *stage) {
     values->units = input->units;
     values->reduction = input->reduction;
     values->may_be_missing = input->kind != NODE_INPUT || input->input->has_markers;
-    stage->needs_blanks = true;
+    stage->needs_blanks = stage->fills_results = true;
     stage->value = result_node(graph, values);
     return STATUS_OK;
 }

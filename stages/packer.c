@@ -6,7 +6,7 @@ void packer_plan(const Packer *packer, Task *task) {
     task->takes_turns |= packer_is_used(packer);
 }
 
-Status packer_append(Packer *packer, Work *work, const uint8_t *flags) {
+Status packer_append(const Packer *packer, Work *work, const uint8_t *flags) {
     ElemType type = work->in[0].type;
     SelectArgs select = {
         .count = work->count,
@@ -23,9 +23,9 @@ Status packer_append(Packer *packer, Work *work, const uint8_t *flags) {
     TRY(work_fetch_count(work, select.n_selected, &count));
 
     TRY(work->ops->wait_turn(work, TURN_OUTPUT));
-    int64_t first = packer->length;
-    packer->length += count;
-    work->ops->pass_turn(work, TURN_OUTPUT);
+    int64_t first = work->task->n_packed;
+    work->task->n_packed += count;
+    TRY(work->ops->pass_turn(work, TURN_OUTPUT));
 
     if (count && packer->values && packer->plus_zero && type_is_float(type)) {
         MapArgs add_zero = {.op = MAP_ADD,
@@ -44,7 +44,7 @@ Status packer_append(Packer *packer, Work *work, const uint8_t *flags) {
 
 void packer_finish(const Packer *packer, Task *task) {
     if (packer->values)
-        graph_decide_size(task->graph, packer->values->shape.extent[0], packer->length);
+        graph_decide_size(task->graph, packer->values->shape.extent[0], task->n_packed);
     if (packer->indices)
-        graph_decide_size(task->graph, packer->indices->shape.extent[0], packer->length);
+        graph_decide_size(task->graph, packer->indices->shape.extent[0], task->n_packed);
 }

@@ -6,7 +6,7 @@
 typedef struct {
     Result *values, *indices; // either may be NULL
     bool plus_zero;           // writes -0 as +0
-    int64_t length;           // so far: the carry
+
 } Packer;
 
 static inline bool packer_is_used(const Packer *packer) {
@@ -14,6 +14,6 @@ static inline bool packer_is_used(const Packer *packer) {
 }
 
 void packer_plan(const Packer *packer, Task *task);
-MUST_USE Status packer_append(Packer *packer, Work *work, const uint8_t *flags);
+MUST_USE Status packer_append(const Packer *packer, Work *work, const uint8_t *flags);
 // Gives the results their length.
 void packer_finish(const Packer *packer, Task *task);

@@ -62,6 +62,25 @@ Status pool_download(Pool *pool, const void *data, int64_t size_bytes, const cha
     return mirror(pool, ON_HOST, data, size_bytes, purpose, on_host);
 }
 
+static Status move_piece(Device *device, char *data, int64_t size_bytes, char *bounce, Stream *stream) {
+    if (device->is_host)
+        return stream_move(stream, data, size_bytes);
+    if (!stream->reads)
+        TRY(device_copy_now(device, bounce, data, size_bytes));
+    TRY(stream_move(stream, bounce, size_bytes));
+    return stream->reads ? device_copy_now(device, data, bounce, size_bytes) : STATUS_OK;
+}
+
+Status pool_move(Pool *pool, void *data, int64_t size_bytes, Stream *stream) {
+    Buffer bounce = {0};
+    Status status = pool->device->is_host ? STATUS_OK : buffer_reserve(&bounce, min64(size_bytes, MIB));
+    for (int64_t done = 0; done < size_bytes && status == STATUS_OK; done += MIB)
+        status =
+            move_piece(pool->device, (char *)data + done, min64(MIB, size_bytes - done), bounce.data, stream);
+    buffer_free(&bounce);
+    return status;
+}
+
 static void release(const Pool *pool, Allocation *allocation) {
     if (allocation->place == ON_HOST)
         free(allocation->data);

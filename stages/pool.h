@@ -4,6 +4,7 @@
 #include <pthread.h>
 
 #include "base/budget.h"
+#include "base/stream.h"
 #include "kernels/device.h"
 
 typedef enum { ON_DEVICE, ON_HOST, ON_HOST_PINNED } Place;
@@ -27,6 +28,9 @@ MUST_USE Status pool_upload(Pool *pool, const void *data, int64_t size_bytes, co
 // The other way.
 MUST_USE Status pool_download(Pool *pool, const void *data, int64_t size_bytes, const char *purpose,
                               void *on_host);
+
+// Moves device memory through a stream.
+MUST_USE Status pool_move(Pool *pool, void *data, int64_t size_bytes, Stream *stream);
 
 // Nothing that is still queued may use the memory.
 void pool_free(Pool *pool, void *data);

@@ -95,7 +95,7 @@ static Status process(Work *work) {
     TRY(LAUNCH(work, scan_summarize, &scan));
     TRY(work->ops->wait_turn(work, TURN_CARRY));
     TRY(LAUNCH(work, scan_advance, &scan));
-    work->ops->pass_turn(work, TURN_CARRY);
+    TRY(work->ops->pass_turn(work, TURN_CARRY));
     TRY(LAUNCH(work, scan_apply, &scan));
 
     if (saves_records)

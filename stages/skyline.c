@@ -157,6 +157,17 @@ static Status settle(Task *task) {
     return front_solve(&((Skyline *)task->stage->parameters)->front, true);
 }
 
+static Status move(Task *task, Stream *stream) {
+    return front_move(&((Skyline *)task->stage->parameters)->front, stream);
+}
+
+static Status sift(Task *task, Sifting step, int share, int n_shares) {
+    Front *front = &((Skyline *)task->stage->parameters)->front;
+    front->count = step == SIFT_CLEAR ? 0 : front->count;
+    front->portion = step == SIFT_SHARE ? (Portion){share, n_shares} : (Portion){.none = true};
+    return front_solve(front, true);
+}
+
 enum { STRETCH = 16384 };
 
 typedef struct {
@@ -209,5 +220,7 @@ const StageType stage_skyline = {
     .begin = begin,
     .process = process,
     .settle = settle,
+    .move = move,
+    .sift = sift,
     .finish = finish,
 };

@@ -68,6 +68,8 @@ Status result_allocate(Result *result, Budget *budget) {
     int64_t count = shape_count(&result->shape);
     TRY(budget_alloc(budget, result_bytes(result),
                      phrase("the result of stage \"%s\"", result->stage->name).text, &result->data));
+    if (result->stage->fills_results) // so that the parts which ranks fill can be joined with an OR
+        memset(result->data, 0, (size_t)result_bytes(result));
     if (has_mask(result))
         result->valid = memset((char *)result->data + count * type_size(result->type), 1, (size_t)count);
     return STATUS_OK;

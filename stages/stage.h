@@ -53,6 +53,7 @@ struct Stage {
     bool needs_blanks;  // Work.blanked
     bool only_counts;   // `process` is needed only if a later stage uses its output
     bool counts_itself; // sets n_elements, n_missing and n_used
+    bool fills_results; // `process` writes each element of its results once, instead of keeping a state
     Result results[MAX_RESULTS];
     int n_results;
     Node *value; // what its name stands for, or NULL
@@ -79,7 +80,8 @@ typedef struct {
     Pool *pool; // lasts for the sweep
     int threads;
     State state;
-    void *own; // for `begin` to set
+    int64_t n_packed; // by its Packer so far: the carry of TURN_OUTPUT
+    void *own;        // for `begin` to set
 } Task;
 
 typedef struct Work Work;
@@ -95,7 +97,7 @@ typedef struct {
     // Writes `count` elements from device memory to a saved result, from flat index `first` on.
     Status (*save)(Work *work, const Result *result, const void *data, int64_t first, int64_t count);
     Status (*wait_turn)(Work *work, Turn turn);
-    void (*pass_turn)(Work *work, Turn turn);
+    Status (*pass_turn)(Work *work, Turn turn);
     // A worker has the device to itself, and is timed, from a launch until a fetch, a wait or a
     // pause. Pause before waiting for a lock of the stage's own; resume before using the device directly.
     Status (*pause)(Work *work);
@@ -119,6 +121,10 @@ struct Work {
     char *scratch;
 };
 
+// Every rank gets all the state (SIFT_CLEAR comes first), and keeps what is good of its share. The first rank
+// gathers those.
+typedef enum { SIFT_CLEAR, SIFT_SHARE, SIFT_GATHERED } Sifting;
+
 struct StageType {
     const char *op, *summary;
     const Option *options;
@@ -133,8 +139,13 @@ struct StageType {
     // If no task of a sweep wants a tile, it is not read. Without this hook, all are wanted.
     bool (*wants)(const Task *task, const Box *box);
     Status (*process)(Work *work);
-    // Last work on the device, before the state is merged.
+    // Last work on the device, before the state is merged. Unless the stage has `move`, it is also called
+    // before each checkpoint.
     Status (*settle)(Task *task);
+    // For state outside task->state. Writes it to the stream, or adds what it reads.
+    Status (*move)(Task *task, Stream *stream);
+    // For such state, if what several ranks hold needs a last filtering: see Sifting.
+    Status (*sift)(Task *task, Sifting step, int share, int n_shares);
     // Fills the results from task->state.merged. Those of a decided shape are already allocated.
     Status (*finish)(Task *task);
 };

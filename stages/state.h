@@ -45,6 +45,11 @@ MUST_USE Status state_open(State *state, const StateSpec *spec, Pool *pool, int 
 // Makes sure that an added plane exists in every copy.
 MUST_USE Status state_require(State *state, int plane);
 Planes state_planes(State *state, int worker);
-// Sets `merged`. No kernel may be updating the state.
+
+// For these, no kernel may be updating the state.
+
+// Writes the state, which stays as it is; or merges one that it reads. A carry is replaced instead.
+MUST_USE Status state_move(State *state, Stream *stream);
+// Sets `merged`.
 MUST_USE Status state_collect(State *state);
 void state_close(State *state);

@@ -44,7 +44,7 @@ static Status bind(Graph *graph, Stage *stage) {
     Result *values = stage_add_result(stage, "values", input->type, &shape);
     values->units = input->units;
     values->may_be_missing = true;
-    stage->needs_blanks = stage->counts_itself = true;
+    stage->needs_blanks = stage->counts_itself = stage->fills_results = true;
     stage->value = result_node(graph, values);
     return STATUS_OK;
 }

@@ -1,4 +1,6 @@
 import os
+import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -9,6 +11,8 @@ def pytest_addoption(parser):
     parser.addoption("--build", default=str(ROOT / "build"), help="the folder with the programs to test")
     parser.addoption("--backends", default="cpu", help="of cpu, test-device and gpu; every job runs on each")
     parser.addoption("--wrapper", default="", help="a command to run ppipe under, such as compute-sanitizer")
+    parser.addoption("--kills", type=int, default=12, help="how often each test of checkpoints kills a run")
+    parser.addoption("--no-skips", action="store_true", help="fail where MPI or Slurm cannot be used")
 
 
 @pytest.fixture(scope="session")
@@ -31,3 +35,16 @@ def corpus():
     if not os.environ.get("PPIPE_CORPUS"):
         pytest.skip("PPIPE_CORPUS is not set")
     return Path(os.environ["PPIPE_CORPUS"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def unavailable(pytestconfig):
+    return pytest.fail if pytestconfig.getoption("no_skips") else pytest.skip
+
+
+@pytest.fixture(scope="session")
+def mpi(build, unavailable):
+    if "without MPI" in subprocess.check_output([build / "ppipe", "--version"], text=True):
+        unavailable("ppipe was built without MPI")
+    if not shutil.which("mpirun"):
+        unavailable("there is no mpirun")

@@ -15,6 +15,20 @@ TYPES = [np.dtype(code) for code in ["i1", "i2", "i4", "i8", "u1", "u2", "u4", "
 COUNTS = ["n_elements", "n_missing", "n_used"]
 
 
+# Keeps Open MPI on this machine, and lets it start more ranks than there are cores.
+MPI_ENVIRONMENT = {
+    "OMPI_MCA_btl": "self,vader",
+    "OMPI_MCA_pml": "ob1",
+    "OMPI_MCA_oob_tcp_if_include": "lo",
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    "OMPI_MCA_hwloc_base_binding_policy": "none",
+    "OMPI_MCA_orte_execute_quiet": "1",
+    "OMPI_MCA_odls_base_sigkill_timeout": "0",
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+}
+
+
 @dataclass
 class Backend:
     name: str
@@ -25,16 +39,21 @@ class Backend:
         return "cpu" if self.name == "cpu" else "gpu"
 
 
+def datasets_of(group):
+    return {key: value[()] for key, value in group.items() if isinstance(value, h5py.Dataset)}
+
+
 class Results(dict):
     """results[stage][dataset or count], with the rest of the file beside it."""
 
     def __init__(self, path):
         with h5py.File(path) as file:
             for name, group in file["results"].items():
-                self[name] = {key: value[()] for key, value in group.items()}
+                self[name] = datasets_of(group)
                 self[name].update({key: group.attrs[key] for key in COUNTS})
-            self.timings = {key: value[()] for key, value in file["timings"].items() if key != "stages"}
-            self.stage_seconds = {key: value[()] for key, value in file["timings/stages"].items()}
+            self.timings = datasets_of(file["timings"])
+            self.rank_timings = datasets_of(file["timings"].get("ranks", {}))
+            self.stage_seconds = datasets_of(file["timings/stages"])
             self.provenance = {
                 key: value.asstr()[()] if value.dtype.kind == "O" else value[()]
                 for key, value in file["provenance"].items()
@@ -63,11 +82,40 @@ class Ppipe:
     def only(self, *names):
         return Ppipe([backend for backend in self.backends if backend.name in names], self.folder)
 
+    def on_ranks(self, count):
+        launcher = ["mpirun", "-n", str(count)] if count > 1 else []
+        return Ppipe([Backend(each.name, [*launcher, *each.command]) for each in self.backends], self.folder)
+
+    def start(self, *words, backend=None, env=None, **options):
+        """Begins to run job.yaml."""
+        backend = backend or self.backends[0]
+        return subprocess.Popen(
+            [
+                *backend.command,
+                "run",
+                "job.yaml",
+                "-o",
+                "out.h5",
+                "--device",
+                backend.device,
+                *map(str, words),
+            ],
+            cwd=self.folder,
+            env={**os.environ, **MPI_ENVIRONMENT, **(env or {})},
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            text=True,
+            **options,
+        )
+
+    def names(self):
+        return sorted(path.name for path in self.folder.iterdir())
+
     def call(self, *words, backend=None, env=None, **options):
         return subprocess.run(
             [*(backend or self.backends[0]).command, *map(str, words)],
             **{"cwd": self.folder, **options},
-            env={**os.environ, **(env or {})},
+            env={**os.environ, **MPI_ENVIRONMENT, **(env or {})},
             capture_output=True,
             text=True,
             errors="replace",

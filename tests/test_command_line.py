@@ -2,9 +2,6 @@
 
 import os
 import resource
-import signal
-import subprocess
-import time
 
 import h5py
 import numpy as np
@@ -181,31 +178,3 @@ def test_a_small_device(ppipe, config):
     config["stages"] = {"rising": STAGES["rising"]}
     assert small.run(config, env={"PPIPE_TEST_DEVICE_BYTES": "100000"})["rising"]["values"][-1] == 39_999
     assert "on the GPU" in small.fail(config, 5, env={"PPIPE_TEST_DEVICE_BYTES": "1000"})
-
-
-@pytest.mark.limits
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGUSR1])
-def test_a_signal_leaves_nothing_behind(ppipe, number):
-    with h5py.File(ppipe.folder / "data.h5", "w") as file:
-        file.create_dataset("x", (2**42,), "u1")
-    ppipe.write_config(
-        {"inputs": {"x": {"file": "data.h5", "dataset": "x"}}, "stages": {"s": {"op": "max", "input": "x"}}}
-    )
-    backend = ppipe.backends[-1]
-    command = [*backend.command, "run", "job.yaml", "-o", "out.h5", "--device", backend.device]
-    with subprocess.Popen(
-        command, cwd=ppipe.folder, preexec_fn=lambda: signal.signal(number, signal.SIG_DFL)
-    ) as process:
-        while process.poll() is None and not list(ppipe.folder.glob(".out.h5*")):
-            time.sleep(0.01)
-        time.sleep(0.05)
-        process.send_signal(number)
-        assert process.wait() == 75
-    assert sorted(path.name for path in ppipe.folder.iterdir()) == ["data.h5", "job.yaml"]
-
-
-def test_what_is_not_built_is_refused_by_name(ppipe, config):
-    assert "checkpoint" in ppipe.fail(config, 2, "--set", "run.checkpoint=5m")
-    assert "MPI" in ppipe.fail(config, 2, env={"SLURM_STEP_NUM_TASKS": "4"})
-    assert '"verify" is not built yet' in ppipe.call("verify", "out.h5").stderr
-    ppipe.only("cpu").run(config, "--set", "run.checkpoint=off", env={"SLURM_NTASKS": "4"})

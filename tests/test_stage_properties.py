@@ -1,5 +1,7 @@
 """Seeded random jobs against the oracle: every type, size, axis, thread count and batch size."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from harness import TYPES, random_array
@@ -7,8 +9,8 @@ from harness import TYPES, random_array
 SIMD = ["baseline"] + [
     level
     for level, flag in [("avx2", "avx2"), ("avx512", "avx512bw")]
-    if flag in open("/proc/cpuinfo").read()
-]  # noqa: SIM115
+    if flag in Path("/proc/cpuinfo").read_text()
+]
 
 
 def random_settings(rng):

@@ -201,7 +201,8 @@ ALWAYS_INLINE void test_leaf_as(const Solver *solver, bool wide, int64_t leaf) {
     memset(&target.alive, 0, sizeof target.alive);
     memset(&target.worst, 0, sizeof target.worst);
     for (int64_t i = 0; i < count; i++) {
-        target.alive.word[i / FAN] |= 1U << i % FAN;
+        target.alive.word[i / FAN] |=
+            (uint32_t)portion_has(solver->args->portion, index->sorted.tags[first + i].row) << i % FAN;
         memcpy(target.buckets + i * columns, index->buckets + index->order[0][first + i] * columns,
                (size_t)columns);
         for (int64_t j = 0; j < columns; j++) {
@@ -257,7 +258,10 @@ void CPU(skyline)(const SkylineArgs *args) {
         merge_corners(&solver, NULL, leaf, false, index->leaf_corners);
     for (int64_t group = 0; group < index->n_tops * FAN; group++)
         merge_corners(&solver, index->leaf_corners, group, group < index->n_groups, index->group_corners);
-    parallel_for((int)min64(args->threads, 2 * (int64_t)threads), index->n_leaves, test_leaf, &solver);
+    if (args->portion.none)
+        memset(index->alive, 1, (size_t)args->count);
+    else
+        parallel_for((int)min64(args->threads, 2 * (int64_t)threads), index->n_leaves, test_leaf, &solver);
 
     for (int64_t row = 0; row < args->count; row++) {
         index->order[0][solver.n_kept] = (uint32_t)row;

@@ -202,19 +202,21 @@ static Status start(Gpu *gpu) {
     return failed(gpu->launcher.reserve(0), "allocating scratch memory");
 }
 
-Status gpu_open(int ordinal, Device **device) {
+Status gpu_open(int ordinal, bool wraps, Device **device) {
     int count = 0;
     cudaError_t error = cudaGetDeviceCount(&count);
     if (error == cudaErrorInsufficientDriver)
         return FAIL(STATUS_RESOURCE, "there is no NVIDIA driver, or it is too old for %s", gpu_toolkit());
     if (error != cudaSuccess)
         return FAIL(STATUS_RESOURCE, "%s", cudaGetErrorString(error));
+    ordinal = wraps && count ? ordinal % count : ordinal;
     if (ordinal >= count)
         return FAIL(STATUS_RESOURCE, "there is no gpu:%d; %d visible", ordinal, count);
     Gpu *gpu = new (std::nothrow) Gpu();
     if (!gpu)
         return FAIL(STATUS_RESOURCE, "out of memory");
     gpu->ordinal = ordinal;
+    gpu->n_visible = count;
     gpu->allocate = allocate;
     gpu->release = release;
     gpu->copy = copy;

@@ -146,7 +146,7 @@ struct Probe {
 constexpr int ROWS_PER_BLOCK = 2;
 
 template <class Key>
-static __global__ void test_rows(const IN_PLACE SkylineIndex index, bool keep_duplicates) {
+static __global__ void test_rows(const IN_PLACE SkylineIndex index, bool keep_duplicates, Portion portion) {
     __shared__ Key keys[ROWS_PER_BLOCK][MAX_SKYLINE_COLUMNS];
     __shared__ uint32_t places[ROWS_PER_BLOCK][MAX_SKYLINE_COLUMNS];
     int warp = threadIdx.x / WARP, lane = threadIdx.x % WARP, columns = index.sorted.columns;
@@ -158,7 +158,10 @@ static __global__ void test_rows(const IN_PLACE SkylineIndex index, bool keep_du
         places[warp][j] = (j * N_BUCKETS + index.buckets[(int64_t)index.order[0][row] * columns + j]) * FAN;
     }
     __syncwarp();
-    bool alive = Probe<Key>{index, row, columns, lane, keep_duplicates, keys[warp], places[warp]}.survives();
+    bool alive =
+        portion.none ||
+        ((portion.n_shares <= 1 || portion_has(portion, index.sorted.tags[row].row)) &&
+         Probe<Key>{index, row, columns, lane, keep_duplicates, keys[warp], places[warp]}.survives());
     if (lane == 0)
         index.alive[row] = alive;
 }
@@ -204,7 +207,7 @@ static cudaError_t solve(Launch &launch, const SkylineArgs &args) {
     merge_corners<<<(unsigned)index.n_tops, FAN * WARP, 0, stream>>>(
         (Key *)index.leaf_corners, index.n_groups, columns, (Key *)index.group_corners);
     test_rows<Key><<<(unsigned)ceil_div(args.count, ROWS_PER_BLOCK), ROWS_PER_BLOCK * WARP, 0, stream>>>(
-        index, args.keep_duplicates);
+        index, args.keep_duplicates, args.portion);
     CUDA_TRY(cudaGetLastError());
 
     auto *n_kept = (unsigned long long *)index.samples; // no longer needed

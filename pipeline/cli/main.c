@@ -2,7 +2,7 @@
 
 #include "base/os.h"
 #include "pipeline/cli/commands.h"
-#include "pipeline/write/provenance.h"
+#include "pipeline/run/signals.h"
 
 static Status with_job(Arena *arena, int argc, char **argv, Status (*command)(Job *job)) {
     Invocation invocation = {.job.start = now_seconds()};
@@ -54,9 +54,18 @@ int main(int argc, char **argv) {
         return STATUS_CONFIG;
     }
     Arena arena = {0};
-    Status status = dispatch(&arena, argc - 1, argv + 1);
-    if (status != STATUS_OK)
+    Status status = STATUS_OK;
+    // The ranks meet first, so that even a bad config is reported once.
+    if (strcmp(argv[1], "run") == 0 || strcmp(argv[1], "verify") == 0) {
+        signals_install();
+        status = ranks_start();
+    }
+    if (status == STATUS_OK)
+        status = ranks_agree(dispatch(&arena, argc - 1, argv + 1));
+    if (status != STATUS_OK && is_first_rank())
         print_safely(stderr, "ppipe: %s\n", failure_text());
+    fflush(stdout);
+    ranks_stop();
     arena_free(&arena);
     return (int)status;
 }

@@ -38,7 +38,7 @@ const Option run_options[] = {
     {"threads", OPTION_INTEGER, "without it, the CPUs that this process may use"},
     {"memory", OPTION_SIZE, "ceiling on buffers and results; without it, half of what is allowed"},
     {"batch", OPTION_SIZE, "bytes of input per batch, a hint; without it, tuned"},
-    {"checkpoint", OPTION_DURATION, "time between checkpoints; only off is built so far", .fallback = "off"},
+    {"checkpoint", OPTION_DURATION, "time between checkpoints, or off", .fallback = "10m"},
     {"reader", OPTION_CHOICE, "h5dread makes libhdf5 do all reading", .choices = "auto|h5dread",
      .fallback = "auto"},
     {"simd", OPTION_CHOICE, "the CPU kernels' instruction set", .choices = "auto|baseline|avx2|avx512",
@@ -210,13 +210,11 @@ static Status check_run(Arena *arena, const Value *given, Config *config) {
                        threads->text);
     if (batch && batch->number.i < 4 * KIB)
         return FAIL_AT(STATUS_CONFIG, batch->at, "run: \"batch\" must be 4K or more, not %s", batch->text);
-    if (value_get(map, "checkpoint")->number.f > 0)
-        return FAIL_AT(STATUS_CONFIG, value_get(map, "checkpoint")->at,
-                       "run: \"checkpoint\" is not built yet; leave it out, or set it to off");
     config->run = (RunOptions){
         .threads = threads ? (int)threads->number.i : 0,
         .memory_bytes = memory ? memory->number.i : 0,
         .batch_bytes = batch ? batch->number.i : 0,
+        .checkpoint_seconds = value_get(map, "checkpoint")->number.f,
         .simd = (SimdLevel)value_get(map, "simd")->number.i,
         .library_reader = option_has(map, "reader", "h5dread"),
     };

@@ -14,6 +14,7 @@ typedef struct {
     int gpu_ordinal; // or -1
     int threads;
     int64_t memory_bytes, batch_bytes;
+    double checkpoint_seconds;
     SimdLevel simd;
     bool library_reader;
 } RunOptions;

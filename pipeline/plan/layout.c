@@ -9,12 +9,17 @@ static const int64_t SLOT_BYTES = 4 * MIB, GPU_TILE_BYTES = 16 * MIB;
 static const int64_t WHOLE_CHUNK_BYTES = 32 * MIB, WHOLE_CHUNK_TOTAL_BYTES = 512 * MIB;
 static const int64_t SMALL_TILE_BYTES = 64 * KIB, LEAST_TILE_BYTES = 4 * KIB;
 
+// A rank reads this much in a row, if it need not wait for others. Larger blocks than the second are dealt by
+// the tile.
+static const int64_t HAND_BYTES = 32 * MIB, DEALT_BLOCK_BYTES = GIB;
+
 typedef struct {
     const Program *program;
     const Resources *resources;
     const Load *costliest;     // the chunked load that tiles follow, if there is one
     double bytes_per_position; // of input, on the cut axes
     bool slabs, takes_turns;
+    int64_t carry_bytes;
 } Sizer;
 
 static int64_t load_bytes(const Load *load, const Shape *tile) {
@@ -38,6 +43,8 @@ static Sizer size_up(const Program *program, const Resources *resources, Tiling 
         sizer.bytes_per_position = fmax(sizer.bytes_per_position, program->loads.count ? own : 8 * own);
         sizer.slabs |= task->stage->needs_slabs;
         sizer.takes_turns |= task->takes_turns;
+        if (task->spec.rule == MERGE_CARRY)
+            sizer.carry_bytes = size_add(sizer.carry_bytes, state_bytes(&task->spec));
     }
     sizer.bytes_per_position = fmax(sizer.bytes_per_position, 1);
     *tiling = (Tiling){.domain = *domain};
@@ -137,13 +144,31 @@ static int64_t try_layout(const Sizer *sizer, int workers, int64_t wanted_bytes,
 
 static int64_t default_tile_bytes(const Sizer *sizer) {
     const Resources *resources = sizer->resources;
+    // The carry goes to the next rank after each hand, and should be small beside it.
+    int64_t least_bytes =
+        resources->ranks > 1 ? min64(sizer->carry_bytes / resources->threads, 8 * MIB) * 8 : 0;
     if (resources->on_host)
-        return sizer->takes_turns ? CPU_ORDERED_TILE_BYTES : CPU_TILE_BYTES;
+        return max64(least_bytes, sizer->takes_turns ? CPU_ORDERED_TILE_BYTES : CPU_TILE_BYTES);
     // Enough tiles that the workers finish together.
     double total_bytes = sizer->bytes_per_position * (double)shape_count(&sizer->program->domain);
-    return (int64_t)fmin(fmax(total_bytes / 32 / resources->threads, (double)SLOT_BYTES),
-                         (double)GPU_TILE_BYTES) /
-           SLOT_BYTES * SLOT_BYTES;
+    int64_t even_bytes =
+        (int64_t)fmin(total_bytes / 32 / resources->threads / resources->ranks, (double)GPU_TILE_BYTES);
+    return max64(least_bytes, max64(1, even_bytes / SLOT_BYTES) * SLOT_BYTES);
+}
+
+// Tiles that take turns wait for the rank before, so a hand is only what the workers can hold at once.
+static void choose_hand(const Sizer *sizer, Layout *layout) {
+    const Tiling *tiling = &layout->tiling;
+    int ranks = sizer->resources->ranks;
+    layout->deals_blocks = ranks > 1 && sizer->bytes_per_position * (double)shape_count(&tiling->block) <=
+                                            (double)DEALT_BLOCK_BYTES;
+    int64_t unit = max64(1, shape_count(layout->deals_blocks ? &tiling->block : &tiling->tile));
+    int64_t unit_bytes = (int64_t)(sizer->bytes_per_position * (double)unit);
+    int64_t fair = shape_count(&tiling->domain) / unit / ranks / 8;
+    layout->hand =
+        max64(1, min64(fair, sizer->takes_turns ? layout->workers * shape_count(&tiling->tile) / unit
+                                                : HAND_BYTES / unit_bytes));
+    layout->hand_bytes = layout->hand * unit_bytes;
 }
 
 Status layout_choose(const Program *program, const Resources *resources, Layout *layout) {
@@ -184,6 +209,7 @@ Status layout_choose(const Program *program, const Resources *resources, Layout 
             waiting = size_add(
                 waiting, min64(waiting_bytes(&sizer, *load, layout),
                                size_add(load_bytes(*load, &program->domain), (*load)->source->chunk_bytes)));
+    choose_hand(&sizer, layout);
     layout->cache_bytes = spare;
     layout->may_spill = waiting > spare;
     layout->host_bytes += min64(waiting, spare);

@@ -6,7 +6,8 @@
 
 typedef struct {
     bool on_host;
-    int threads;
+    int threads, ranks; // the rest is for each rank
+
     int64_t batch_bytes;  // 0 to let the planner choose
     int64_t host_bytes;   // `memory`
     int64_t held_bytes;   // of that, what results already take
@@ -18,6 +19,8 @@ enum { SLOTS_PER_WORKER = 2 };
 typedef struct {
     Tiling tiling;
     int workers;
+    bool deals_blocks; // see dealer.h
+    int64_t hand, hand_bytes;
     int64_t worker_bytes, scratch_offset; // of each worker's registers and scratch, on the device
     int64_t slot_bytes;                   // of each pinned slot
     int64_t reader_bytes;                 // for all workers' decoding

@@ -69,14 +69,15 @@ static bool step(Box *part, const Box *whole, const Shape *largest, const Grain 
     return true;
 }
 
-bool tiling_next(const Tiling *tiling, TileCursor *cursor) {
-    bool first = cursor->count == 0;
-    cursor->is_done |= first && shape_count(&tiling->domain) == 0;
-    if (!cursor->is_done && (first || !step(&cursor->tile, &cursor->block, &tiling->tile, NULL, false))) {
-        cursor->is_done =
-            !step(&cursor->block, &(Box){.shape = tiling->domain}, &tiling->block, tiling->grain, first);
+bool tiling_next(const Tiling *tiling, const Box *region, TileCursor *cursor) {
+    bool first = !cursor->has_started;
+    cursor->has_started = true;
+    cursor->is_done |= first && shape_count(&region->shape) == 0;
+    cursor->starts_block =
+        !cursor->is_done && (first || !step(&cursor->tile, &cursor->block, &tiling->tile, NULL, false));
+    if (cursor->starts_block) {
+        cursor->is_done = !step(&cursor->block, region, &tiling->block, tiling->grain, first);
         step(&cursor->tile, &cursor->block, &tiling->tile, NULL, true);
     }
-    cursor->count += !cursor->is_done;
     return !cursor->is_done;
 }

@@ -28,10 +28,10 @@ int64_t tiling_estimate(const Tiling *tiling);
 
 // Zero-initialise it to start.
 typedef struct {
-    int64_t count; // of tiles given so far
-    bool is_done;
+    bool has_started, is_done;
+    bool starts_block; // the tile is its block's first
     Box block, tile;
 } TileCursor;
 
-// Moves cursor->tile to the next one; false when there are no more.
-bool tiling_next(const Tiling *tiling, TileCursor *cursor);
+// Moves cursor->tile to the next one within `region`; false when there are no more.
+bool tiling_next(const Tiling *tiling, const Box *region, TileCursor *cursor);

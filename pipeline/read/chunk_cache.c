@@ -78,12 +78,32 @@ static CachedChunk *new_entry(ChunkCache *cache) {
     return entry;
 }
 
-static CachedChunk *add(ChunkCache *cache, ChunkKey key, int64_t wanted, bool is_ahead) {
+static void retire(ChunkCache *cache, CachedChunk **link) {
+    CachedChunk *entry = *link;
+    *link = entry->next;
+    entry->next = cache->unused;
+    cache->unused = entry;
+    cache->n_ahead -= entry->is_ahead;
+    cache->count--;
+}
+
+// A chunk that is needed after all is only decoded again.
+static void retire_passed(ChunkCache *cache, int64_t position) {
+    for (int64_t k = 0; k < cache->n_buckets; k++)
+        for (CachedChunk **link = &cache->buckets[k]; *link;)
+            if ((*link)->state == CHUNK_READY && !(*link)->users && (*link)->need.end <= position)
+                retire(cache, link);
+            else
+                link = &(*link)->next;
+    cache->tidy_at = cache->count + cache->count / 4 + 2;
+}
+
+static CachedChunk *add(ChunkCache *cache, ChunkKey key, ChunkNeed need, bool is_ahead) {
     CachedChunk *entry = cache->unused ? cache->unused : new_entry(cache);
     cache->unused = entry->next;
     entry->key = key;
     entry->state = CHUNK_DECODING;
-    entry->wanted = wanted;
+    entry->need = need;
     entry->is_ahead = is_ahead;
     cache->n_ahead += is_ahead;
     if (cache->count++ >= cache->n_buckets)
@@ -92,13 +112,18 @@ static CachedChunk *add(ChunkCache *cache, ChunkKey key, int64_t wanted, bool is
     return entry;
 }
 
-CachedChunk *cache_claim(ChunkCache *cache, ChunkKey key, int64_t taken, int64_t wanted, bool *is_new) {
+CachedChunk *cache_claim(ChunkCache *cache, ChunkKey key, ChunkNeed need, int64_t taken, int64_t position,
+                         bool *is_new) {
     pthread_mutex_lock(&cache->lock);
     cache->furthest = is_after(key, cache->furthest) ? key : cache->furthest;
     CachedChunk *entry = cache->count ? *find(cache, key) : NULL;
-    *is_new = !entry && taken < wanted;
+    *is_new = !entry && taken < need.records;
+    if (*is_new && cache->room->is_partial && cache->count >= cache->tidy_at)
+        retire_passed(cache, position);
     if (*is_new)
-        entry = add(cache, key, wanted, false);
+        entry = add(cache, key, need, false);
+    if (entry)
+        entry->users++;
     if (entry && entry->is_ahead) {
         entry->is_ahead = false;
         cache->n_ahead--;
@@ -115,9 +140,9 @@ bool cache_may_go_ahead(ChunkCache *cache, const CachedChunk *awaited, ChunkKey 
     return worthwhile;
 }
 
-CachedChunk *cache_claim_ahead(ChunkCache *cache, ChunkKey key, int64_t wanted) {
+CachedChunk *cache_claim_ahead(ChunkCache *cache, ChunkKey key, ChunkNeed need) {
     pthread_mutex_lock(&cache->lock);
-    CachedChunk *entry = is_after(key, cache->furthest) ? add(cache, key, wanted, true) : NULL;
+    CachedChunk *entry = is_after(key, cache->furthest) ? add(cache, key, need, true) : NULL;
     cache->furthest = entry ? key : cache->furthest;
     pthread_mutex_unlock(&cache->lock);
     return entry;
@@ -170,13 +195,9 @@ Status cache_take(ChunkCache *cache, CachedChunk *entry, Reader *reader, const P
         TRY(piece_pread(reader, piece, chunk, cache->scratch_fd, entry->scratch_offset, "the scratch file"));
     reader->totals.bytes_read = from_inputs;
     pthread_mutex_lock(&cache->lock);
-    entry->wanted -= shape_count(&piece->from.shape);
-    if (entry->wanted == 0) {
-        *find(cache, entry->key) = entry->next;
-        entry->next = cache->unused;
-        cache->unused = entry;
-        cache->count--;
-    }
+    entry->need.records -= shape_count(&piece->from.shape);
+    if (--entry->users == 0 && entry->need.records <= 0)
+        retire(cache, find(cache, entry->key));
     pthread_mutex_unlock(&cache->lock);
     return STATUS_OK;
 }

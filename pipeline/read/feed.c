@@ -80,10 +80,25 @@ static void piece_of_chunk(const Store *store, const Piece *piece, const int64_t
     local->to = piece->to ? piece->to + offset : NULL;
 }
 
-static int64_t wanted_of_chunk(const Store *store, const Piece *all, const int64_t *origin) {
+// Of a record of a part, in the joined array.
+static int64_t flat_index(const Feed *feed, const Part *part, const int64_t *in_store) {
+    const Shape *whole = &feed->source->info.shape;
+    int64_t index = 0;
+    for (int a = 0; a < whole->rank; a++) {
+        int own = part->store_axis[a];
+        index = index * whole->extent[a] + part->box.origin[a] +
+                (own < 0 ? 0 : in_store[own] - part->store_origin[own]);
+    }
+    return index;
+}
+
+static ChunkNeed need_of_chunk(const Feed *feed, const Part *part, const Piece *all, const int64_t *origin) {
     Piece local;
-    piece_of_chunk(store, all, origin, &local);
-    return shape_count(&local.from.shape);
+    int64_t last[MAX_RANK];
+    piece_of_chunk(part->store, all, origin, &local);
+    for (int a = 0; a < local.from.shape.rank; a++)
+        last[a] = origin[a] + local.from.start[a] + (local.from.shape.extent[a] - 1) * local.from.step[a];
+    return (ChunkNeed){shape_count(&local.from.shape), flat_index(feed, part, last) + 1};
 }
 
 static bool is_unwritten(const Store *store, const int64_t *origin) {
@@ -114,7 +129,9 @@ static Status decode_ahead(Feed *feed, Reader *reader, ChunkKey key, bool *found
     key.number = chunk_number(store, origin);
     *found = !is_unwritten(store, origin);
     CachedChunk *entry =
-        *found ? cache_claim_ahead(&feed->cache, key, wanted_of_chunk(store, &all, origin)) : NULL;
+        *found
+            ? cache_claim_ahead(&feed->cache, key, need_of_chunk(feed, &parts->items[key.part], &all, origin))
+            : NULL;
     Status status = entry ? cache_fill(&feed->cache, entry, reader, store, origin) : STATUS_OK;
     store_release(feed->source->catalog, store);
     return status;
@@ -129,13 +146,13 @@ static Status decode_alone(Reader *reader, const Store *store, const int64_t *or
     return STATUS_OK;
 }
 
-static Status decode_shared(Feed *feed, Reader *reader, const Part *part, const Piece *all,
+static Status decode_shared(Feed *feed, Reader *reader, const Part *part, const Piece *all, int64_t position,
                             const int64_t *origin, const Piece *local) {
     const Store *store = part->store;
     ChunkKey key = {part - feed->source->parts.items, chunk_number(store, origin)};
     bool is_new;
-    CachedChunk *entry = cache_claim(&feed->cache, key, shape_count(&local->from.shape),
-                                     wanted_of_chunk(store, all, origin), &is_new);
+    CachedChunk *entry = cache_claim(&feed->cache, key, need_of_chunk(feed, part, all, origin),
+                                     shape_count(&local->from.shape), position, &is_new);
     if (is_new)
         TRY(cache_fill(&feed->cache, entry, reader, store, origin));
     // Neighbouring tiles wait for the same chunk. Decoding the next ones keeps their threads busy.
@@ -161,7 +178,8 @@ static Status read_chunks(Feed *feed, Reader *reader, const Part *part, const Pi
         else if (entry && store->reads_in_place && entry->size_bytes == store_chunk_bytes(store))
             TRY(piece_pread(reader, &local, &store->chunk, store->fd, entry->offset, store->label));
         else {
-            TRY(shares ? decode_shared(feed, reader, part, &all, origin, &local)
+            TRY(shares ? decode_shared(feed, reader, part, &all, flat_index(feed, part, piece->from.start),
+                                       origin, &local)
                        : decode_alone(reader, store, origin, &local));
             continue;
         }

@@ -8,6 +8,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "base/table.h"
+
 // The numbers on a file's first line; -1 for "max" and for what is not there.
 static void read_numbers(const char *folder, const char *name, int64_t numbers[2]) {
     char path[2 * PATH_MAX], line[128] = "", *rest = line;
@@ -63,28 +65,41 @@ static int64_t cgroup_limit(const char *controller, int64_t (*limit_in)(const ch
     return limit;
 }
 
-int allowed_cpus(void) {
+uint64_t affinity_key(void) {
+    cpu_set_t sets[8] = {0};
+    sched_getaffinity(0, sizeof sets, sets);
+    return hash_bytes(sets, sizeof sets);
+}
+
+int allowed_cpus(int on_same_cpus, int on_node) {
     cpu_set_t sets[8]; // one holds 1,024
     int64_t count = sched_getaffinity(0, sizeof sets, sets) == 0 ? CPU_COUNT_S(sizeof sets, sets)
                                                                  : sysconf(_SC_NPROCESSORS_ONLN);
-    return (int)max64(1, min64(count, cgroup_limit("cpu", cpu_limit)));
+    return (int)max64(1, min64(count / on_same_cpus, cgroup_limit("cpu", cpu_limit) / on_node));
 }
 
-int64_t allowed_memory_bytes(void) {
-    int64_t allowed =
-        min64(size_mul(sysconf(_SC_PHYS_PAGES), sysconf(_SC_PAGESIZE)), cgroup_limit("memory", memory_limit));
+int64_t allowed_memory_bytes(int on_node) {
+    int64_t allowed = min64(size_mul(sysconf(_SC_PHYS_PAGES), sysconf(_SC_PAGESIZE)),
+                            cgroup_limit("memory", memory_limit)) /
+                      on_node;
     struct rlimit limit;
     return getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur < (rlim_t)allowed ? (int64_t)limit.rlim_cur
                                                                                  : allowed;
 }
 
 // SLURM_NTASKS is no guide: it is also set for a plain command in a batch script.
-int launched_tasks(void) {
-    static const char *const names[] = {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"};
+Launch launch_from_environment(void) {
+    static const char *const names[][2] = {{"OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_RANK"},
+                                           {"PMI_SIZE", "PMI_RANK"},
+                                           {"SLURM_STEP_NUM_TASKS", "SLURM_PROCID"}};
     for (int k = 0; k < COUNT_OF(names); k++) {
-        const char *count = getenv(names[k]);
+        const char *count = getenv(names[k][0]), *own = getenv(names[k][1]);
         if (count)
-            return (int)clamp64(strtol(count, NULL, 10), 1, INT_MAX);
+            return (Launch){(int)clamp64(strtol(count, NULL, 10), 1, INT_MAX),
+                            (int)clamp64(own ? strtol(own, NULL, 10) : 0, 0, INT_MAX),
+                            k == 0 || getenv("PMIX_RANK") || !getenv("SLURM_STEP_NUM_TASKS") ? PMI_SUITS
+                            : getenv("PMI_RANK") || getenv("PMI_SHARED_SECRET")              ? PMI_OLDER
+                                                                                             : PMI_NONE};
     }
-    return 1;
+    return (Launch){.tasks = 1};
 }

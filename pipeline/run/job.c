@@ -1,128 +1,200 @@
 #include "pipeline/run/job.h"
 
+#include <stdlib.h>
+
 #include "base/os.h"
+#include "pipeline/config/yaml_tree.h"
 #include "pipeline/run/allocation.h"
+#include "pipeline/run/devices.h"
 #include "pipeline/run/signals.h"
 #include "pipeline/run/sweep.h"
 
-Status job_prepare(Job *job) {
+const char *library_versions(Arena *arena) {
+    char codecs[256];
+    return arena_format(arena, "GPU: %s\nHDF5: %s\nMPI: %s\nlibyaml: %s\ndecoders: %s",
+                        gpu_toolkit() ? gpu_toolkit() : "none (built without CUDA)", h5_version().text,
+                        ranks_library().text, yaml_library_version(),
+                        filters_built_in(codecs, sizeof codecs));
+}
+
+// All ranks must cut the work alike, so they plan for the least that any of them has.
+static Status least_of_ranks(int64_t *value) {
+    *value = -*value;
+    Status status = ranks_max(value, 1);
+    *value = -*value;
+    return status;
+}
+
+static Status open_inputs(Job *job) {
     const RunOptions *options = &job->config->run;
+    int64_t threads = options->threads ? options->threads : allowed_cpus(ranks.on_same_cpus, ranks.on_node);
+    int64_t memory_bytes =
+        options->memory_bytes ? options->memory_bytes : allowed_memory_bytes(ranks.on_node) / 2;
+    TRY(least_of_ranks(&threads));
+    TRY(least_of_ranks(&memory_bytes));
     job->resources = (Resources){
         .on_host = options->device != DEVICE_GPU,
-        .threads = options->threads ? options->threads : allowed_cpus(),
+        .threads = (int)threads,
+        .ranks = ranks.count,
         .batch_bytes = options->batch_bytes,
-        .host_bytes = options->memory_bytes ? options->memory_bytes : allowed_memory_bytes() / 2,
+        .host_bytes = memory_bytes,
         .device_bytes = INT64_MAX,
     };
     job->output_path = config_output_path(job->arena, job->config);
-    TRY(inputs_open(job->arena, job->config, job->output_path, &job->inputs));
+    return inputs_open(job->arena, job->config, job->output_path, &job->inputs);
+}
+
+Status job_prepare(Job *job) {
+    TRY(open_inputs(job));
     TRY(plan_make(job->arena, job->config, job->inputs.infos, job->resources.host_bytes, &job->plan));
     return job->output_path ? output_check(job->arena, job->output_path, job->force, job->config,
                                            &job->inputs, &job->output)
                             : STATUS_OK;
 }
 
-// Starting CUDA takes a third of a second, so it has a thread of its own.
-typedef struct {
-    int ordinal;
-    pthread_t thread;
-    bool has_thread;
-    Device *device; // NULL if it failed
-    Phrase failure;
-} GpuStart;
-
-static void *start_gpu(void *context) {
-    GpuStart *start = context;
-    if (gpu_open(start->ordinal, &start->device) != STATUS_OK) {
-        start->device = NULL;
-        start->failure = phrase("%s", failure_text());
-    }
-    return NULL;
+static Status check_ranks_agree(const Job *job, uint64_t fingerprint) {
+    const char *how = arena_format(job->arena, "%s\n%s", path_absolute(job->arena, job->output_path),
+                                   yaml_dump(job->arena, job->config->run_map));
+    int64_t key = (int64_t)((fingerprint ^ hash_bytes(how, strlen(how))) >> 1), keys[] = {key, -key};
+    TRY(ranks_max(keys, COUNT_OF(keys)));
+    return keys[0] == -keys[1] ? STATUS_OK
+                               : FAIL(STATUS_CONFIG,
+                                      "the %d ranks share one job, but they see different configs, inputs or "
+                                      "outputs; for separate jobs use a job array",
+                                      ranks.count);
 }
 
-static Status choose_device(const Job *job, GpuStart *gpu, Runner *runner) {
-    DeviceChoice choice = job->config->run.device;
-    if (!gpu->has_thread && choice != DEVICE_CPU)
-        start_gpu(gpu);
-    if (!gpu->device && choice == DEVICE_GPU)
-        return FAIL(STATUS_RESOURCE, "no usable GPU: %s; --device cpu runs without one", gpu->failure.text);
-    if (!gpu->device && choice == DEVICE_AUTO && !job->is_quiet)
-        print_safely(stderr, "ppipe: note: running on the CPU, since no GPU is usable: %s\n",
-                     gpu->failure.text);
-    TRY(cpu_open(job->config->run.simd, &runner->host));
-    runner->device = gpu->device ? gpu->device : runner->host;
-    runner->resources = job->resources;
-    runner->resources.on_host = runner->device->is_host;
-    runner->resources.device_bytes = runner->device->free_bytes / 10 * 9;
-    return STATUS_OK;
+static Status prepare_to_run(Job *job) {
+    Checkpoint *checkpoint = &job->checkpoint;
+    TRY(open_inputs(job));
+    *checkpoint =
+        (Checkpoint){.header = {.fingerprint = checkpoint_fingerprint(job->arena, job->config, &job->inputs),
+                                .planned_bytes = job->resources.host_bytes},
+                     .is_quiet = job->is_quiet};
+    TRY(check_ranks_agree(job, checkpoint->header.fingerprint));
+    TRY(output_check(job->arena, job->output_path, job->force, job->config, &job->inputs, &job->output));
+    checkpoint->path = job->never_resumes ? NULL : job->output.checkpoint_path;
+    TRY(checkpoint_find(checkpoint));
+    return plan_make(job->arena, job->config, job->inputs.infos, checkpoint->header.planned_bytes,
+                     &job->plan);
 }
 
 typedef struct {
     const Job *job;
-    Runner *runner;
-    time_t start;
+    const Runner *runner;
+    Timings *of_rank;
+    double commit_start;
 } Account;
 
 static bool write_account(hid_t file, void *context) {
     const Account *account = context;
     const Job *job = account->job;
-    Runner *runner = account->runner;
-    Provenance provenance = {
-        job->config, &job->inputs, runner->device, job->command, runner->resources.threads, account->start};
+    Provenance provenance = {.config = job->config,
+                             .inputs = &job->inputs,
+                             .device = account->runner->device,
+                             .command = job->command,
+                             .libraries = library_versions(job->arena),
+                             .threads = job->resources.threads,
+                             .ranks = ranks.count,
+                             .resumed = job->checkpoint.resumes,
+                             .start = time(NULL) - (time_t)(now_seconds() - job->start)};
     if (!provenance_write(job->arena, file, &provenance))
         return false;
+    account->of_rank[0].write += now_seconds() - account->commit_start;
+    account->of_rank[0].wall = now_seconds() - job->start;
+    return timings_write(file, account->of_rank, ranks.count, &job->plan.graph);
+}
+
+static Status add_stage_times(void *graph, Stream *stream) {
+    EACH (stage, ((Graph *)graph)->stages) {
+        double seconds = (*stage)->busy_seconds;
+        TRY(MOVE(stream, seconds));
+        (*stage)->busy_seconds += stream->reads ? seconds : 0;
+    }
+    return STATUS_OK;
+}
+
+static Status move_output(void *output, Stream *stream) {
+    return output_move(output, stream);
+}
+
+static Status commit(Job *job, Runner *runner) {
     Timings *timings = &runner->timings;
+    double start = now_seconds();
+    if (is_first_rank())
+        TRY(output_write_results(&job->output, &job->plan.graph));
+    TRY(ranks_spread(0, move_output, &job->output));
+    TRY(output_copy_spools(&job->output, ranks.own, ranks.count, !job->checkpoint.exists));
     timings->passes = job->plan.schedule.passes;
     timings->startup = runner->first_read - job->start;
     timings->stream = runner->last_result - runner->first_read;
-    timings->write += now_seconds() - runner->commit_start;
+    timings->write += now_seconds() - start;
     timings->wall = now_seconds() - job->start;
-    return timings_write(file, timings, &job->plan.graph);
+    Account account = {job, runner, NEW_ARRAY(job->arena, Timings, ranks.count), now_seconds()};
+    TRY(ranks_combine(add_stage_times, &job->plan.graph));
+    TRY(ranks_gather(timings, sizeof *timings, account.of_rank));
+    if (is_first_rank())
+        TRY(output_commit(&job->output, write_account, &account));
+    checkpoint_remove(&job->checkpoint);
+    return STATUS_OK;
+}
+
+// At most: ranks that each see a single GPU may not be seeing the same one.
+static int ranks_on(const Device *device, const RunOptions *options) {
+    return options->gpu_ordinal >= 0 ? ranks.on_node
+                                     : (int)ceil_div(ranks.on_node, max64(1, device->n_visible));
 }
 
 static Status run_sweeps(Job *job, Runner *runner) {
-    Account account = {job, runner, time(NULL) - (time_t)(now_seconds() - job->start)};
+    Checkpoint *checkpoint = &job->checkpoint;
     Estimate estimate;
-    TRY(plan_estimate(&job->plan, runner->resources, &estimate));
-    TRY(output_begin(&job->output, &job->plan.graph, signals_remove_on_exit));
-    runner->budget.limit_bytes = runner->resources.host_bytes;
-    runner->scratch_folder = job->output.folder;
-    progress_start(&runner->progress, estimate.read_bytes, job->is_quiet);
-    EACH (sweep, job->plan.schedule.sweeps)
-        TRY(sweep_run(runner, sweep));
-    runner->commit_start = now_seconds();
-    return output_commit(&job->output, &job->plan.graph, write_account, &account);
+    job->resources.on_host = runner->device->is_host;
+    job->resources.device_bytes =
+        runner->device->free_bytes / 10 * 9 / ranks_on(runner->device, &job->config->run);
+    TRY(least_of_ranks(&job->resources.device_bytes));
+    runner->resources = job->resources;
+    runner->budget.limit_bytes = job->resources.host_bytes;
+    TRY(plan_estimate(&job->plan, job->resources, &estimate));
+    signals_defer_interrupt();
+    TRY(checkpoint_open_output(checkpoint, &job->output, &job->plan.graph));
+    int64_t first = checkpoint->resumes ? checkpoint->header.sweep : 0;
+    if (checkpoint->resumes && !job->is_quiet)
+        print_safely(stderr, "ppipe: note: resuming from %s\n", checkpoint->path);
+    if (checkpoint->resumes)
+        TRY(checkpoint_restore_stages(checkpoint, &job->plan, &runner->budget));
+    progress_start(&runner->progress, estimate.read_bytes,
+                   checkpoint->resumes ? checkpoint->header.done_bytes : 0, job->is_quiet);
+    runner->checkpoint_due = now_seconds() + runner->checkpoint_seconds;
+    for (int64_t k = first; k < job->plan.schedule.sweeps.count; k++)
+        TRY(sweep_run(runner, &job->plan.schedule.sweeps.items[k], checkpoint->resumes && k == first));
+    return commit(job, runner);
 }
 
 Status job_run(Job *job) {
-    const RunOptions *options = &job->config->run;
-    if (launched_tasks() > 1)
-        return FAIL(STATUS_CONFIG,
-                    "this is one of %d tasks, and sharing a job among MPI ranks is not built yet; start a "
-                    "single task (srun -n 1)",
-                    launched_tasks());
-    GpuStart gpu = {.ordinal = (int)max64(options->gpu_ordinal, 0)};
-    Runner runner = {.plan = &job->plan};
-    signals_install();
-    gpu.has_thread = options->device != DEVICE_CPU && pthread_create(&gpu.thread, NULL, start_gpu, &gpu) == 0;
-    Status status = job_prepare(job);
-    if (gpu.has_thread)
-        pthread_join(gpu.thread, NULL);
+    Devices devices;
+    Runner runner = {.plan = &job->plan,
+                     .output = &job->output,
+                     .checkpoint = &job->checkpoint,
+                     .checkpoint_seconds = job->config->run.checkpoint_seconds};
+    job->is_quiet |= !is_first_rank();
+    devices_start(&devices, &job->config->run);
+    Status status = prepare_to_run(job);
     if (status == STATUS_OK)
-        status = choose_device(job, &gpu, &runner);
+        status = devices_choose(&devices, job->is_quiet, &runner.device);
+    runner.host = devices.host;
     if (status == STATUS_OK)
         status = run_sweeps(job, &runner);
     progress_clear(&runner.progress);
-    if (gpu.device)
-        gpu.device->close(gpu.device);
-    if (runner.host)
-        runner.host->close(runner.host);
+    status = ranks_agree(status);
+    if (status != STATUS_OK && status != STATUS_INTERRUPTED && job->checkpoint.exists)
+        failure_set("%s (%s is kept)", failure_text(), job->checkpoint.path);
+    devices_close(&devices);
     return status;
 }
 
 void job_close(Job *job) {
-    output_close(&job->output);
-    signals_remove_on_exit(NULL);
+    checkpoint_close(&job->checkpoint);
+    output_close(&job->output, job->checkpoint.exists);
     graph_close(&job->plan.graph);
     inputs_close(&job->inputs);
 }

@@ -1,28 +1,32 @@
 // A whole job, from a checked config to a result file.
 #pragma once
 
-#include "pipeline/plan/plan.h"
-#include "pipeline/write/output.h"
+#include "pipeline/run/checkpoint.h"
 
 typedef struct {
     Arena *arena;
     const Config *config;
     const char *command; // as typed
     bool force, is_quiet;
-    double start; // of the process, by now_seconds
+    bool never_resumes; // and saves no checkpoints
+    double start;       // of the process, by now_seconds
 
     const char *output_path; // NULL if the config names none
     Inputs inputs;
     Plan plan;
     Output output;
+    Checkpoint checkpoint;
     Resources resources;
 } Job;
 
 // Opens the inputs, plans, and checks the output's path. Reads no bulk data and writes nothing.
 MUST_USE Status job_prepare(Job *job);
 
-// Does that and the rest, with the GPU starting up meanwhile.
+// Does that and the rest, with the GPU starting up meanwhile. Every rank calls it, and gets the same status.
 MUST_USE Status job_run(Job *job);
 
 // Also after a failure.
 void job_close(Job *job);
+
+// The libraries in this build, a line each.
+const char *library_versions(Arena *arena);

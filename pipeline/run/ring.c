@@ -105,10 +105,11 @@ Status ring_wait_for_kernels(Ring *ring) {
     return STATUS_OK;
 }
 
-Status ring_close(Ring *ring) {
-    Status status = ring_wait_for_kernels(ring);
-    if (status == STATUS_OK)
-        status = wait_for_copies(ring);
+Status ring_drain(Ring *ring) {
+    TRY(ring_wait_for_kernels(ring));
+    return wait_for_copies(ring);
+}
+
+void ring_close(Ring *ring) {
     arena_free(&ring->arena);
-    return status;
 }

@@ -54,5 +54,6 @@ MUST_USE Status ring_leave(Ring *ring);
 
 // Waits for the worker's kernels, after which its registers are free.
 MUST_USE Status ring_wait_for_kernels(Ring *ring);
-// Waits for everything, and releases what it can even after a failure.
-MUST_USE Status ring_close(Ring *ring);
+// Waits for everything.
+MUST_USE Status ring_drain(Ring *ring);
+void ring_close(Ring *ring);

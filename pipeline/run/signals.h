@@ -1,7 +1,14 @@
-// Ends a run on SIGINT, SIGTERM, SIGHUP or SIGUSR1 with STATUS_INTERRUPTED, leaving nothing behind.
+// Signals that ask a run to stop. The run looks between legs: see legs.c.
 #pragma once
 
-void signals_install(void);
+// In rising order of haste.
+typedef enum {
+    STOP_NONE,
+    STOP_AND_SAVE, // SIGTERM, SIGUSR1, SIGHUP
+    STOP_NOW,      // SIGINT
+} StopRequest;
 
-// The one file to remove if the process has to end at once. NULL when there is none.
-void signals_remove_on_exit(const char *path);
+void signals_install(void);
+// Until this is called there is nothing to tidy, so SIGINT ends the process at once. So does a second one.
+void signals_defer_interrupt(void);
+StopRequest signals_request(void);

@@ -1,8 +1,10 @@
 // Runs a program's steps on one tile, and serves the stages while they do theirs.
 #include "base/os.h"
+#include "pipeline/run/ranks.h"
 #include "pipeline/run/trace.h"
 #include "pipeline/run/worker.h"
 #include "pipeline/write/output.h"
+#include "stages/handover.h"
 
 static Worker *worker_of(Work *work) {
     return (Worker *)work;
@@ -59,17 +61,36 @@ static Status save(Work *work, const Result *result, const void *data, int64_t f
                          &(Saving){worker_of(work), result->sink, first * size});
 }
 
+typedef struct {
+    Task *task;
+    Turn turn;
+} Baton;
+
+static Status move_carry(void *baton, Stream *stream) {
+    return handover_carry(((Baton *)baton)->task, ((Baton *)baton)->turn, stream);
+}
+
+static Status relay(Work *work, Turn turn, bool receives) {
+    TRY(pause_work(work));
+    return ranks_relay(worker_of(work)->task * N_TURNS + (int)turn, receives, move_carry,
+                       &(Baton){work->task, turn});
+}
+
 static Status wait_turn(Work *work, Turn turn) {
     Worker *worker = worker_of(work);
     TRY(pause_work(work));
     // Only a failure breaks a turnstile, and that failure's message is the one that is kept.
-    return turnstile_wait(&worker->crew->turnstiles[worker->task][turn], worker->tile_number)
-               ? STATUS_OK
-               : FAIL(STATUS_INTERRUPTED, "stopped");
+    if (!turnstile_wait(&worker->crew->turnstiles[worker->task][turn], worker->deal.number))
+        return FAIL(STATUS_INTERRUPTED, "stopped");
+    return worker->deal.follows_other ? relay(work, turn, true) : STATUS_OK;
 }
 
-static void pass_turn(Work *work, Turn turn) {
-    turnstile_pass(&worker_of(work)->crew->turnstiles[worker_of(work)->task][turn]);
+static Status pass_turn(Work *work, Turn turn) {
+    Worker *worker = worker_of(work);
+    if (worker->deal.precedes_other)
+        TRY(relay(work, turn, false));
+    turnstile_pass(&worker->crew->turnstiles[worker->task][turn]);
+    return STATUS_OK;
 }
 
 static const WorkOps work_ops = {launch, fetch, save, wait_turn, pass_turn, pause_work, resume};
@@ -82,7 +103,7 @@ static void *address(const Worker *worker, const Register *reg) {
 static Status run_convert(Worker *worker, const Step *step) {
     const InputInfo *input = step->input;
     Selection loaded;
-    load_selection(step->load, &worker->tile, &loaded);
+    load_selection(step->load, &worker->deal.tile, &loaded);
     if (loaded.shape.rank == 0)
         loaded = (Selection){.shape = {1, {1}}, .step = {1}};
     int64_t row_records = shape_span(&loaded.shape, 1, loaded.shape.rank),
@@ -115,7 +136,7 @@ static Status run_gather(Worker *worker, const Step *step, int64_t count) {
     GatherArgs args = {
         .count = count, .element_bytes = type_size(step->out[0]->type), .out = address(worker, step->out[0])};
     args.from = step->load ? address(worker, step->in[0]) : step->resident;
-    gather_map(step, &worker->tile, &args.map);
+    gather_map(step, &worker->deal.tile, &args.map);
     return LAUNCH(&worker->work, gather, &args);
 }
 
@@ -151,7 +172,7 @@ static Status run_task(Worker *worker, const Step *step, int64_t count) {
     Work *work = &worker->work;
     work->task = &worker->crew->program.tasks.items[step->task]->task;
     work->count = count;
-    frame_box(step->frame, &worker->tile, &work->box);
+    frame_box(step->frame, &worker->deal.tile, &work->box);
     for (int k = IN_OPERANDS; k < step->n_in; k++)
         work->in[k - IN_OPERANDS] = (Column){step->in[k]->type, address(worker, step->in[k]), NULL};
     work->in[0].valid = address(worker, step->in[IN_VALID]);
@@ -167,7 +188,7 @@ Status run_steps(Worker *worker) {
     worker->work.ops = &work_ops;
     EACH (each, worker->crew->program.steps) {
         const Step *step = *each;
-        int64_t count = frame_count(step->frame, &worker->tile.shape);
+        int64_t count = frame_count(step->frame, &worker->deal.tile.shape);
         worker->task = step->task;
         if (count == 0)
             continue;

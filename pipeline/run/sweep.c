@@ -1,23 +1,10 @@
-#include "pipeline/run/sweep.h"
-
-#include <errno.h>
-
+// Sets a sweep up, and takes it down again.
 #include "base/os.h"
+#include "pipeline/run/sweeper.h"
 #include "pipeline/run/trace.h"
-#include "pipeline/run/worker.h"
-
-typedef struct {
-    Runner *runner;
-    Arena arena;
-    Pool pool;
-    Crew crew;
-    CacheRoom cache_room;
-    Worker *workers;
-    int64_t reader_bytes; // taken from the budget
-} Sweeper;
 
 // A helper's time is its owner's: they share the `owner` text.
-static void charge(const Sweeper *sweeper, Stage *stage, double seconds) {
+void sweeper_charge(const Sweeper *sweeper, Stage *stage, double seconds) {
     Stage *charged = stage;
     for (int k = 0; stage->is_helper && k < sweeper->runner->plan->graph.stages.count; k++) {
         Stage *other = sweeper->runner->plan->graph.stages.items[k];
@@ -27,10 +14,10 @@ static void charge(const Sweeper *sweeper, Stage *stage, double seconds) {
     sweeper->runner->timings.compute += seconds;
 }
 
-static Status call_hook(const Sweeper *sweeper, Status (*hook)(Task *), Task *task) {
+Status sweeper_call(const Sweeper *sweeper, Status (*hook)(Task *), Task *task) {
     double start = now_seconds();
     Status status = hook && !task->is_replay ? TRACED(task->stage->name, hook(task)) : STATUS_OK;
-    charge(sweeper, task->stage, now_seconds() - start);
+    sweeper_charge(sweeper, task->stage, now_seconds() - start);
     return status;
 }
 
@@ -78,7 +65,7 @@ static Status begin_tasks(Sweeper *sweeper) {
         task->threads = sweeper->runner->resources.threads;
         TRY(state_open(&task->state, &task->spec, &sweeper->pool, workers,
                        arena_format(&sweeper->arena, "the state of stage \"%s\"", task->stage->name)));
-        TRY(call_hook(sweeper, task->stage->type->begin, task));
+        TRY(sweeper_call(sweeper, task->stage->type->begin, task));
     }
     TRY(state_open(&crew->counters,
                    &(StateSpec){.rule = MERGE_ADD, .length = program->n_counters, .wanted = {true}},
@@ -93,10 +80,12 @@ static Status begin_tasks(Sweeper *sweeper) {
 static void open_feeds(Sweeper *sweeper) {
     Crew *crew = &sweeper->crew;
     const Program *program = &crew->program;
-    sweeper->cache_room = (CacheRoom){.budget = &sweeper->runner->budget,
-                                      .limit_bytes = crew->layout.cache_bytes,
-                                      .scratch_folder = sweeper->runner->scratch_folder,
-                                      .most_ahead = crew->skips_tiles ? 0 : crew->layout.workers};
+    sweeper->cache_room =
+        (CacheRoom){.budget = &sweeper->runner->budget,
+                    .limit_bytes = crew->layout.cache_bytes,
+                    .scratch_folder = sweeper->runner->output->folder,
+                    .most_ahead = crew->skips_tiles || ranks.count > 1 ? 0 : crew->layout.workers,
+                    .is_partial = sweeper->resumes || ranks.count > 1};
     crew->feeds = NEW_ARRAY(&sweeper->arena, Feed, program->loads.count);
     for (int k = 0; k < program->loads.count; k++) {
         const Load *load = program->loads.items[k];
@@ -144,94 +133,23 @@ static void add_up_times(const Sweeper *sweeper, const Worker *worker) {
     timings->download += worker->ring.download_seconds;
     timings->write += worker->write_seconds;
     for (int k = 0; k < sweeper->crew.program.tasks.count; k++)
-        charge(sweeper, sweeper->crew.program.tasks.items[k]->task.stage, worker->task_seconds[k]);
+        sweeper_charge(sweeper, sweeper->crew.program.tasks.items[k]->task.stage, worker->task_seconds[k]);
 }
 
-static void show_progress_until_done(Crew *crew, Progress *progress, bool is_pass) {
-    pthread_mutex_lock(&crew->lock);
-    while (crew->running) {
-        struct timespec until;
-        clock_gettime(CLOCK_REALTIME, &until);
-        until.tv_sec += until.tv_nsec >= 750000000;
-        until.tv_nsec = (until.tv_nsec + 250000000) % 1000000000;
-        if (pthread_cond_timedwait(&crew->finished, &crew->lock, &until) != ETIMEDOUT)
-            continue;
-        pthread_mutex_unlock(&crew->lock);
-        progress_update(progress, is_pass ? atomic_load(&crew->done_bytes) : 0);
-        pthread_mutex_lock(&crew->lock);
-    }
-    pthread_mutex_unlock(&crew->lock);
-    progress->earlier_bytes += is_pass ? atomic_load(&crew->done_bytes) : 0;
-}
-
-// If the system refuses some threads, the others do their share.
-static Status run_workers(Sweeper *sweeper, bool is_pass) {
-    Crew *crew = &sweeper->crew;
-    Runner *runner = sweeper->runner;
-    int started = 0, error = 0;
-    runner->first_read = runner->first_read ? runner->first_read : now_seconds();
-    while (started < crew->layout.workers &&
-           !(error = pthread_create(&sweeper->workers[started].thread, NULL, worker_main,
-                                    &sweeper->workers[started])))
-        started++;
-    pthread_mutex_lock(&crew->lock);
-    crew->running += started;
-    pthread_mutex_unlock(&crew->lock);
-    show_progress_until_done(crew, &runner->progress, is_pass);
-    for (int w = 0; w < started; w++) {
-        pthread_join(sweeper->workers[w].thread, NULL);
-        add_up_times(sweeper, &sweeper->workers[w]);
-    }
-    if (!started)
-        return FAIL(STATUS_RESOURCE, "cannot start a thread: %s", strerror(error));
-    return crew->status == STATUS_OK ? crew_check_fault(crew) : FAIL(crew->status, "%s", crew->failure);
-}
-
-static int64_t counted(const Crew *crew, const Stage *stage, int counter) {
-    return counter == COUNT_ALL ? shape_count(&stage->shape)
-                                : ((const int64_t *)crew->counters.merged.plane[0])[counter];
-}
-
-static Status collect_state(Task *task) {
-    return state_collect(&task->state);
-}
-
-static Status finish_tasks(Sweeper *sweeper) {
-    Crew *crew = &sweeper->crew;
-    TRY(state_collect(&crew->counters));
-    EACH (planned, crew->program.tasks) {
-        Task *task = &(*planned)->task;
-        Stage *stage = task->stage;
-        if (task->is_replay)
-            continue;
-        if (!stage->counts_itself) {
-            stage->n_elements = shape_count(&stage->shape);
-            stage->n_missing = stage->n_elements - counted(crew, stage, (*planned)->present_counter);
-            stage->n_used = counted(crew, stage, (*planned)->used_counter);
-        }
-        TRY(call_hook(sweeper, stage->type->settle, task));
-        TRY(call_hook(sweeper, collect_state, task));
-        TRY(call_hook(sweeper, stage->type->finish, task));
-        graph_settle_shapes(task->graph, stage);
-        for (int k = 0; k < stage->n_results; k++)
-            stage->results[k].is_ready = true;
-    }
-    sweeper->runner->last_result = now_seconds();
-    return STATUS_OK;
-}
-
-static Status run_all(Sweeper *sweeper, const Sweep *sweep) {
+static Status run_all(Sweeper *sweeper) {
+    const Sweep *sweep = sweeper->sweep;
     Runner *runner = sweeper->runner;
     Crew *crew = &sweeper->crew;
     TRY(allocate_results(runner, sweep));
     runner->resources.held_bytes = atomic_load(&runner->budget.used_bytes);
+    TRY(ranks_max(&runner->resources.held_bytes, 1)); // all must choose the same tiles
     TRY(plan_sweep(&sweeper->arena, runner->plan, sweep, runner->resources, true, &crew->program,
                    &crew->layout));
     TRY(begin_tasks(sweeper));
     open_feeds(sweeper);
     TRY(equip_workers(sweeper));
-    TRY(run_workers(sweeper, sweep->pass > 0));
-    return finish_tasks(sweeper);
+    TRY(sweeper_run_legs(sweeper));
+    return sweeper_finish(sweeper);
 }
 
 // After a failure the queues may still hold work that uses the memory.
@@ -241,6 +159,10 @@ static void clean_up(Sweeper *sweeper) {
     snprintf(failure, sizeof failure, "%s", failure_text());
     for (int queue = 0; queue < N_QUEUES; queue++)
         crew->device->drain(crew->device, (Queue)queue);
+    for (int w = 0; sweeper->workers && w < crew->layout.workers; w++) {
+        add_up_times(sweeper, &sweeper->workers[w]);
+        worker_close(&sweeper->workers[w]);
+    }
     for (int k = 0; crew->feeds && k < crew->program.loads.count; k++)
         feed_close(&crew->feeds[k]);
     EACH (planned, crew->program.tasks)
@@ -252,15 +174,17 @@ static void clean_up(Sweeper *sweeper) {
     failure_set("%s", failure);
 }
 
-Status sweep_run(Runner *runner, const Sweep *sweep) {
+Status sweep_run(Runner *runner, const Sweep *sweep, bool resumes) {
     Sweeper sweeper = {.runner = runner,
+                       .sweep = sweep,
+                       .resumes = resumes,
                        .crew = {.device = sweep->on_host ? runner->host : runner->device,
                                 .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
                                 .finished = PTHREAD_COND_INITIALIZER}};
     for (int queue = 0; queue < N_QUEUES; queue++)
         sweeper.crew.queue_locks.of_queue[queue] = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
     pool_init(&sweeper.pool, sweeper.crew.device, &runner->budget);
-    Status status = TRACED("sweep", run_all(&sweeper, sweep));
+    Status status = TRACED("sweep", run_all(&sweeper));
     clean_up(&sweeper);
     return status;
 }

@@ -1,20 +1,23 @@
 // Runs one sweep, from setting up its stages to their finished results.
 #pragma once
 
-#include "pipeline/plan/plan.h"
+#include "pipeline/run/checkpoint.h"
 #include "pipeline/run/progress.h"
 #include "pipeline/write/provenance.h"
 
 // What the sweeps of a run share.
 typedef struct {
     Plan *plan;
+    Output *output;
     Device *device, *host;
     Resources resources;
     Budget budget;
-    const char *scratch_folder;
     Progress progress;
+    Checkpoint *checkpoint;
+    double checkpoint_seconds, checkpoint_due; // the second is a moment
     Timings timings;
-    double first_read, last_result, commit_start; // moments; 0 until then
+    double first_read, last_result; // moments; 0 until then
 } Runner;
 
-MUST_USE Status sweep_run(Runner *runner, const Sweep *sweep);
+// With `resumes`, it starts from the checkpoint.
+MUST_USE Status sweep_run(Runner *runner, const Sweep *sweep, bool resumes);

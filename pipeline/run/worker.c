@@ -1,25 +1,28 @@
 #include "pipeline/run/worker.h"
 
+#include "pipeline/run/ranks.h"
 #include "pipeline/run/trace.h"
 
 void crew_fail(Crew *crew, Status status) {
     pthread_mutex_lock(&crew->lock);
-    if (crew->status == STATUS_OK) {
+    // A device can fail for all workers because one of them gave it a damaged chunk.
+    if (crew->status == STATUS_OK || (status == STATUS_INPUT && crew->status != STATUS_INPUT)) {
         crew->status = status;
         snprintf(crew->failure, sizeof crew->failure, "%s", failure_text());
     }
     pthread_mutex_unlock(&crew->lock);
+    ranks_raise_alarm();
     for (int task = 0; task < crew->program.tasks.count; task++)
         for (int turn = 0; turn < N_TURNS; turn++)
             turnstile_break(&crew->turnstiles[task][turn]);
 }
 
 // Blocks, not tiles, are skipped, so that no chunk is left waiting for a tile that never comes.
-static bool is_wanted(const Crew *crew) {
-    EACH (planned, crew->program.tasks) {
+static bool is_wanted(const void *crew, const Box *block) {
+    EACH (planned, ((const Crew *)crew)->program.tasks) {
         const Task *task = &(*planned)->task;
         Box box;
-        frame_box(&(Frame){.shape = task->stage->shape}, &crew->cursor.block, &box);
+        frame_box(&(Frame){.shape = task->stage->shape}, block, &box);
         if (task->stage->type->wants(task, &box))
             return true;
     }
@@ -28,18 +31,9 @@ static bool is_wanted(const Crew *crew) {
 
 static bool claim_tile(Worker *worker) {
     Crew *crew = worker->crew;
-    const Box *tile = &crew->cursor.tile;
-    bool found;
     pthread_mutex_lock(&crew->lock);
-    do
-        found = crew->status == STATUS_OK && tiling_next(&crew->layout.tiling, &crew->cursor);
-    while (found && crew->skips_tiles && !is_wanted(crew));
-    worker->tile.shape.rank = tile->shape.rank;
-    for (int a = 0; a < tile->shape.rank; a++) {
-        worker->tile.origin[a] = tile->origin[a];
-        worker->tile.shape.extent[a] = tile->shape.extent[a];
-    }
-    worker->tile_number = crew->cursor.count - 1;
+    bool found = crew->status == STATUS_OK &&
+                 dealer_next(&crew->dealer, crew->skips_tiles ? is_wanted : NULL, crew, &worker->deal);
     pthread_mutex_unlock(&crew->lock);
     return found;
 }
@@ -50,7 +44,7 @@ static Status read_through_ring(Worker *worker, Feed *feed, const Selection *sel
     Tiling parts;
     Selection part = *selection;
     layout_slots(source, selection, &parts);
-    for (TileCursor cursor = {0}; tiling_next(&parts, &cursor);) {
+    for (TileCursor cursor = {0}; tiling_next(&parts, &(Box){.shape = parts.domain}, &cursor);) {
         char *slot;
         part.shape = cursor.tile.shape;
         for (int a = 0; a < part.shape.rank; a++)
@@ -70,7 +64,7 @@ static Status read_tile(Worker *worker) {
     EACH (load, crew->program.loads) {
         Selection selection;
         char *to = worker->memory + (*load)->records->offset_bytes;
-        load_selection(*load, &worker->tile, &selection);
+        load_selection(*load, &worker->deal.tile, &selection);
         TRY(crew->device->is_host ? feed_read(feed, &worker->reader, &selection, to)
                                   : read_through_ring(worker, feed, &selection, to));
         atomic_fetch_add_explicit(&crew->done_bytes,
@@ -89,7 +83,7 @@ static Status work_through_tiles(Worker *worker) {
         // Without loads no upload waits for the last tile's kernels, and their timers would pile up.
         if (!worker->crew->program.loads.count)
             TRY(ring_wait_for_kernels(&worker->ring));
-        if (worker->tile_number % 256 == 255) // a long run should not go on after an overflow
+        if (worker->deal.number % 256 == 255) // a long run should not go on after an overflow
             TRY(crew_check_fault(worker->crew));
     }
     return STATUS_OK;
@@ -101,15 +95,20 @@ void *worker_main(void *argument) {
     Status status = work_through_tiles(worker);
     if (status != STATUS_OK)
         crew_fail(crew, status);
-    status = ring_close(&worker->ring);
+    status = ring_drain(&worker->ring);
     if (status != STATUS_OK)
         crew_fail(crew, status);
-    reader_free(&worker->reader);
-    buffer_free(&worker->fetched[0]);
-    buffer_free(&worker->fetched[1]);
+
     pthread_mutex_lock(&crew->lock);
     crew->running--;
     pthread_cond_signal(&crew->finished);
     pthread_mutex_unlock(&crew->lock);
     return NULL;
+}
+
+void worker_close(Worker *worker) {
+    ring_close(&worker->ring);
+    reader_free(&worker->reader);
+    buffer_free(&worker->fetched[0]);
+    buffer_free(&worker->fetched[1]);
 }

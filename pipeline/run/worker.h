@@ -1,6 +1,7 @@
 // The threads of a sweep. Each claims the next tile, reads it, and runs the program on it.
 #pragma once
 
+#include "pipeline/plan/dealer.h"
 #include "pipeline/read/feed.h"
 #include "pipeline/run/ring.h"
 #include "pipeline/run/turnstile.h"
@@ -20,7 +21,7 @@ typedef struct {
 
     pthread_mutex_t lock; // guards what follows
     pthread_cond_t finished;
-    TileCursor cursor;
+    Dealer dealer;
     int running;
     Status status; // the first failure
     char failure[FAILURE_TEXT_BYTES];
@@ -34,16 +35,16 @@ typedef struct {
     Ring ring;
     Reader reader;
     Buffer fetched[2];
-    Box tile;
-    int64_t tile_number;
+    Deal deal;
     int task; // whose step is running
     double *task_seconds, write_seconds;
 } Worker;
 
-// A thread's main function.
+// A thread's main function, for one leg.
 void *worker_main(void *worker);
+void worker_close(Worker *worker);
 
-// Keeps the calling thread's failure if it is the first, and makes all workers stop.
+// Keeps the calling thread's failure if it is the first, and makes all workers of all ranks stop.
 void crew_fail(Crew *crew, Status status);
 
 // Runs the program on the tile, whose loads are in place or on their way.

@@ -3,27 +3,55 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "pipeline/config/yaml_tree.h"
 #include "pipeline/write/objects.h"
 
-bool timings_write(hid_t file, const Timings *timings, const Graph *graph) {
+#define FIELD(name, type)                                                                                    \
+    { #name, offsetof(Timings, name), type }
+static const struct {
+    const char *name;
+    size_t offset;
+    ElemType type;
+} fields[] = {FIELD(wall, TYPE_F64),    FIELD(startup, TYPE_F64),    FIELD(stream, TYPE_F64),
+              FIELD(read, TYPE_F64),    FIELD(decode, TYPE_F64),     FIELD(upload, TYPE_F64),
+              FIELD(compute, TYPE_F64), FIELD(download, TYPE_F64),   FIELD(write, TYPE_F64),
+              FIELD(passes, TYPE_I64),  FIELD(bytes_read, TYPE_I64), FIELD(bytes_decoded, TYPE_I64)};
+
+// An array of `shape` for each field.
+static bool write_fields(hid_t group, const Timings *timings, const Shape *shape) {
+    int64_t *column = must_realloc(NULL, (size_t)shape_count(shape) * 8);
+    bool good = true;
+    for (int k = 0; k < COUNT_OF(fields); k++) {
+        for (int64_t i = 0; i < shape_count(shape); i++)
+            memcpy(&column[i], (const char *)&timings[i] + fields[k].offset, 8);
+        good = good && put_array(group, fields[k].name, fields[k].type, shape, column);
+    }
+    free(column);
+    return good;
+}
+
+static void add_busy(Timings *total, const Timings *other) {
+    total->read += other->read;
+    total->decode += other->decode;
+    total->upload += other->upload;
+    total->compute += other->compute;
+    total->download += other->download;
+    total->write += other->write;
+    total->bytes_read += other->bytes_read;
+    total->bytes_decoded += other->bytes_decoded;
+}
+
+bool timings_write(hid_t file, const Timings *of_rank, int ranks, const Graph *graph) {
+    Timings total = of_rank[0];
+    for (int rank = 1; rank < ranks; rank++)
+        add_busy(&total, &of_rank[rank]);
     SCOPED hid_t group = put_group(file, "timings");
-#define REAL(name) put_real(group, #name, timings->name)
-#define INTEGER(name) put_integer(group, #name, timings->name)
-    bool good = REAL(wall) && REAL(startup) && REAL(stream) && REAL(read) && REAL(decode) && REAL(upload) &&
-                REAL(compute) && REAL(download) && REAL(write) && INTEGER(passes) && INTEGER(bytes_read) &&
-                INTEGER(bytes_decoded);
+    SCOPED hid_t by_rank = ranks > 1 ? put_group(group, "ranks") : H5I_INVALID_HID;
+    bool good = write_fields(group, &total, &(Shape){0}) &&
+                (ranks == 1 || write_fields(by_rank, of_rank, &(Shape){1, {ranks}}));
     SCOPED hid_t stages = put_group(group, "stages");
     EACH (stage, graph->stages)
         good = good && ((*stage)->is_helper || put_real(stages, (*stage)->name, (*stage)->busy_seconds));
     return good;
-}
-
-const char *library_versions(Arena *arena) {
-    char codecs[256];
-    return arena_format(arena, "GPU: %s\nHDF5: %s\nlibyaml: %s\ndecoders: %s",
-                        gpu_toolkit() ? gpu_toolkit() : "none (built without CUDA)", h5_version().text,
-                        yaml_library_version(), filters_built_in(codecs, sizeof codecs));
 }
 
 static bool write_files(Arena *arena, hid_t parent, const char *name, const InputOrigin *origin) {
@@ -43,9 +71,11 @@ static bool write_files(Arena *arena, hid_t parent, const char *name, const Inpu
            put_array(group, "first_row", TYPE_I64, &shape, rows);
 }
 
-static bool write_surroundings(Arena *arena, hid_t group, const Provenance *provenance) {
+static bool write_surroundings(hid_t group, const Provenance *provenance) {
     static const char *const slurm_ids[][2] = {{"slurm_job_id", "SLURM_JOB_ID"},
                                                {"slurm_step_id", "SLURM_STEP_ID"},
+                                               {"slurm_restart_count", "SLURM_RESTART_COUNT"},
+                                               {"slurm_node_list", "SLURM_JOB_NODELIST"},
                                                {"slurm_array_job_id", "SLURM_ARRAY_JOB_ID"},
                                                {"slurm_array_task_id", "SLURM_ARRAY_TASK_ID"}};
     char host[256] = "", start[32];
@@ -54,7 +84,7 @@ static bool write_surroundings(Arena *arena, hid_t group, const Provenance *prov
     strftime(start, sizeof start, "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&provenance->start, &parts));
     bool good = put_text(group, "start_time", start) && put_text(group, "host", host) &&
                 put_text(group, "device_detail", provenance->device->detail) &&
-                put_text(group, "libraries", library_versions(arena));
+                put_text(group, "libraries", provenance->libraries);
     for (int k = 0; k < COUNT_OF(slurm_ids); k++) {
         const char *id = getenv(slurm_ids[k][1]);
         good = good && (!id || put_text(group, slurm_ids[k][0], id));
@@ -72,9 +102,10 @@ bool provenance_write(Arena *arena, hid_t file, const Provenance *provenance) {
                 put_text(group, "resolved_config", config_resolved_text(arena, provenance->config, paths)) &&
                 put_text(group, "command", provenance->command) &&
                 put_text(group, "version", PPIPE_VERSION) &&
-                put_text(group, "device", provenance->device->name) && put_integer(group, "ranks", 1) &&
-                put_integer(group, "threads", provenance->threads) && put_integer(group, "resumed", 0) &&
-                write_surroundings(arena, group, provenance);
+                put_text(group, "device", provenance->device->name) &&
+                put_integer(group, "ranks", provenance->ranks) &&
+                put_integer(group, "threads", provenance->threads) &&
+                put_integer(group, "resumed", provenance->resumed) && write_surroundings(group, provenance);
     SCOPED hid_t files = put_group(group, "inputs");
     for (int k = 0; k < inputs->count; k++)
         good = good && write_files(arena, files, inputs->infos[k].name, &inputs->origins[k]);

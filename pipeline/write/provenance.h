@@ -7,7 +7,7 @@
 #include "pipeline/read/inputs.h"
 #include "stages/graph.h"
 
-// Seconds. The busy times are summed over threads, so they may exceed `stream`.
+// Seconds. The busy times are summed over threads and ranks, so they may exceed `stream`.
 typedef struct {
     double wall, startup, stream;
     double read, decode, upload, compute, download, write;
@@ -18,14 +18,12 @@ typedef struct {
     const Config *config;
     const Inputs *inputs;
     const Device *device;
-    const char *command;
-    int threads;
+    const char *command, *libraries;
+    int threads, ranks;
+    bool resumed;
     time_t start;
 } Provenance;
 
 // These give false on failure: see objects.h.
-bool timings_write(hid_t file, const Timings *timings, const Graph *graph);
+bool timings_write(hid_t file, const Timings *of_rank, int ranks, const Graph *graph);
 bool provenance_write(Arena *arena, hid_t file, const Provenance *provenance);
-
-// The libraries in this build, a line each.
-const char *library_versions(Arena *arena);

@@ -210,7 +210,7 @@ static void close_device(Device *device) {
     cpu->close(cpu);
 }
 
-Status gpu_open(int ordinal, Device **device) {
+Status gpu_open(int ordinal, bool wraps, Device **device) {
     static Device test = {.name = "test device",
                           .allocate = allocate,
                           .release = release,
@@ -221,7 +221,7 @@ Status gpu_open(int ordinal, Device **device) {
                           .record = record,
                           .await = await,
                           .wait = wait_event};
-    if (ordinal > 0)
+    if (ordinal > 0 && !wraps)
         return FAIL(STATUS_RESOURCE, "there is no gpu:%d; 1 visible", ordinal);
     TRY(cpu_open(SIMD_AUTO, &cpu));
     calls_left = setting("PPIPE_TEST_FAIL_AT", INT64_MAX);

@@ -25,9 +25,14 @@ CODECS = [
     (7, 0, 0, hdf5plugin.Zstd()),
 ]
 EXPRESSIONS = """\
-inputs: {a: {file: f, dataset: d, slice: "::2, -1"}, b: {file: "${F:-f}", dataset: d}, c: {file: [f], dataset: d, missing: 1}}
+inputs:
+  a: {file: f, dataset: d, slice: "::2, -1"}
+  b: {file: "${F:-f}", dataset: d}
+  c: {file: [f], dataset: d, missing: 1}
 stages:
-  s: {op: compute, input: "where(0 < a <= 1e3 and not ismissing(b[0]), -c ** 2 % 3, minimum(c & 1 | 2, abs(a[:, None][1, 0])))"}
+  s:
+    op: compute
+    input: where(0 < a <= 1e3 and not ismissing(b[0]), -c ** 2 % 3, minimum(c & 1 | 2, abs(a[:, None][1, 0])))
   m: {op: min, input: b * s, axis: -1}
   h: {op: histogram, input: [s, m.index], range: [[0, 2], [1, "m[0]"]], weights: "c[0]"}
 """

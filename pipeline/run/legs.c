@@ -1,0 +1,176 @@
+// A sweep goes in legs. Between two, no tile is under way on any rank: there the ranks look for
+// signals, and save checkpoints. A single rank ends a leg only when it has such a reason.
+#include <errno.h>
+
+#include "base/os.h"
+#include "pipeline/run/signals.h"
+#include "pipeline/run/sweeper.h"
+#include "stages/handover.h"
+
+// Long enough for the wait at its end to cost little, and well within Slurm's 30 s of grace.
+static const double LEG_SECONDS = 3;
+static const int64_t FIRST_LEG_BYTES = 512 * MIB; // for each rank
+
+static Status move_carries(void *context, Stream *stream) {
+    EACH (planned, ((Sweeper *)context)->crew.program.tasks)
+        for (int turn = 0; turn < N_TURNS; turn++)
+            TRY(handover_carry(&(*planned)->task, (Turn)turn, stream));
+    return STATUS_OK;
+}
+
+static void open_dealer(Sweeper *sweeper, Regions regions) {
+    dealer_open(&sweeper->crew.dealer, &sweeper->crew.layout, regions, ranks.own, ranks.count);
+}
+
+static Status move_position(void *context, Stream *stream) {
+    Sweeper *sweeper = context;
+    Arena scratch = {0};
+    Regions left = stream->reads ? (Regions){0} : dealer_remainder(&scratch, &sweeper->crew.dealer);
+    Status status = MOVE(stream, left.count);
+    if (stream->reads)
+        left.items = NEW_ARRAY(&sweeper->arena, Box, left.count);
+    if (status == STATUS_OK)
+        status = stream_move(stream, left.items, left.count * (int64_t)sizeof(Box));
+    arena_free(&scratch);
+    TRY(status);
+    if (stream->reads)
+        open_dealer(sweeper, left);
+    return move_carries(sweeper, stream);
+}
+
+static Underway underway_of(Sweeper *sweeper) {
+    return (Underway){move_position, sweeper_move_gathered, sweeper};
+}
+
+// The other ranks are taken to keep pace with this one.
+static int64_t done_bytes(const Sweeper *sweeper) {
+    return sweeper->sweep->pass ? atomic_load(&sweeper->crew.done_bytes) * ranks.count : 0;
+}
+
+static bool checkpoint_is_due(const Runner *runner) {
+    return runner->checkpoint->path && runner->checkpoint_seconds > 0 &&
+           now_seconds() >= runner->checkpoint_due;
+}
+
+// Needs the crew's lock.
+static bool wait_for_workers(Crew *crew, double seconds) {
+    struct timespec until;
+    clock_gettime(CLOCK_REALTIME, &until);
+    int64_t nanoseconds = until.tv_nsec + (int64_t)(seconds * 1e9);
+    until.tv_sec += nanoseconds / 1000000000;
+    until.tv_nsec = nanoseconds % 1000000000;
+    while (crew->running && pthread_cond_timedwait(&crew->finished, &crew->lock, &until) != ETIMEDOUT) {
+    }
+    return !crew->running;
+}
+
+static void watch_workers(Sweeper *sweeper) {
+    Runner *runner = sweeper->runner;
+    Crew *crew = &sweeper->crew;
+    double interval =
+        runner->checkpoint_seconds > 0 ? fmin(fmax(runner->checkpoint_seconds, 1e-3), 0.02) : 0.02;
+    pthread_mutex_lock(&crew->lock);
+    while (!wait_for_workers(crew, interval)) {
+        if (ranks.count == 1 && (signals_request() || checkpoint_is_due(runner)))
+            dealer_end_leg(&crew->dealer);
+        pthread_mutex_unlock(&crew->lock);
+        progress_update(&runner->progress, done_bytes(sweeper));
+        Status status = ranks_check_alarm();
+        if (status != STATUS_OK)
+            crew_fail(crew, status);
+        pthread_mutex_lock(&crew->lock);
+    }
+    pthread_mutex_unlock(&crew->lock);
+}
+
+// If the system refuses some threads, the others do their share.
+static Status run_leg(Sweeper *sweeper, int64_t rounds) {
+    Crew *crew = &sweeper->crew;
+    int started = 0, error = 0;
+    dealer_begin_leg(&crew->dealer, rounds);
+    while (started < crew->layout.workers &&
+           !(error = pthread_create(&sweeper->workers[started].thread, NULL, worker_main,
+                                    &sweeper->workers[started])))
+        started++;
+    pthread_mutex_lock(&crew->lock);
+    crew->running += started;
+    pthread_mutex_unlock(&crew->lock);
+    watch_workers(sweeper);
+    for (int w = 0; w < started; w++)
+        pthread_join(sweeper->workers[w].thread, NULL);
+    if (!started)
+        return FAIL(STATUS_RESOURCE, "cannot start a thread: %s", strerror(error));
+    TRY(crew->status == STATUS_OK ? crew_check_fault(crew) : FAIL(crew->status, "%s", crew->failure));
+    TRY(ranks_agree(STATUS_OK));
+    return ranks_spread(crew->dealer.last_owner, move_carries, sweeper);
+}
+
+// After a signal, a checkpoint that cannot be written is a failure: a requeued job would get nowhere.
+static Status save(Sweeper *sweeper, bool must) {
+    Runner *runner = sweeper->runner;
+    Checkpoint *checkpoint = runner->checkpoint;
+    Underway underway = underway_of(sweeper);
+    bool is_saved;
+    double start = now_seconds();
+    EACH (planned, sweeper->crew.program.tasks) {
+        const StageType *type = (*planned)->task.stage->type;
+        TRY(sweeper_call(sweeper, type->move ? NULL : type->settle, &(*planned)->task));
+    }
+    checkpoint->header.sweep = sweeper->sweep - runner->plan->schedule.sweeps.items;
+    checkpoint->header.done_bytes = runner->progress.earlier_bytes + done_bytes(sweeper);
+    TRY(checkpoint_save(checkpoint, runner->output, runner->plan, &underway, &is_saved));
+    runner->timings.write += now_seconds() - start;
+    runner->checkpoint_due = now_seconds() + runner->checkpoint_seconds;
+    if (!is_saved && !must && !runner->progress.is_quiet) {
+        progress_clear(&runner->progress);
+        print_safely(stderr, "ppipe: note: %s; going on without\n", failure_text());
+    }
+    return is_saved || !must ? STATUS_OK : STATUS_OUTPUT;
+}
+
+static Status stop_or_save(Sweeper *sweeper, StopRequest stop, bool is_due) {
+    const Checkpoint *checkpoint = sweeper->runner->checkpoint;
+    if (checkpoint->path && (stop ? stop == STOP_AND_SAVE : is_due))
+        TRY(save(sweeper, stop));
+    if (!stop)
+        return STATUS_OK;
+    return checkpoint->exists
+               ? FAIL(STATUS_INTERRUPTED, "interrupted; run it again to resume from %s", checkpoint->path)
+               : FAIL(STATUS_INTERRUPTED, "interrupted");
+}
+
+static Status take_position(Sweeper *sweeper) {
+    Underway underway = underway_of(sweeper);
+    if (sweeper->resumes)
+        return checkpoint_restore_sweep(sweeper->runner->checkpoint, &underway);
+    Regions all = {0};
+    PUSH(&sweeper->arena, all, (Box){.shape = sweeper->crew.program.domain});
+    open_dealer(sweeper, all);
+    return STATUS_OK;
+}
+
+Status sweeper_run_legs(Sweeper *sweeper) {
+    Runner *runner = sweeper->runner;
+    const Schedule *schedule = &runner->plan->schedule;
+    bool is_last = sweeper->sweep == &schedule->sweeps.items[schedule->sweeps.count - 1];
+    double seconds =
+        runner->checkpoint_seconds > 0 ? fmin(runner->checkpoint_seconds, LEG_SECONDS) : LEG_SECONDS;
+    int64_t rounds =
+        1 + (int64_t)(seconds / LEG_SECONDS * (double)FIRST_LEG_BYTES) / sweeper->crew.layout.hand_bytes;
+    TRY(ranks_max(&rounds, 1));
+    TRY(ranks_agree(take_position(sweeper)));
+    runner->first_read = runner->first_read ? runner->first_read : now_seconds();
+    for (bool is_done = false; !is_done;) {
+        double start = now_seconds();
+        TRY(run_leg(sweeper, ranks.count > 1 ? rounds : INT64_MAX));
+        is_done = dealer_is_done(&sweeper->crew.dealer);
+        double next_rounds = (double)rounds * fmin(8, seconds / (now_seconds() - start));
+        int64_t votes[] = {signals_request(), checkpoint_is_due(runner),
+                           -(int64_t)fmin(fmax(next_rounds, 1), 1e12)};
+        TRY(ranks_max(votes, COUNT_OF(votes)));
+        TRY(stop_or_save(sweeper, (StopRequest)votes[0], votes[1] && !(is_done && is_last)));
+        rounds = -votes[2];
+    }
+    runner->progress.earlier_bytes += done_bytes(sweeper);
+    return STATUS_OK;
+}

@@ -1,0 +1,29 @@
+// A sweep under way, as sweep.c, legs.c and finish.c share it.
+#pragma once
+
+#include "pipeline/run/sweep.h"
+#include "pipeline/run/worker.h"
+
+typedef struct {
+    Runner *runner;
+    const Sweep *sweep;
+    bool resumes;
+    Arena arena;
+    Pool pool;
+    Crew crew;
+    CacheRoom cache_room;
+    Worker *workers;
+    int64_t reader_bytes; // taken from the budget
+} Sweeper;
+
+// Calls a stage's hook, if it has that one, and charges it for the time.
+MUST_USE Status sweeper_call(const Sweeper *sweeper, Status (*hook)(Task *), Task *task);
+void sweeper_charge(const Sweeper *sweeper, Stage *stage, double seconds);
+
+// A Mover for what this rank has gathered from its tiles.
+MUST_USE Status sweeper_move_gathered(void *sweeper, Stream *stream);
+
+// Works through the tiles, saving checkpoints on the way.
+MUST_USE Status sweeper_run_legs(Sweeper *sweeper);
+// Merges the ranks' states into results, and gives those to every rank.
+MUST_USE Status sweeper_finish(Sweeper *sweeper);

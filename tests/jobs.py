@@ -1,0 +1,46 @@
+"""A job with every kind of stage, state, carry and saved result, in three passes."""
+
+import h5py
+import numpy as np
+from harness import random_array
+
+STAGES = {
+    "loud": {"op": "filter-count", "input": "x", "where": "x > 20", "save": ["values", "indices"]},
+    "per_row": {"op": "filter-count", "input": "k", "where": "k > 0", "axis": [1, 2]},
+    "rising": {"op": "prefix-max", "input": "x + drift", "save": ["values", "records"]},
+    "falling": {"op": "prefix-min", "input": "k", "axis": 0, "save": ["values", "records"]},
+    "peak": {"op": "max", "input": "x"},
+    "floor": {"op": "min", "input": "k", "axis": 0},
+    "total": {"op": "sum", "input": "x * 1e-3"},
+    "level": {"op": "mean", "input": "x", "axis": 0},
+    "front": {"op": "skyline", "input": "p", "sense": ["min", "max", "min"], "duplicates": "all"},
+    "bins": {"op": "histogram", "input": "x - level", "bins": 50, "weights": "k"},
+    "gap": {"op": "compute", "input": "rising - peak", "save": "values"},
+    "winners": {"op": "take", "input": "label", "at": "front.indices"},
+}
+
+
+def every_stage(folder, rows):
+    """The inputs' chunks cut across each other, and across the tiles."""
+    rng = np.random.default_rng(rows)
+    shape = (rows, 12, 25)
+    points = rng.integers(0, 300, (rows * 40, 3))
+    points[:, 2] = points[:, 1] - points[:, 0] + rng.integers(0, 30, len(points))
+    with h5py.File(folder / "data.h5", "w") as file:
+        packed = {"compression": "gzip", "maxshape": (None, 12, 25)}
+        file.create_dataset("x", data=random_array(rng, "f4", shape, 0), chunks=(16, 5, 25), **packed)
+        file.create_dataset("k", data=random_array(rng, "i2", shape), chunks=(7, 12, 10), **packed)
+        file["drift"] = np.linspace(0, 500, rows).reshape(rows, 1, 1)
+        file["p"] = points.astype("i4")
+        file["label"] = np.arange(len(points)) % 1000
+    inputs = {name: {"file": "data.h5", "dataset": name} for name in ["x", "k", "drift", "p", "label"]}
+    inputs["k"]["missing"] = inputs["label"]["missing"] = 7
+    return {"inputs": inputs, "stages": dict(STAGES)}
+
+
+def endless(folder, stages=None):
+    """Takes hours, and no space."""
+    with h5py.File(folder / "data.h5", "w") as file:
+        file.create_dataset("x", (2**46,), "u1")
+    stages = stages or {"s": {"op": "max", "input": "x"}}
+    return {"inputs": {"x": {"file": "data.h5", "dataset": "x"}}, "stages": stages}
