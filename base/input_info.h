@@ -13,6 +13,10 @@ enum {
 
 typedef enum { HALF_NONE, HALF_IEEE, HALF_BRAIN } HalfFormat;
 
+// What a GPU can undo, a bit for each.
+enum { CODEC_BITSHUFFLE_LZ4 = 1, CODEC_DEFLATE = 2 };
+typedef enum { DECODE_AUTO, DECODE_CPU, DECODE_GPU } DecodeChoice;
+
 // How one file's stored bytes become an input's elements.
 typedef struct {
     int64_t offset_bytes; // of the first value within a record
@@ -40,6 +44,7 @@ typedef struct {
     int n_files;         // each file starts its chunk grid afresh,
     int64_t *first_row;  // at these positions on axis 0
     const char *method;  // how it is read, for `check`
+    unsigned codecs;     // that a GPU needs for it; 0 if only the CPU can decode it
 } SourceInfo;
 
 // A conversion holds from `first_row` of the source up to the next one's.

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import h5py
+import hdf5plugin
 import numpy as np
 from numpy.typing import NDArray
 
@@ -19,6 +20,7 @@ def made(path: Path, make: Callable[[Path], None]) -> Path:
     if not path.exists():
         make(path.with_suffix(".part"))
         path.with_suffix(".part").rename(path)
+        os.sync()
     return path
 
 
@@ -57,6 +59,24 @@ def gzip_frames(path: Path, count: int) -> Path:
             chunks = list(pool.map(stored, range(64)))
             for k in range(count):
                 x.id.write_direct_chunk((k, 0, 0), chunks[k % 64])
+
+    return made(path, make)
+
+
+def bitshuffled_frames(path: Path, count: int) -> Path:
+    """Poisson uint16 of mean 0.5, a 4-megapixel frame a chunk, bitshuffle and LZ4. 16 frames repeat."""
+    shape = (2048, 2048)
+
+    def make(part: Path) -> None:
+        with h5py.File(part, "w") as file, ThreadPoolExecutor(CORES) as pool:
+            x = file.create_dataset("x", (count, *shape), "u2", chunks=(1, *shape), **hdf5plugin.Bitshuffle())
+            x[:16] = list(
+                pool.map(lambda seed: np.random.default_rng(seed).poisson(0.5, shape).astype("u2"), range(16))
+            )
+            file.flush()
+            chunks = [x.id.read_direct_chunk((k, 0, 0))[1] for k in range(16)]
+            for k in range(16, count):
+                x.id.write_direct_chunk((k, 0, 0), chunks[k % 16])
 
     return made(path, make)
 

@@ -15,8 +15,8 @@ import h5py
 HERE = Path(__file__).parent
 
 
-def timed(command: list[Any], cores: int = 0, limit_s: float = 900) -> tuple[float, str]:
-    """The whole process's seconds, and its output."""
+def timed(command: list[Any], cores: int = 0, limit_s: float | None = None) -> tuple[float, str]:
+    """The whole process's seconds, and its output. With a limit, Python polls, which blurs short times."""
     pinned = ["taskset", "-c", ",".join(map(str, sorted(os.sched_getaffinity(0))[:cores]))] if cores else []
     start = time.perf_counter()
     done = subprocess.run(
@@ -25,7 +25,7 @@ def timed(command: list[Any], cores: int = 0, limit_s: float = 900) -> tuple[flo
     return time.perf_counter() - start, done.stdout
 
 
-def peer(*words: Any, cores: int = 0, limit_s: float = 900) -> tuple[float, Any]:
+def peer(*words: Any, cores: int = 0, limit_s: float | None = None) -> tuple[float, Any]:
     seconds, output = timed([sys.executable, HERE / "peers.py", *words], cores, limit_s)
     return seconds, json.loads(output)
 
@@ -39,6 +39,7 @@ class Timing:
     stage: float
     size_bytes: int
     results: dict[str, Any]
+    decode: str
 
     @property
     def rate(self) -> float:
@@ -81,24 +82,29 @@ class Bench:
         cores: int = 0,
         repeats: int = 0,
         prefix: tuple[str, ...] = (),
+        settings: tuple[str, ...] = (),
     ) -> Timing:
         runs = []
         for _ in range(repeats or self.repeats):
-            whole = timed([*prefix, *self.command(path, stages, device)], cores)[0]
+            whole = timed(
+                [*prefix, *self.command(path, stages, device), *(f"--set=run.{each}" for each in settings)],
+                cores,
+            )[0]
             with h5py.File(self.folder / "result.h5") as file:
                 timings = file["timings"]
                 runs.append(
                     (whole, timings["stream"][()], sum(stage[()] for stage in timings["stages"].values()))
                 )
+                decode = file["provenance/decode"].asstr()[()]
                 size_bytes = int(timings["bytes_decoded"][()])
                 results = {
                     f"{name}.{key}": value[()]
                     for name, group in file["results"].items()
                     for key, value in group.items()
-                    if value.nbytes < 2**27
+                    if isinstance(value, h5py.Dataset) and value.nbytes < 2**27
                 }
         whole, stream, stage = map(statistics.median, zip(*runs, strict=True))
-        return Timing(whole, stream, stage, size_bytes, results)
+        return Timing(whole, stream, stage, size_bytes, results, decode)
 
     def ceiling(self, *words: Any, repeats: int = 0) -> float:
         return statistics.median(

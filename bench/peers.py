@@ -12,6 +12,7 @@ import time
 from typing import Any
 
 import h5py
+import hdf5plugin  # noqa: F401 (lets h5py read bitshuffle)
 import numpy as np
 
 BINS = 4096

@@ -6,7 +6,9 @@ import re
 import subprocess
 from pathlib import Path
 
+import cluster
 import data
+import decoding
 import skylines
 import streaming
 from measure import HERE, Bench
@@ -21,6 +23,10 @@ GROUPS = {
     "skyline": skylines.standard,
     "skyline-large": skylines.large,
     "skyline-degenerate": skylines.degenerate,
+    "bitshuffle": decoding.bitshuffle,
+    "deflate": decoding.deflate,
+    "ranks": cluster.ranks,
+    "checkpoints": cluster.checkpoints,
     "disk": streaming.disk,
 }
 
@@ -66,7 +72,7 @@ def main() -> None:
         "--folder",
         type=Path,
         default=HERE.parent / "build-bench/data",
-        help="for 25 GiB of data, which is kept",
+        help="for 40 GiB of data, which is kept",
     )
     parser.add_argument("--build", type=Path, help="a build with -DPPIPE_BENCH=ON (default: make one)")
     parser.add_argument("--repeats", type=int, default=5)

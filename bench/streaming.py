@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import data
-from measure import Bench, peer, timed
+from measure import Bench, Timing, peer, timed
 
 MAX = {"top": {"op": "max", "input": "x"}}
 
@@ -19,6 +19,15 @@ def standard_job(threshold: float, top: float) -> dict[str, Any]:
     }
 
 
+def answers_of(timing: Timing) -> list[Any]:
+    """Of the standard job, as the peers give them."""
+    return [
+        timing.results["above.count"],
+        timing.results["top.value"],
+        timing.results["bins.counts"].tolist(),
+    ]
+
+
 def plain_file(bench: Bench, gib: float = 8) -> Path:
     frames = max(1, int(gib * 256 * bench.scale))
     return data.uniform(bench.folder / f"plain_{frames}.h5", (frames, *data.FRAME))
@@ -28,10 +37,7 @@ def against_peers(bench: Bench, label: str, path: Path, threshold: float, top: f
     job = standard_job(threshold, top)
     ours = {device: bench.ppipe(path, job, device) for device in bench.devices}
     two_cores = bench.ppipe(path, job, "cpu", cores=2, repeats=3)
-    answers = [
-        [t.results["above.count"], t.results["top.value"], t.results["bins.counts"].tolist()]
-        for t in [*ours.values(), two_cores]
-    ]
+    answers = [answers_of(timing) for timing in [*ours.values(), two_cores]]
     seconds = {}
     names = {"numpy": "h5py + NumPy", "processes": "the same, a process per core", "cupy": "h5py + CuPy"}
     for name in list(names)[: 1 + len(bench.devices)] if bench.with_peers else []:

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/status.h"
+#include "kernels/decode.h"
 #include "kernels/kernels.h"
 
 BEGIN_C
@@ -39,6 +40,10 @@ struct Device {
     Status (*await)(Device *device, Queue queue, Event *event);
     // Waits for `end`. With a `start`, adds the time between the two to *seconds.
     Status (*wait)(Device *device, Event *start, Event *end, double *seconds);
+
+    // Nor does it decode. This is done when it returns, and different workers' calls overlap each
+    // other and the queues. It adds its time to *seconds.
+    Status (*decode)(Device *device, int worker, const DecodeArgs *args, bool *is_sound, double *seconds);
 };
 
 typedef enum { SIMD_AUTO, SIMD_BASELINE, SIMD_AVX2, SIMD_AVX512 } SimdLevel;
@@ -49,6 +54,10 @@ MUST_USE Status cpu_open(SimdLevel simd, Device **device);
 MUST_USE Status gpu_open(int ordinal, bool wraps, Device **device);
 // "CUDA 13.0", or NULL in a build without it.
 const char *gpu_toolkit(void);
+// "nvCOMP 5.1", or NULL in a build without it.
+const char *gpu_inflater(void);
+// Loads that library, which takes a while. False if it is not there.
+bool gpu_load_inflater(void);
 
 // A copy on QUEUE_COMPUTE that has finished when it returns.
 MUST_USE static inline Status device_copy_now(Device *device, void *to, const void *from,

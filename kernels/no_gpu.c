@@ -10,3 +10,11 @@ Status gpu_open(int ordinal, bool wraps, Device **device) {
 const char *gpu_toolkit(void) {
     return NULL;
 }
+
+const char *gpu_inflater(void) {
+    return NULL;
+}
+
+bool gpu_load_inflater(void) {
+    return false;
+}

@@ -1,6 +1,13 @@
 # ppipe with the test device in the GPU's place.
-add_executable(ppipe-test-device ../pipeline/cli/main.c device/test_device.c)
-target_link_libraries(ppipe-test-device PRIVATE ppipe_core)
+add_library(ppipe_test_device OBJECT device/test_device.c device/test_decode.c)
+target_link_libraries(ppipe_test_device PUBLIC ppipe_core)
+add_executable(ppipe-test-device ../pipeline/cli/main.c)
+target_link_libraries(ppipe-test-device PRIVATE ppipe_test_device)
+
+add_executable(ppipe-many device/run_many.c $<TARGET_OBJECTS:ppipe_gpu>)
+target_link_libraries(ppipe-many PRIVATE ppipe_core ppipe_gpu_runtime)
+add_executable(ppipe-test-device-many device/run_many.c)
+target_link_libraries(ppipe-test-device-many PRIVATE ppipe_test_device)
 
 # With clang and -DPPIPE_SANITIZE=fuzzer-no-link,address,undefined these are libFuzzer programs.
 # Otherwise they replay files, and seeded changes of them.

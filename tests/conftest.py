@@ -12,6 +12,7 @@ def pytest_addoption(parser):
     parser.addoption("--backends", default="cpu", help="of cpu, test-device and gpu; every job runs on each")
     parser.addoption("--wrapper", default="", help="a command to run ppipe under, such as compute-sanitizer")
     parser.addoption("--kills", type=int, default=12, help="how often each test of checkpoints kills a run")
+    parser.addoption("--damaged", type=int, default=60, help="damaged chunks in each test of GPU decoding")
     parser.addoption("--no-skips", action="store_true", help="fail where MPI or Slurm cannot be used")
 
 

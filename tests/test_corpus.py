@@ -78,6 +78,7 @@ def test_every_numeric_dataset_and_field(ppipe, corpus, name, monkeypatch):
     monkeypatch.chdir(path.parent)  # where h5py looks for external storage
     with h5py.File(path) as file:
         file.visititems(lambda _, found: datasets.append(found) if isinstance(found, h5py.Dataset) else None)
+        dataset_is_filtered = [dataset.id.get_create_plist().get_nfilters() for dataset in datasets]
         for dataset in datasets:
             refusal = REFUSED.get((name, dataset.name), REFUSED.get((name, None)))
             for field, leaf in numeric_fields(dataset.id.get_type()):
@@ -92,16 +93,18 @@ def test_every_numeric_dataset_and_field(ppipe, corpus, name, monkeypatch):
                     arrays[f"x{len(inputs)}"] = read_as_ppipe_should(dataset, field, leaf)
                     inputs[f"x{len(inputs)}"] = spec
     stages = {f"of_{key}": {"op": "compute", "input": key, "save": "values"} for key in inputs}
-    for reader in ["auto", "h5dread"] if inputs else []:
+    for setting in ["reader=auto", "reader=h5dread", "decode=gpu"] if inputs else []:
+        if setting == "decode=gpu" and not any(dataset_is_filtered):
+            continue
         results = ppipe.run(
             {"inputs": inputs, "stages": stages},
             "--set",
-            f"run.reader={reader}",
+            f"run.{setting}",
             env={"HDF5_PLUGIN_PATH": "/absent"},
         )
         for key, array in arrays.items():
             np.testing.assert_array_equal(
-                results[f"of_{key}"]["values"], array, f"{inputs[key]} by {reader}", strict=True
+                results[f"of_{key}"]["values"], array, f"{inputs[key]} with {setting}", strict=True
             )
 
 

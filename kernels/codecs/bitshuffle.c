@@ -43,39 +43,60 @@ static void unshuffle_bits(const uint8_t *in, int64_t count, int64_t width, uint
     unshuffle(spare, count, width, out);
 }
 
-Status undo_bitshuffle(Decoding *job) {
-    int64_t width = filter_value(job->filter, 2), block = filter_value(job->filter, 3);
-    unsigned compressor = filter_value(job->filter, 4);
-    int64_t at = compressor ? 12 : 0;
-    if (job->in_bytes < at)
-        return decoding_damaged(job);
-    TRY(decoding_expect(job, compressor ? big_endian(job->in, 8) : (uint64_t)job->in_bytes));
-    block = compressor ? (int64_t)big_endian(job->in + 8, 4) / width : block;
-    block = block ? block : max64(128, 8192 / width / 8 * 8);
-    if (job->out_bytes % width || block % 8)
-        return decoding_damaged(job);
-    int64_t shuffled = job->out_bytes / width / 8 * 8, most_bytes = min64(block, shuffled) * width;
-    TRY(buffer_reserve(&job->decoder->block, 3 * most_bytes));
-    uint8_t *unpacked = (uint8_t *)job->decoder->block.data;
-
-    for (int64_t done = 0; done < shuffled; done += block) {
-        int64_t count = min64(block, shuffled - done), stored = count * width;
-        if (compressor) {
-            stored = job->in_bytes - at < 4 ? INT64_MAX : (int64_t)big_endian(job->in + at, 4);
-            at += 4;
-            if (stored > job->in_bytes - at ||
-                !(compressor == BITSHUFFLE_LZ4
-                      ? lz4_block(job->in + at, stored, unpacked, count * width)
-                      : zstd_block(job->decoder, job->in + at, stored, unpacked, count * width)))
-                return decoding_damaged(job);
-        }
-        unshuffle_bits(compressor ? unpacked : job->in + at, count, width, unpacked + most_bytes,
-                       job->out + done * width);
-        at += stored;
+bool bit_walk_start(BitWalk *walk, const Filter *filter, const uint8_t *in, int64_t in_bytes) {
+    int64_t width = filter_value(filter, 2), block = filter_value(filter, 3);
+    *walk = (BitWalk){in, in_bytes, filter_value(filter, 4) != 0, width, .out_bytes = in_bytes};
+    if (walk->is_compressed) {
+        if (in_bytes < 12 || in[0] >= 128)
+            return false;
+        walk->out_bytes = (int64_t)big_endian(in, 8);
+        block = (int64_t)big_endian(in + 8, 4) / width;
+        walk->at = 12;
     }
-    int64_t tail_bytes = job->out_bytes - shuffled * width;
-    if (job->in_bytes - at < tail_bytes)
+    block = block ? block : max64(128, 8192 / width / 8 * 8);
+    walk->shuffled_bytes = walk->out_bytes / width / 8 * 8 * width;
+    walk->block_bytes = min64(block, walk->shuffled_bytes / width) * width;
+    return walk->out_bytes % width == 0 && block % 8 == 0;
+}
+
+bool bit_walk_next(BitWalk *walk) {
+    walk->at += walk->stored;
+    walk->done += walk->size;
+    walk->stored = walk->size = min64(walk->block_bytes, walk->shuffled_bytes - walk->done);
+    if (walk->size == 0)
+        return walk->in_bytes - walk->at >= walk->out_bytes - walk->done;
+    if (walk->is_compressed) {
+        if (walk->in_bytes - walk->at < 4)
+            return false;
+        walk->stored = (int64_t)big_endian(walk->in + walk->at, 4);
+        walk->at += 4;
+    }
+    return walk->stored <= walk->in_bytes - walk->at;
+}
+
+static bool unpack_block(Decoding *job, const BitWalk *walk, uint8_t *out) {
+    const uint8_t *in = walk->in + walk->at;
+    return filter_value(job->filter, 4) == BITSHUFFLE_LZ4
+               ? lz4_block(in, walk->stored, out, walk->size)
+               : zstd_block(job->decoder, in, walk->stored, out, walk->size);
+}
+
+Status undo_bitshuffle(Decoding *job) {
+    BitWalk walk;
+    if (!bit_walk_start(&walk, job->filter, job->in, job->in_bytes))
         return decoding_damaged(job);
-    memcpy(job->out + shuffled * width, job->in + at, (size_t)tail_bytes);
-    return STATUS_OK;
+    TRY(decoding_expect(job, (uint64_t)walk.out_bytes));
+    TRY(buffer_reserve(&job->decoder->block, 3 * walk.block_bytes));
+    uint8_t *unpacked = (uint8_t *)job->decoder->block.data;
+    while (bit_walk_next(&walk)) {
+        if (walk.size == 0) {
+            memcpy(job->out + walk.done, job->in + walk.at, (size_t)(walk.out_bytes - walk.done));
+            return STATUS_OK;
+        }
+        if (walk.is_compressed && !unpack_block(job, &walk, unpacked))
+            break;
+        unshuffle_bits(walk.is_compressed ? unpacked : job->in + walk.at, walk.size / walk.width, walk.width,
+                       unpacked + walk.block_bytes, job->out + walk.done);
+    }
+    return decoding_damaged(job);
 }

@@ -72,6 +72,20 @@ static inline unsigned filter_value(const Filter *filter, int k) {
     return k < filter->n_values ? filter->values[k] : 0;
 }
 
+// Steps through the blocks of a bitshuffled chunk. All offsets and sizes are in bytes, and checked.
+typedef struct {
+    const uint8_t *in;
+    int64_t in_bytes;
+    bool is_compressed;
+    int64_t width, block_bytes;
+    int64_t out_bytes, shuffled_bytes; // what the blocks hold; the tail follows as it is
+    int64_t at, stored, done, size;    // the present block: where it is in `in`, and in the chunk
+} BitWalk;
+
+// These give false for damage. After the last block `size` is 0, and the tail is at `at`.
+bool bit_walk_start(BitWalk *walk, const Filter *filter, const uint8_t *in, int64_t in_bytes);
+bool bit_walk_next(BitWalk *walk);
+
 // Each gives whether the block decoded to exactly `out_bytes`.
 bool lz4_block(const uint8_t *in, int64_t in_bytes, uint8_t *out, int64_t out_bytes);
 bool zstd_block(Decoder *decoder, const uint8_t *in, int64_t in_bytes, uint8_t *out, int64_t out_bytes);

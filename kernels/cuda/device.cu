@@ -1,18 +1,21 @@
 // A CUDA GPU as a device: one stream per queue.
 #include <sys/mman.h>
 
+#include <atomic>
 #include <cstdio>
 #include <cstdlib>
 #include <mutex>
 #include <new>
 
-#include "kernels/cuda/launch.cuh"
+#include "kernels/cuda/decode.cuh"
 #include "kernels/device.h"
 
 struct Event {
     cudaEvent_t handle;
     Event *next;
 };
+
+constexpr int N_LANES = 16;
 
 struct Gpu : Device {
     int ordinal;
@@ -21,13 +24,18 @@ struct Gpu : Device {
     Launch launcher;
     std::mutex listing;
     Event *events;
+    DecodeLane lanes[N_LANES];
+    int *lane_flags;
+    std::atomic<bool> is_stuck; // in a kernel, so that freeing memory would wait for ever
 };
 
 cudaError_t Launch::reserve(size_t size_bytes) {
     if (scratch && size_bytes <= scratch_bytes)
         return cudaSuccess;
-    CUDA_TRY(cudaStreamSynchronize(stream));
-    CUDA_TRY(cudaFree(scratch));
+    if (scratch) {
+        CUDA_TRY(cudaStreamSynchronize(stream));
+        CUDA_TRY(cudaFree(scratch));
+    }
     scratch = nullptr;
     scratch_bytes = size_bytes + size_bytes / 2 + 2 * MIB;
     return cudaMalloc(&scratch, scratch_bytes);
@@ -45,6 +53,8 @@ static Status failed(cudaError_t error, const char *doing) {
 static Status enter(Device *device, Gpu **gpu) {
     static thread_local int current = -1;
     *gpu = static_cast<Gpu *>(device);
+    if ((*gpu)->is_stuck)
+        return failed(cudaErrorTimeout, "decoding");
     if (current != (*gpu)->ordinal)
         TRY(failed(cudaSetDevice((*gpu)->ordinal), "selecting the GPU"));
     current = (*gpu)->ordinal;
@@ -148,9 +158,32 @@ static Status wait(Device *device, Event *start, Event *end, double *seconds) {
     return STATUS_OK;
 }
 
+static Status decode(Device *device, int worker, const DecodeArgs *args, bool *is_sound, double *seconds) {
+    Gpu *gpu;
+    TRY(enter(device, &gpu));
+    {
+        std::lock_guard<std::mutex> lock(gpu->listing);
+        if (!gpu->lane_flags) {
+            TRY(failed(cudaMallocHost(&gpu->lane_flags, N_LANES * sizeof(int)), "pinning a few flags"));
+            for (int k = 0; k < N_LANES; k++)
+                gpu->lanes[k].is_damaged = &gpu->lane_flags[k];
+        }
+    }
+    cudaError_t error = gpu->lanes[worker % KNOB("LANES", N_LANES)].decode(*args, is_sound, seconds);
+    if (error == cudaErrorTimeout)
+        gpu->is_stuck = true;
+    return failed(error, "decoding");
+}
+
 // As in `release`, there is nobody left to tell of a failure.
 static void close_device(Device *device) {
     Gpu *gpu = static_cast<Gpu *>(device);
+    if (gpu->is_stuck)
+        return;
+    for (DecodeLane &lane : gpu->lanes)
+        lane.close();
+    if (gpu->lane_flags)
+        (void)cudaFreeHost(gpu->lane_flags);
     while (Event *event = gpu->events) {
         (void)cudaEventDestroy(event->handle);
         gpu->events = event->next;
@@ -226,6 +259,7 @@ Status gpu_open(int ordinal, bool wraps, Device **device) {
     gpu->record = record;
     gpu->await = await;
     gpu->wait = wait;
+    gpu->decode = decode;
     Status status = start(gpu);
     if (status == STATUS_OK)
         *device = gpu;
@@ -233,9 +267,6 @@ Status gpu_open(int ordinal, bool wraps, Device **device) {
         close_device(gpu);
     return status;
 }
-
-#define TEXT_(x) #x
-#define TEXT(x) TEXT_(x)
 
 const char *gpu_toolkit(void) {
     return "CUDA " TEXT(__CUDACC_VER_MAJOR__) "." TEXT(__CUDACC_VER_MINOR__);

@@ -29,6 +29,9 @@ EACH_KERNEL(DECLARE_LAUNCHER)
             return error_;                                                                                   \
     } while (0)
 
+#define TEXT_(x) #x
+#define TEXT(x) TEXT_(x)
+
 // Arguments are read in place, instead of each thread taking a copy.
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 700
 #define IN_PLACE __grid_constant__

@@ -19,7 +19,7 @@ static void print_inputs(const Inputs *inputs) {
 
 static void print_stage(const Stage *stage) {
     if (stage->is_helper) {
-        print_safely(stdout, "    %s%s\n", stage->owner, stage->name);
+        print_safely(stdout, "    for %s%s\n", stage->owner, stage->name);
         return;
     }
     printf("    %s: %s over %s", stage->name, stage->type->op, shape_text(&stage->shape).text);
@@ -29,7 +29,15 @@ static void print_stage(const Stage *stage) {
     printf("\n");
 }
 
-static void print_sweep(const Sweep *sweep, const SweepEstimate *estimate) {
+static void print_decodes(const char *when, const SweepEstimate *estimate) {
+    EACH (decode, estimate->decodes)
+        print_safely(stdout, "    %s%s is decoded on the %s%s%s\n", when, decode->source->label,
+                     decode->is_shipped ? "GPU" : "CPU", decode->why_not ? ", since " : "",
+                     decode->why_not ? decode->why_not : "");
+}
+
+// `with_gpu` is NULL unless the device is yet to be chosen.
+static void print_sweep(const Sweep *sweep, const SweepEstimate *estimate, const SweepEstimate *with_gpu) {
     if (sweep->pass)
         printf("  pass %d: reads %s in batches of %s, on %d thread%s\n", sweep->pass,
                bytes_text(estimate->read_bytes).text, bytes_text(estimate->tile_bytes).text,
@@ -39,6 +47,7 @@ static void print_sweep(const Sweep *sweep, const SweepEstimate *estimate) {
                bytes_text(estimate->read_bytes).text);
     EACH (stage, sweep->stages)
         print_stage(*stage);
+    print_decodes(with_gpu ? "with a GPU, " : "", with_gpu ? with_gpu : estimate);
     if (estimate->may_spill)
         printf("    note: these stages cut across the chunks, so decoded chunks wait in a scratch file "
                "beside the output; more `memory` avoids that\n");
@@ -51,10 +60,16 @@ Status command_check(Job *job) {
     if (job->is_quiet)
         return STATUS_OK;
     const Schedule *schedule = &job->plan.schedule;
+    Estimate with_gpu;
+    Resources of_gpu = job->resources;
+    of_gpu.on_host = false;
+    bool may_use_gpu = job->config->run.device == DEVICE_AUTO && gpu_toolkit() &&
+                       plan_estimate(&job->plan, of_gpu, &with_gpu) == STATUS_OK;
     print_inputs(&job->inputs);
     printf("plan, as sized for the %s:\n", job->resources.on_host ? "CPU" : "GPU");
     for (int k = 0; k < schedule->sweeps.count; k++)
-        print_sweep(&schedule->sweeps.items[k], &estimate.sweeps[k]);
+        print_sweep(&schedule->sweeps.items[k], &estimate.sweeps[k],
+                    may_use_gpu ? &with_gpu.sweeps[k] : NULL);
     printf("passes: %d\nmemory: %s of %s allowed\n", schedule->passes, bytes_text(estimate.peak_bytes).text,
            bytes_text(job->resources.host_bytes).text);
     print_safely(stdout, "output: %s%s, to %s\n", bytes_text(estimate.output_bytes).text,

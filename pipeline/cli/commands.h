@@ -13,6 +13,8 @@ typedef struct {
 // Parses the options, loads the config, and sets the job's first fields.
 MUST_USE Status invocation_parse(Arena *arena, int argc, char **argv, Invocation *invocation);
 
+MUST_USE Status dispatch(Arena *arena, int argc, char **argv);
+
 MUST_USE Status command_run(Job *job);
 MUST_USE Status command_check(Job *job);
 

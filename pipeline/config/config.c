@@ -41,6 +41,8 @@ const Option run_options[] = {
     {"checkpoint", OPTION_DURATION, "time between checkpoints, or off", .fallback = "10m"},
     {"reader", OPTION_CHOICE, "h5dread makes libhdf5 do all reading", .choices = "auto|h5dread",
      .fallback = "auto"},
+    {"decode", OPTION_CHOICE, "where a run on a GPU decompresses chunks", .choices = "auto|cpu|gpu",
+     .fallback = "auto"},
     {"simd", OPTION_CHOICE, "the CPU kernels' instruction set", .choices = "auto|baseline|avx2|avx512",
      .fallback = "auto"},
     {0},
@@ -215,6 +217,7 @@ static Status check_run(Arena *arena, const Value *given, Config *config) {
         .memory_bytes = memory ? memory->number.i : 0,
         .batch_bytes = batch ? batch->number.i : 0,
         .checkpoint_seconds = value_get(map, "checkpoint")->number.f,
+        .decode = (DecodeChoice)value_get(map, "decode")->number.i,
         .simd = (SimdLevel)value_get(map, "simd")->number.i,
         .library_reader = option_has(map, "reader", "h5dread"),
     };

@@ -15,6 +15,7 @@ typedef struct {
     int threads;
     int64_t memory_bytes, batch_bytes;
     double checkpoint_seconds;
+    DecodeChoice decode;
     SimdLevel simd;
     bool library_reader;
 } RunOptions;

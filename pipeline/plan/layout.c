@@ -22,10 +22,6 @@ typedef struct {
     int64_t carry_bytes;
 } Sizer;
 
-static int64_t load_bytes(const Load *load, const Shape *tile) {
-    return size_mul(load_count(load, tile), load->source->record_bytes);
-}
-
 static Sizer size_up(const Program *program, const Resources *resources, Tiling *tiling) {
     Sizer sizer = {.program = program, .resources = resources};
     const Shape *domain = &program->domain;
@@ -76,7 +72,8 @@ static int64_t slot_bytes(const Program *program, const Layout *layout) {
         load_selection(*load, &(Box){.shape = layout->tiling.tile}, &selection);
         layout_slots((*load)->source, &selection, &parts);
         // A smaller tile may be cut otherwise, but not into parts above both of these.
-        int64_t part_bytes = size_mul(shape_count(&parts.tile), (*load)->source->record_bytes);
+        int64_t part_bytes =
+            (*load)->is_shipped ? 0 : size_mul(shape_count(&parts.tile), (*load)->source->record_bytes);
         largest =
             max64(largest, max64(part_bytes, min64(SLOT_BYTES, load_bytes(*load, &layout->tiling.tile))));
     }
@@ -116,6 +113,10 @@ static int64_t try_layout(const Sizer *sizer, int workers, int64_t wanted_bytes,
                   (int64_t)((double)most_bytes / sizer->bytes_per_position), sizer->slabs);
     layout->workers = (int)clamp64(tiling_estimate(&layout->tiling), 1, workers);
     layout->worker_bytes = program_place(program, &layout->tiling.tile, &layout->scratch_offset);
+    layout->shipping = shipping_room(program, &layout->tiling.tile, layout->worker_bytes);
+    if (layout->shipping.staging_bytes)
+        layout->worker_bytes =
+            layout->shipping.offset_bytes + layout->shipping.staging_bytes + layout->shipping.spare_bytes;
     layout->slot_bytes = on_host ? 0 : slot_bytes(program, layout);
 
     // A reader holds a chunk as stored, and two steps of decoding it; or a piece of a strided read.
@@ -124,13 +125,18 @@ static int64_t try_layout(const Sizer *sizer, int workers, int64_t wanted_bytes,
         reader_bytes =
             max64(reader_bytes, max64(size_mul(3, (*load)->source->chunk_bytes),
                                       min64(READ_AHEAD_BYTES, load_bytes(*load, &program->domain))));
-    layout->reader_bytes = size_mul(reader_bytes, layout->workers);
     EACH (planned, program->tasks) {
         const Task *task = &(*planned)->task;
         state_total = size_add(state_total, size_mul(size_add(state_bytes(&task->spec), 512),
                                                      state_copies(&task->spec, layout->workers, on_host)));
         host_bytes = size_add(host_bytes, task->host_bytes);
+        // Such a stage fetches whole tiles.
+        if (!on_host && task->stage->fills_results)
+            reader_bytes += shape_count(&layout->tiling.tile) *
+                            shape_span(&task->stage->shape, program->cut_rank, task->stage->shape.rank) *
+                            type_size(task->stage->operands[0]->type);
     }
+    layout->reader_bytes = size_mul(reader_bytes, layout->workers);
     int64_t all_workers = size_mul(layout->worker_bytes, layout->workers);
     host_bytes = size_add(
         host_bytes,
@@ -153,6 +159,7 @@ static int64_t default_tile_bytes(const Sizer *sizer) {
     double total_bytes = sizer->bytes_per_position * (double)shape_count(&sizer->program->domain);
     int64_t even_bytes =
         (int64_t)fmin(total_bytes / 32 / resources->threads / resources->ranks, (double)GPU_TILE_BYTES);
+    least_bytes = max64(least_bytes, shipping_tile_bytes(sizer->program, resources));
     return max64(least_bytes, max64(1, even_bytes / SLOT_BYTES) * SLOT_BYTES);
 }
 
@@ -171,25 +178,28 @@ static void choose_hand(const Sizer *sizer, Layout *layout) {
     layout->hand_bytes = layout->hand * unit_bytes;
 }
 
-Status layout_choose(const Program *program, const Resources *resources, Layout *layout) {
-    Sizer sizer = size_up(program, resources, &layout->tiling);
-    int64_t wanted = resources->batch_bytes ? min64(resources->batch_bytes, GIB) : default_tile_bytes(&sizer);
-    int64_t most = resources->batch_bytes ? wanted : WHOLE_CHUNK_BYTES;
+// Starts from what is fastest, and gives way until it fits.
+static Status fit(const Sizer *sizer, Layout *layout) {
+    const Resources *resources = sizer->resources;
+    int64_t wanted = resources->batch_bytes ? min64(resources->batch_bytes, GIB) : default_tile_bytes(sizer);
+    int64_t most = sizer->costliest && sizer->costliest->is_shipped ? GIB
+                   : resources->batch_bytes                         ? wanted
+                                                                    : WHOLE_CHUNK_BYTES;
     // Leave a skyline or a growing sum some room, while there are easy ways to.
     int64_t comfortable = resources->held_bytes + (resources->host_bytes - resources->held_bytes) / 2;
     for (int workers = resources->threads;;) {
-        int64_t device_bytes = try_layout(&sizer, workers, wanted, most, layout);
+        int64_t device_bytes = try_layout(sizer, workers, wanted, most, layout);
         int64_t tiles_bytes =
             size_mul(layout->workers,
                      resources->on_host ? layout->worker_bytes : SLOTS_PER_WORKER * layout->slot_bytes);
         bool is_roomy = layout->host_bytes <= comfortable && device_bytes <= resources->device_bytes / 2;
         bool fits = layout->host_bytes <= resources->host_bytes && device_bytes <= resources->device_bytes;
         if (most > wanted && (!is_roomy || tiles_bytes > WHOLE_CHUNK_TOTAL_BYTES))
-            most = wanted;
+            most = sizer->costliest && sizer->costliest->is_shipped ? max64(wanted, most / 2) : wanted;
         else if (!is_roomy && wanted > SMALL_TILE_BYTES)
             most = wanted /= 2;
         else if (fits)
-            break;
+            return STATUS_OK;
         else if (layout->workers > 1)
             workers = layout->workers / 2;
         else if (wanted > LEAST_TILE_BYTES)
@@ -203,6 +213,31 @@ Status layout_choose(const Program *program, const Resources *resources, Layout 
             return FAIL(STATUS_RESOURCE, "the job needs %s on the GPU, which has %s free; try --device cpu",
                         bytes_text(device_bytes).text, bytes_text(resources->device_bytes).text);
     }
+}
+
+// The GPU has no cache of chunks, so each must belong to one tile. Gives whether anything changed.
+static bool ship_less(const Sizer *sizer, const Layout *layout, bool fits) {
+    bool changed = false;
+    EACH (each, sizer->program->loads) {
+        Load *load = *each;
+        if (!load->is_shipped || (fits && !waiting_bytes(sizer, load, layout)))
+            continue;
+        load->is_shipped = false;
+        load->why_not =
+            fits ? "the stages cut across its chunks" : "there is not enough memory for it on the GPU";
+        changed = true;
+    }
+    return changed;
+}
+
+Status layout_choose(const Program *program, const Resources *resources, Layout *layout) {
+    Sizer sizer = size_up(program, resources, &layout->tiling);
+    Status status;
+    shipping_choose(program, resources);
+    do
+        status = fit(&sizer, layout);
+    while (ship_less(&sizer, layout, status == STATUS_OK));
+    TRY(status);
     int64_t waiting = 0, spare = (resources->host_bytes - layout->host_bytes) / 4 * 3;
     EACH (load, program->loads)
         if ((*load)->source->chunk_bytes)

@@ -41,10 +41,11 @@ static Status estimate_sweep(Arena *arena, Plan *plan, const Sweep *sweep, Resou
     *estimate = (SweepEstimate){
         .host_bytes = layout.host_bytes, .workers = layout.workers, .may_spill = layout.may_spill};
     EACH (load, program.loads) {
-        int64_t record_bytes = (*load)->source->record_bytes;
-        estimate->read_bytes =
-            size_add(estimate->read_bytes, size_mul(load_count(*load, &program.domain), record_bytes));
-        estimate->tile_bytes += load_count(*load, &layout.tiling.tile) * record_bytes;
+        estimate->read_bytes = size_add(estimate->read_bytes, load_bytes(*load, &program.domain));
+        estimate->tile_bytes += load_bytes(*load, &layout.tiling.tile);
+        if ((*load)->source->chunk_bytes)
+            PUSH(plan->graph.arena, estimate->decodes,
+                 (DecodeEstimate){(*load)->source, (*load)->is_shipped, (*load)->why_not});
     }
     return STATUS_OK;
 }

@@ -18,7 +18,15 @@ MUST_USE Status plan_make(Arena *arena, const Config *config, const InputInfo *i
 MUST_USE Status plan_sweep(Arena *arena, Plan *plan, const Sweep *sweep, Resources resources, bool is_final,
                            Program *program, Layout *layout);
 
+// Of a load that has chunks to decode.
 typedef struct {
+    const SourceInfo *source;
+    bool is_shipped;
+    const char *why_not;
+} DecodeEstimate;
+
+typedef struct {
+    VECTOR(DecodeEstimate) decodes;
     int64_t read_bytes; // as stored, decoded
     int64_t tile_bytes, host_bytes;
     int workers;

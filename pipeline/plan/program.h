@@ -28,6 +28,9 @@ typedef struct {
     const SourceInfo *source;
     LoadAxis axis[MAX_RANK];
     Register *records;
+    // Set with the layout.
+    bool is_shipped;     // its chunks go to the GPU as stored
+    const char *why_not; // if a GPU is used, and they do not
 } Load;
 
 struct Register {
@@ -106,6 +109,9 @@ void frame_box(const Frame *frame, const Box *tile, Box *box);
 int64_t frame_count(const Frame *frame, const Shape *tile);
 void load_selection(const Load *load, const Box *tile, Selection *selection);
 int64_t load_count(const Load *load, const Shape *tile);
+static inline int64_t load_bytes(const Load *load, const Shape *tile) {
+    return size_mul(load_count(load, tile), load->source->record_bytes);
+}
 // Whether it reads the same records again for other tiles.
 bool load_repeats(const Load *load, const Shape *domain);
 // Where a gather finds each element of the tile.

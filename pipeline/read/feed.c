@@ -188,7 +188,14 @@ static Status read_chunks(Feed *feed, Reader *reader, const Part *part, const Pi
     return STATUS_OK;
 }
 
-static Status read_piece(Feed *feed, Reader *reader, const Part *part, const Piece *piece) {
+typedef struct {
+    Feed *feed;
+    Reader *reader;
+} Reading;
+
+static Status read_piece(void *context, const Part *part, const Piece *piece) {
+    Feed *feed = ((Reading *)context)->feed;
+    Reader *reader = ((Reading *)context)->reader;
     const Store *store = part->store;
     if (store->chunk.rank)
         return read_chunks(feed, reader, part, piece);
@@ -203,8 +210,8 @@ static Status read_piece(Feed *feed, Reader *reader, const Part *part, const Pie
     }
 }
 
-Status feed_read(Feed *feed, Reader *reader, const Selection *selection, char *records) {
-    const Source *source = feed->source;
+static Status each_part(const Source *source, const Selection *selection, char *records,
+                        Status (*visit)(void *context, const Part *part, const Piece *piece), void *context) {
     const Part *parts = source->parts.items;
     if (shape_count(&selection->shape) == 0 || !parts)
         return STATUS_OK;
@@ -221,9 +228,38 @@ Status feed_read(Feed *feed, Reader *reader, const Selection *selection, char *r
             continue;
         piece.to = records + offset;
         TRY(store_acquire(source->catalog, parts[k].store));
-        Status status = read_piece(feed, reader, &parts[k], &piece);
+        Status status = visit(context, &parts[k], &piece);
         store_release(source->catalog, parts[k].store);
         TRY(status);
     }
     return STATUS_OK;
+}
+
+Status feed_read(Feed *feed, Reader *reader, const Selection *selection, char *records) {
+    return each_part(feed->source, selection, records, read_piece, &(Reading){feed, reader});
+}
+
+typedef struct {
+    PieceVisitor visit;
+    void *context;
+} Visiting;
+
+static Status visit_chunks(void *context, const Part *part, const Piece *piece) {
+    const Visiting *visiting = context;
+    const Store *store = part->store;
+    if (store->kind == STORE_FILL)
+        return visiting->visit(visiting->context, &(StoredPiece){store, NULL, piece, part->is_background});
+    int64_t origin[MAX_RANK];
+    Piece local;
+    for (bool first = true; next_chunk(store, &piece->from, origin, first); first = false) {
+        piece_of_chunk(store, piece, origin, &local);
+        TRY(visiting->visit(visiting->context,
+                            &(StoredPiece){store, is_unwritten(store, origin) ? NULL : origin, &local}));
+    }
+    return STATUS_OK;
+}
+
+Status feed_visit(const Feed *feed, const Selection *selection, char *records, PieceVisitor visit,
+                  void *context) {
+    return each_part(feed->source, selection, records, visit_chunks, &(Visiting){visit, context});
 }

@@ -5,6 +5,7 @@
 
 #include "base/slice.h"
 #include "base/table.h"
+#include "kernels/decode.h"
 #include "pipeline/read/files.h"
 #include "pipeline/read/locate.h"
 #include "pipeline/read/netcdf.h"
@@ -202,6 +203,7 @@ static void summarise_parts(Arena *arena, Source *source) {
     SourceInfo *info = &source->info;
     const Store *slowest = NULL;
     int64_t reach = 0;
+    bool suits_gpu = info->shape.rank <= MAX_PLACED_RANK;
     for (int a = 0; a < info->shape.rank; a++)
         info->chunk[a] = 1;
     info->first_row = NEW_ARRAY(arena, int64_t, source->parts.count + 1);
@@ -212,6 +214,8 @@ static void summarise_parts(Arena *arena, Source *source) {
         slowest = slowest && slowest->kind >= store->kind ? slowest : store;
         if (part->box.origin[0] > info->first_row[info->n_files - 1])
             info->first_row[info->n_files++] = part->box.origin[0];
+        suits_gpu &= store_codec(store) || store->kind == STORE_FILL;
+        info->codecs |= store_codec(store);
         if (store->chunk.rank == 0 || store->reads_in_place)
             continue;
         info->chunk_bytes = max64(info->chunk_bytes, store_chunk_bytes(store));
@@ -220,6 +224,7 @@ static void summarise_parts(Arena *arena, Source *source) {
                 info->chunk[a] = max64(info->chunk[a], min64(store->chunk.extent[part->store_axis[a]],
                                                              part->box.shape.extent[a]));
     }
+    info->codecs = suits_gpu ? info->codecs : 0;
     info->method = arena_format(arena, "%s", slowest ? store_method(slowest).text : "nothing stored");
 }
 

@@ -175,7 +175,14 @@ static Status fetch_through_library(Reader *reader, const Store *store, const in
     return STATUS_OK;
 }
 
-static Status fetch_stored(Reader *reader, const Store *store, const int64_t *origin, ChunkEntry *entry) {
+int64_t chunk_records(const Store *store, const int64_t *origin) {
+    int64_t count = 1;
+    for (int a = 0; a < store->shape.rank; a++)
+        count *= min64(store->chunk.extent[a], store->shape.extent[a] - origin[a]);
+    return count;
+}
+
+static Status find_stored(Reader *reader, const Store *store, const int64_t *origin, ChunkEntry *entry) {
     if (!store->index) {
         h5_lock();
         double start = now_seconds();
@@ -190,8 +197,19 @@ static Status fetch_stored(Reader *reader, const Store *store, const int64_t *or
     *entry = *chunk_index_find(store, chunk_number(store, origin));
     if (entry->size_bytes == 0 || entry->size_bytes > 2 * store_chunk_bytes(store) + MIB)
         return FAIL(STATUS_INPUT, "%s has a damaged chunk index", store->label);
-    TRY(buffer_reserve(&reader->stored, entry->size_bytes));
-    return read_range(reader, store->fd, reader->stored.data, entry->size_bytes, entry->offset, store->label);
+    return STATUS_OK;
+}
+
+Status chunk_locate(Reader *reader, const Store *store, const int64_t *origin, ChunkEntry *entry) {
+    *entry = (ChunkEntry){0};
+    TRY(find_stored(reader, store, origin, entry));
+    if (store->edges_unfiltered && chunk_records(store, origin) < shape_count(&store->chunk))
+        entry->skipped_filters = UINT32_MAX;
+    return STATUS_OK;
+}
+
+Status chunk_read(Reader *reader, const Store *store, const ChunkEntry *entry, char *stored) {
+    return read_range(reader, store->fd, stored, entry->size_bytes, entry->offset, store->label);
 }
 
 Status chunk_fetch(Reader *reader, const Store *store, const int64_t *origin, char *chunk) {
@@ -205,15 +223,17 @@ Status chunk_fetch(Reader *reader, const Store *store, const int64_t *origin, ch
     reader->totals.bytes_decoded += shape_count(&inside.from.shape) * store->record_bytes;
     ChunkEntry entry = {0};
     if (store->kind == STORE_CHUNKED)
-        TRY(fetch_stored(reader, store, origin, &entry));
+        TRY(chunk_locate(reader, store, origin, &entry));
     if (entry.size_bytes == 0) // only H5Dread can tell an unwritten chunk from a damaged index
         return piece_h5dread(reader, &inside, store);
 
-    bool is_raw = store->edges_unfiltered && !shape_equal(&inside.from.shape, &store->chunk);
+    if (store->index) {
+        TRY(buffer_reserve(&reader->stored, entry.size_bytes));
+        TRY(chunk_read(reader, store, &entry, reader->stored.data));
+    }
     double start = now_seconds();
-    Status status = chunk_decode(&reader->decoder, store->filters, store->n_filters,
-                                 is_raw ? UINT32_MAX : entry.skipped_filters, reader->stored.data,
-                                 entry.size_bytes, chunk, store_chunk_bytes(store));
+    Status status = chunk_decode(&reader->decoder, store->filters, store->n_filters, entry.skipped_filters,
+                                 reader->stored.data, entry.size_bytes, chunk, store_chunk_bytes(store));
     reader->totals.decode_seconds += now_seconds() - start;
     if (status == STATUS_OK)
         return STATUS_OK;

@@ -35,5 +35,13 @@ MUST_USE Status piece_pread(Reader *reader, const Piece *piece, const Shape *sha
                             const char *label);
 MUST_USE Status piece_h5dread(Reader *reader, const Piece *piece, const Store *store);
 
+// Finds a written chunk of a STORE_CHUNKED. Without an index it is fetched as well, into reader->stored.
+// Leaves entry->size_bytes 0 if only H5Dread can get it. Marks all filters skipped for a raw edge chunk.
+MUST_USE Status chunk_locate(Reader *reader, const Store *store, const int64_t *origin, ChunkEntry *entry);
+// With an index: reads it as stored.
+MUST_USE Status chunk_read(Reader *reader, const Store *store, const ChunkEntry *entry, char *stored);
+// Its records within the dataset.
+int64_t chunk_records(const Store *store, const int64_t *origin);
+
 // Reads and decodes the whole chunk that starts at `origin`.
 MUST_USE Status chunk_fetch(Reader *reader, const Store *store, const int64_t *origin, char *chunk);

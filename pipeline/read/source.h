@@ -18,7 +18,8 @@ typedef VECTOR(Part) Parts;
 typedef struct {
     SourceInfo info; // first, so that one converts to the other
     Catalog *catalog;
-    Parts parts; // by their start on axis 0, a background before what covers it
+    Parts parts;            // by their start on axis 0, a background before what covers it
+    bool was_decoded_on[2]; // the CPU, the GPU
 } Source;
 
 // The whole of a store, as the whole of a dataset.

@@ -5,7 +5,9 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/input_info.h"
 #include "base/os.h"
+#include "kernels/decode.h"
 #include "pipeline/read/locate.h"
 
 Status store_new(Catalog *catalog, hid_t dataset, const char *path, const char *name, hid_t record_type,
@@ -206,4 +208,16 @@ Phrase store_method(const Store *store) {
     return phrase("chunks of %.60s, %s, %s (fast path)", shape_text(&store->chunk).text, filters.text,
                   store->wants_index ? "parallel pread and decoding"
                                      : "fetched through libhdf5, parallel decoding");
+}
+
+unsigned store_codec(const Store *store) {
+    const Filter *first = store->filters;
+    if (store->kind != STORE_CHUNKED || store->n_filters == 0 || store_chunk_bytes(store) > GIB)
+        return 0;
+    if (store->n_filters == 1 && first->id == FILTER_BITSHUFFLE && filter_value(first, 4) == BITSHUFFLE_LZ4)
+        return (int64_t)filter_value(first, 2) * max64(filter_value(first, 3), 128) <= MAX_BIT_BLOCK_BYTES
+                   ? CODEC_BITSHUFFLE_LZ4
+                   : 0;
+    bool shuffles = first->id == FILTER_SHUFFLE && filter_value(first, 0) == store->record_bytes;
+    return store->n_filters == 1 + shuffles && first[shuffles].id == FILTER_DEFLATE ? CODEC_DEFLATE : 0;
 }

@@ -76,6 +76,8 @@ MUST_USE Status store_describe(Catalog *catalog, hid_t dataset, const char *why_
 // Makes ready for H5Dread to meet a dataset's filters and external files. May set store->lacked_filter.
 MUST_USE Status store_prepare_library(Catalog *catalog, hid_t dataset, Store *store);
 Phrase store_method(const Store *store);
+// The CODEC_ that a GPU needs for its chunks, or 0 if only the CPU can decode them.
+unsigned store_codec(const Store *store);
 
 // Opens a store for the calling thread, closing idle ones to stay within the descriptor limit.
 MUST_USE Status store_acquire(Catalog *catalog, Store *store);

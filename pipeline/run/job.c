@@ -11,8 +11,9 @@
 
 const char *library_versions(Arena *arena) {
     char codecs[256];
-    return arena_format(arena, "GPU: %s\nHDF5: %s\nMPI: %s\nlibyaml: %s\ndecoders: %s",
-                        gpu_toolkit() ? gpu_toolkit() : "none (built without CUDA)", h5_version().text,
+    return arena_format(arena, "GPU: %s%s%s\nHDF5: %s\nMPI: %s\nlibyaml: %s\ndecoders: %s",
+                        gpu_toolkit() ? gpu_toolkit() : "none (built without CUDA)",
+                        gpu_inflater() ? ", " : "", gpu_inflater() ? gpu_inflater() : "", h5_version().text,
                         ranks_library().text, yaml_library_version(),
                         filters_built_in(codecs, sizeof codecs));
 }
@@ -39,9 +40,17 @@ static Status open_inputs(Job *job) {
         .batch_bytes = options->batch_bytes,
         .host_bytes = memory_bytes,
         .device_bytes = INT64_MAX,
+        .decode = options->decode,
     };
     job->output_path = config_output_path(job->arena, job->config);
-    return inputs_open(job->arena, job->config, job->output_path, &job->inputs);
+    TRY(inputs_open(job->arena, job->config, job->output_path, &job->inputs));
+    int64_t inflates = 0;
+    for (int k = 0; k < job->inputs.count && options->device != DEVICE_CPU; k++)
+        inflates |= shipping_may_inflate(job->inputs.infos[k].source, &job->resources);
+    inflates = inflates && gpu_load_inflater();
+    TRY(least_of_ranks(&inflates));
+    job->resources.gpu_inflates = inflates;
+    return STATUS_OK;
 }
 
 Status job_prepare(Job *job) {

@@ -91,6 +91,7 @@ static void open_feeds(Sweeper *sweeper) {
         const Load *load = program->loads.items[k];
         Selection all;
         load_selection(load, &(Box){.shape = program->domain}, &all);
+        ((Source *)load->source)->was_decoded_on[load->is_shipped] |= load->source->chunk_bytes > 0;
         feed_open(&crew->feeds[k], load->source, &all, !load_repeats(load, &program->domain),
                   &sweeper->cache_room);
     }
@@ -117,6 +118,12 @@ static Status equip_workers(Sweeper *sweeper) {
                               .locks = &crew->queue_locks,
                               .slots = slots + w * ring_bytes,
                               .slot_bytes = layout->slot_bytes};
+        char *staging = worker->memory + layout->shipping.offset_bytes;
+        worker->shipper = (Shipper){.cargo = {&worker->ring, staging},
+                                    .reader = &worker->reader,
+                                    .worker = w,
+                                    .room = &layout->shipping,
+                                    .spare = staging + layout->shipping.staging_bytes};
         worker->task_seconds = NEW_ARRAY(&sweeper->arena, double,
                                          crew->program.tasks.count + 8); // keeps threads off one cache line
     }

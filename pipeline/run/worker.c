@@ -66,6 +66,7 @@ static Status read_tile(Worker *worker) {
         char *to = worker->memory + (*load)->records->offset_bytes;
         load_selection(*load, &worker->deal.tile, &selection);
         TRY(crew->device->is_host ? feed_read(feed, &worker->reader, &selection, to)
+            : (*load)->is_shipped ? shipper_read(&worker->shipper, feed, &selection, to)
                                   : read_through_ring(worker, feed, &selection, to));
         atomic_fetch_add_explicit(&crew->done_bytes,
                                   shape_count(&selection.shape) * (*load)->source->record_bytes,
@@ -108,6 +109,7 @@ void *worker_main(void *argument) {
 
 void worker_close(Worker *worker) {
     ring_close(&worker->ring);
+    shipper_close(&worker->shipper);
     reader_free(&worker->reader);
     buffer_free(&worker->fetched[0]);
     buffer_free(&worker->fetched[1]);

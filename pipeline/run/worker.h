@@ -2,8 +2,7 @@
 #pragma once
 
 #include "pipeline/plan/dealer.h"
-#include "pipeline/read/feed.h"
-#include "pipeline/run/ring.h"
+#include "pipeline/run/shipper.h"
 #include "pipeline/run/turnstile.h"
 
 // What the workers share.
@@ -31,9 +30,10 @@ typedef struct {
     Work work; // first, so that one converts to the other
     Crew *crew;
     pthread_t thread;
-    char *memory; // on the device: registers, then scratch
+    char *memory; // on the device: registers, scratch, then room for shipped chunks
     Ring ring;
     Reader reader;
+    Shipper shipper;
     Buffer fetched[2];
     Deal deal;
     int task; // whose step is running

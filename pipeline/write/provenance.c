@@ -54,8 +54,19 @@ bool timings_write(hid_t file, const Timings *of_rank, int ranks, const Graph *g
     return good;
 }
 
-static bool write_files(Arena *arena, hid_t parent, const char *name, const InputOrigin *origin) {
-    SCOPED hid_t group = put_group(parent, name);
+// Where the chunks of some inputs were decoded.
+static const char *decode_text(const InputInfo *infos, int count) {
+    static const char *const texts[] = {"none", "cpu", "gpu", "cpu and gpu"};
+    int sides = 0;
+    for (int k = 0; k < count; k++) {
+        const Source *source = (const Source *)infos[k].source;
+        sides |= source->was_decoded_on[0] | source->was_decoded_on[1] << 1;
+    }
+    return texts[sides];
+}
+
+static bool write_files(Arena *arena, hid_t parent, const InputInfo *info, const InputOrigin *origin) {
+    SCOPED hid_t group = put_group(parent, info->name);
     Shape shape = {1, {origin->n_files}};
     const char **paths = NEW_ARRAY(arena, const char *, origin->n_files);
     int64_t *sizes = NEW_ARRAY(arena, int64_t, origin->n_files),
@@ -68,7 +79,8 @@ static bool write_files(Arena *arena, hid_t parent, const char *name, const Inpu
     }
     return put_texts(group, "path", &shape, paths) && put_array(group, "size", TYPE_I64, &shape, sizes) &&
            put_array(group, "mtime_ns", TYPE_I64, &shape, times) &&
-           put_array(group, "first_row", TYPE_I64, &shape, rows);
+           put_array(group, "first_row", TYPE_I64, &shape, rows) &&
+           put_text(group, "decode", decode_text(info, 1));
 }
 
 static bool write_surroundings(hid_t group, const Provenance *provenance) {
@@ -103,11 +115,12 @@ bool provenance_write(Arena *arena, hid_t file, const Provenance *provenance) {
                 put_text(group, "command", provenance->command) &&
                 put_text(group, "version", PPIPE_VERSION) &&
                 put_text(group, "device", provenance->device->name) &&
+                put_text(group, "decode", decode_text(inputs->infos, inputs->count)) &&
                 put_integer(group, "ranks", provenance->ranks) &&
                 put_integer(group, "threads", provenance->threads) &&
                 put_integer(group, "resumed", provenance->resumed) && write_surroundings(group, provenance);
     SCOPED hid_t files = put_group(group, "inputs");
     for (int k = 0; k < inputs->count; k++)
-        good = good && write_files(arena, files, inputs->infos[k].name, &inputs->origins[k]);
+        good = good && write_files(arena, files, &inputs->infos[k], &inputs->origins[k]);
     return good;
 }

@@ -5,6 +5,8 @@
 //
 //   PPIPE_TEST_FAIL_AT=n        the nth call fails, and every call after it
 //   PPIPE_TEST_DEVICE_BYTES=n   its memory
+//   PPIPE_TEST_ON_DAMAGE=1      damaged chunks make it fail, as they can nvCOMP; with 2, it calls all chunks
+//   damaged
 #include <malloc.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -13,7 +15,7 @@
 
 #include "base/budget.h"
 #include "base/os.h"
-#include "kernels/device.h"
+#include "tests/device/test_decode.h"
 
 // One recording of an event.
 typedef struct Mark Mark;
@@ -195,6 +197,20 @@ static Status wait_event(Device *device, Event *start, Event *end, double *secon
     return STATUS_OK;
 }
 
+static Status decode(Device *device, int worker, const DecodeArgs *args, bool *is_sound, double *seconds) {
+    (void)device, (void)worker;
+    double start = now_seconds();
+    int64_t on_damage = setting("PPIPE_TEST_ON_DAMAGE", 0);
+    TRY(count_call());
+    *is_sound = on_damage == 2 && args->lists[LIST_BLOCKS].count + args->lists[LIST_STREAMS].count
+                    ? false
+                    : test_decode(args);
+    *seconds += now_seconds() - start;
+    if (!*is_sound && on_damage == 1)
+        atomic_store(&calls_left, 0);
+    return count_call();
+}
+
 static void close_device(Device *device) {
     (void)device;
     for (int id = 0; id < N_QUEUES; id++)
@@ -220,7 +236,8 @@ Status gpu_open(int ordinal, bool wraps, Device **device) {
                           .close = close_device,
                           .record = record,
                           .await = await,
-                          .wait = wait_event};
+                          .wait = wait_event,
+                          .decode = decode};
     if (ordinal > 0 && !wraps)
         return FAIL(STATUS_RESOURCE, "there is no gpu:%d; 1 visible", ordinal);
     TRY(cpu_open(SIMD_AUTO, &cpu));
@@ -237,4 +254,12 @@ Status gpu_open(int ordinal, bool wraps, Device **device) {
 
 const char *gpu_toolkit(void) {
     return "the test device";
+}
+
+const char *gpu_inflater(void) {
+    return "its inflater";
+}
+
+bool gpu_load_inflater(void) {
+    return true;
 }

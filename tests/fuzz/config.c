@@ -43,7 +43,8 @@ static Status parse_and_plan(Arena *arena, const char *text) {
     Estimate estimate;
     TRY(plan_make(arena, &config, infos, GIB, &plan));
     return plan_estimate(
-        &plan, (Resources){.on_host = count % 2, .threads = 3, .host_bytes = GIB, .device_bytes = GIB},
+        &plan,
+        (Resources){.on_host = count % 2, .threads = 3, .ranks = 1, .host_bytes = GIB, .device_bytes = GIB},
         &estimate);
 }
 

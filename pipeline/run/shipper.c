@@ -1,0 +1,235 @@
+#include "pipeline/run/shipper.h"
+
+#include <stdlib.h>
+
+#include "pipeline/run/trace.h"
+
+static const int64_t item_bytes[N_LISTS] = {sizeof(Placement), sizeof(BitBlock), sizeof(ZlibStream),
+                                            sizeof(Placement)};
+
+static void *add_item(Shipper *shipper, int list, int64_t size) {
+    DecodeList *held = &shipper->args.lists[list];
+    if (held->count == shipper->lists[list].capacity) {
+        shipper->lists[list].capacity = 2 * held->count + 64;
+        shipper->lists[list].items = must_realloc(shipper->lists[list].items,
+                                                  (size_t)(shipper->lists[list].capacity * item_bytes[list]));
+    }
+    held->largest = max64(held->largest, size);
+    return shipper->lists[list].items + held->count++ * item_bytes[list];
+}
+
+static int64_t lists_bytes(const Shipper *shipper) {
+    int64_t total = 0;
+    for (int list = 0; list < N_LISTS; list++)
+        total += shipper->args.lists[list].count * item_bytes[list];
+    return total;
+}
+
+static Status flush(Shipper *shipper) {
+    Device *device = shipper->cargo.ring->device;
+    DecodeArgs args = shipper->args;
+    bool is_sound = false;
+    shipper->args = (DecodeArgs){0};
+    shipper->spare_bytes = 0;
+    for (int list = 0; list < N_LISTS; list++) {
+        char *landing;
+        TRY(cargo_add(&shipper->cargo, shipper->lists[list].items, args.lists[list].count * item_bytes[list],
+                      0, &landing));
+        args.lists[list].items = landing;
+    }
+    TRY(cargo_land(&shipper->cargo));
+    TRY(TRACED("decode", device->decode(device, shipper->worker, &args, &is_sound,
+                                        &shipper->reader->totals.decode_seconds)));
+    shipper->is_sound &= is_sound;
+    return STATUS_OK;
+}
+
+// Half of the lists' room stays free for the next chunk's blocks.
+static Status make_room(Shipper *shipper, int64_t stored_bytes, int64_t spare_bytes) {
+    const ShippingRoom *room = shipper->room;
+    bool fits = shipper->cargo.staged_bytes + stored_bytes + CARGO_PADDING <=
+                    room->staging_bytes - SHIPPED_LISTS_BYTES &&
+                shipper->spare_bytes + spare_bytes <= room->spare_bytes &&
+                lists_bytes(shipper) < SHIPPED_LISTS_BYTES / 2 - 4 * KIB;
+    return fits ? STATUS_OK : flush(shipper);
+}
+
+// `chunk` is NULL for a single record that fills the piece.
+static void add_placement(Shipper *shipper, int list, const Piece *piece, const Shape *chunk,
+                          const char *from, bool is_shuffled) {
+    const Selection *part = &piece->from;
+    int64_t stride[MAX_RANK] = {0};
+    if (chunk)
+        shape_strides(chunk, 1, stride);
+    Placement placement = {.to = piece->to,
+                           .record_bytes = piece->record_bytes,
+                           .record_step = is_shuffled ? 1 : piece->record_bytes,
+                           .byte_step = is_shuffled ? shape_count(chunk) : 1,
+                           .count = shape_count(&part->shape)};
+    for (int a = 0; a < part->shape.rank; a++) {
+        int64_t extent = part->shape.extent[a], from_stride = stride[a] * part->step[a],
+                last = placement.rank - 1;
+        from += part->start[a] * stride[a] * placement.record_step;
+        if (extent == 1)
+            continue;
+        if (last >= 0 && placement.from_stride[last] == extent * from_stride &&
+            placement.to_stride[last] == extent * piece->to_stride[a])
+            extent *= placement.extent[--placement.rank];
+        placement.extent[placement.rank] = extent;
+        placement.from_stride[placement.rank] = from_stride;
+        placement.to_stride[placement.rank++] = piece->to_stride[a];
+    }
+    placement.from = from;
+    *(Placement *)add_item(shipper, list, placement.count) = placement;
+}
+
+static Status ship_fill(Shipper *shipper, const StoredPiece *stored) {
+    const Store *store = stored->store;
+    char *landing;
+    TRY(make_room(shipper, store->record_bytes, 0));
+    TRY(cargo_add(&shipper->cargo, store->fill, store->record_bytes, 0, &landing));
+    add_placement(shipper, stored->is_background ? LIST_BACKGROUNDS : LIST_PLACEMENTS, stored->piece, NULL,
+                  landing, false);
+    if (!stored->is_background)
+        shipper->reader->totals.bytes_decoded +=
+            shape_count(&stored->piece->from.shape) * store->record_bytes;
+    return STATUS_OK;
+}
+
+static Status ship_decoded(Shipper *shipper, const StoredPiece *stored) {
+    Reader *reader = shipper->reader;
+    int64_t chunk_bytes = store_chunk_bytes(stored->store);
+    char *landing;
+    TRY(buffer_reserve(&reader->chunk, chunk_bytes));
+    TRY(chunk_fetch(reader, stored->store, stored->origin, reader->chunk.data));
+    TRY(make_room(shipper, chunk_bytes, 0));
+    TRY(cargo_add(&shipper->cargo, reader->chunk.data, chunk_bytes, 0, &landing));
+    add_placement(shipper, LIST_PLACEMENTS, stored->piece, &stored->store->chunk, landing, false);
+    return STATUS_OK;
+}
+
+// A chunk as stored, here and on the device.
+typedef struct {
+    const uint8_t *bytes, *landing;
+    int64_t size_bytes;
+    uint8_t *out;
+} Shipped;
+
+// These two give false, having listed nothing, for a chunk that is not for the GPU.
+
+static bool list_blocks(Shipper *shipper, const Store *store, const Shipped *chunk) {
+    BitWalk walk;
+    DecodeList before = shipper->args.lists[LIST_BLOCKS];
+    if (!bit_walk_start(&walk, store->filters, chunk->bytes, chunk->size_bytes) ||
+        walk.out_bytes != store_chunk_bytes(store) || walk.block_bytes > MAX_BIT_BLOCK_BYTES ||
+        (walk.block_bytes &&
+         (walk.out_bytes / walk.block_bytes + 2) * item_bytes[LIST_BLOCKS] > SHIPPED_LISTS_BYTES / 2))
+        return false;
+    while (bit_walk_next(&walk) && walk.stored <= 2 * MAX_BIT_BLOCK_BYTES) {
+        int64_t size = walk.size ? walk.size : walk.out_bytes - walk.done;
+        if (size)
+            *(BitBlock *)add_item(shipper, LIST_BLOCKS, size) =
+                (BitBlock){chunk->landing + walk.at, chunk->out + walk.done, (int32_t)walk.stored,
+                           (uint16_t)size, (uint16_t)(walk.size ? walk.width : 0)};
+        if (walk.size == 0)
+            return true;
+    }
+    shipper->args.lists[LIST_BLOCKS] = before;
+    return false;
+}
+
+// The header names deflate, a window of at most 32 KiB and no dictionary, and is a multiple of 31.
+static bool list_stream(Shipper *shipper, const Store *store, const Shipped *chunk) {
+    if (chunk->size_bytes < 8 || (chunk->bytes[0] & 0x8F) != 8 || chunk->bytes[1] & 0x20 ||
+        big_endian(chunk->bytes, 2) % 31)
+        return false;
+    *(ZlibStream *)add_item(shipper, LIST_STREAMS, store_chunk_bytes(store)) =
+        (ZlibStream){chunk->landing + 2, chunk->out, chunk->size_bytes - 6, store_chunk_bytes(store)};
+    return true;
+}
+
+// Straight from the file into a pinned slot, if it fits one.
+static Status load_chunk(Shipper *shipper, const Store *store, const ChunkEntry *entry, int skew,
+                         Shipped *chunk) {
+    Reader *reader = shipper->reader;
+    char *bytes, *landing;
+    if (store->index && entry->size_bytes <= shipper->cargo.ring->slot_bytes) {
+        TRY(cargo_make_room(&shipper->cargo, entry->size_bytes, skew, &bytes, &landing));
+        TRY(chunk_read(reader, store, entry, bytes));
+    } else {
+        if (store->index) {
+            TRY(buffer_reserve(&reader->stored, entry->size_bytes));
+            TRY(chunk_read(reader, store, entry, reader->stored.data));
+        }
+        bytes = reader->stored.data;
+        TRY(cargo_add(&shipper->cargo, bytes, entry->size_bytes, skew, &landing));
+    }
+    *chunk = (Shipped){(uint8_t *)bytes, (uint8_t *)landing, entry->size_bytes};
+    return STATUS_OK;
+}
+
+static Status ship_piece(void *context, const StoredPiece *stored) {
+    Shipper *shipper = context;
+    const Store *store = stored->store;
+    ChunkEntry entry = {0};
+    if (!stored->origin)
+        return ship_fill(shipper, stored);
+    if (!shipper->decodes_here)
+        TRY(chunk_locate(shipper->reader, store, stored->origin, &entry));
+    if (entry.size_bytes == 0 || entry.skipped_filters)
+        return ship_decoded(shipper, stored);
+
+    bool inflates = store_codec(store) == CODEC_DEFLATE;
+    bool is_direct =
+        !inflates && shape_equal(&stored->piece->from.shape, &store->chunk) && piece_is_dense(stored->piece);
+    int64_t spare_bytes = is_direct ? 0 : round_up(store_chunk_bytes(store), 256);
+    Shipped chunk;
+    TRY(make_room(shipper, entry.size_bytes, spare_bytes));
+    TRY(load_chunk(shipper, store, &entry, inflates ? 14 : 0, &chunk));
+    chunk.out = (uint8_t *)(is_direct ? stored->piece->to : shipper->spare + shipper->spare_bytes);
+    if (!(inflates ? list_stream : list_blocks)(shipper, store, &chunk))
+        return ship_decoded(shipper, stored);
+    shipper->spare_bytes += spare_bytes;
+    if (!is_direct)
+        add_placement(shipper, LIST_PLACEMENTS, stored->piece, &store->chunk, (char *)chunk.out,
+                      store->n_filters == 2);
+    shipper->reader->totals.bytes_decoded += chunk_records(store, stored->origin) * store->record_bytes;
+    return STATUS_OK;
+}
+
+static Status ship_all(Shipper *shipper, const Feed *feed, const Selection *selection, char *records,
+                       bool decodes_here) {
+    shipper->decodes_here = decodes_here;
+    shipper->is_sound = true;
+    TRY(feed_visit(feed, selection, records, ship_piece, shipper));
+    return flush(shipper);
+}
+
+static Status try_to_decode(void *reader, const StoredPiece *stored) {
+    Buffer *chunk = &((Reader *)reader)->chunk;
+    if (!stored->origin)
+        return STATUS_OK;
+    TRY(buffer_reserve(chunk, store_chunk_bytes(stored->store)));
+    return chunk_fetch(reader, stored->store, stored->origin, chunk->data);
+}
+
+Status shipper_read(Shipper *shipper, const Feed *feed, const Selection *selection, char *records) {
+    int64_t decoded_before = shipper->reader->totals.bytes_decoded;
+    Status status = ship_all(shipper, feed, selection, records, false);
+    if (status == STATUS_OK && !shipper->is_sound) {
+        shipper->reader->totals.bytes_decoded = decoded_before;
+        status = ship_all(shipper, feed, selection, records, true);
+    }
+    // Damage can bring down nvCOMP, and the GPU's context with it. Then the damage is what to report.
+    if (status == STATUS_RESOURCE && feed->source->info.codecs & CODEC_DEFLATE) {
+        Phrase failure = phrase("%s", failure_text());
+        TRY(feed_visit(feed, selection, records, try_to_decode, shipper->reader));
+        failure_set("%s", failure.text);
+    }
+    return status;
+}
+
+void shipper_close(Shipper *shipper) {
+    for (int list = 0; list < N_LISTS; list++)
+        free(shipper->lists[list].items);
+}
