@@ -3,8 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <pthread.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -80,30 +78,4 @@ int open_scratch_file(const char *folder) {
     if (fd >= 0)
         unlink(path);
     return fd;
-}
-
-typedef struct {
-    void (*body)(void *context, int64_t item);
-    void *context;
-    int64_t count;
-    _Atomic int64_t next;
-} Team;
-
-static void *team_member(void *argument) {
-    Team *team = argument;
-    for (int64_t item; (item = atomic_fetch_add(&team->next, 1)) < team->count;)
-        team->body(team->context, item);
-    return NULL;
-}
-
-void parallel_for(int threads, int64_t count, void (*body)(void *context, int64_t item), void *context) {
-    Team team = {.body = body, .context = context, .count = count};
-    int helpers = (int)max64(0, min64(threads, count) - 1), started = 0;
-    pthread_t *ids = must_realloc(NULL, sizeof *ids * (size_t)helpers);
-    while (started < helpers && pthread_create(&ids[started], NULL, team_member, &team) == 0)
-        started++;
-    team_member(&team);
-    for (int i = 0; i < started; i++)
-        pthread_join(ids[i], NULL);
-    free(ids);
 }

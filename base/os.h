@@ -1,4 +1,4 @@
-// Thin helpers over POSIX: time, whole reads and writes, paths, and teams of threads.
+// Thin helpers over POSIX: time, whole reads and writes, and paths.
 #pragma once
 
 #include "base/arena.h"
@@ -24,7 +24,3 @@ void sync_folder(const char *folder);
 
 // Opens a new file in `folder` that has no name, so that it cannot be left behind. -1 on failure.
 int open_scratch_file(const char *folder);
-
-// Calls body(context, item) for each item in [0, count), on up to `threads` threads, and returns
-// when all are done. Items are claimed in order. If no thread can be started the caller does it all.
-void parallel_for(int threads, int64_t count, void (*body)(void *context, int64_t item), void *context);

@@ -9,6 +9,7 @@
 
 #include "base/budget.h"
 #include "base/os.h"
+#include "base/team.h"
 
 typedef struct {
     int fd;

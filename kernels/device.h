@@ -41,9 +41,9 @@ struct Device {
     // Waits for `end`. With a `start`, adds the time between the two to *seconds.
     Status (*wait)(Device *device, Event *start, Event *end, double *seconds);
 
-    // Nor does it decode. This is done when it returns, and different workers' calls overlap each
+    // Nor does it decode. This is done when it returns, and the calls of up to `workers` threads overlap each
     // other and the queues. It adds its time to *seconds.
-    Status (*decode)(Device *device, int worker, const DecodeArgs *args, bool *is_sound, double *seconds);
+    Status (*decode)(Device *device, int workers, const DecodeArgs *args, bool *is_sound, double *seconds);
 };
 
 typedef enum { SIMD_AUTO, SIMD_BASELINE, SIMD_AVX2, SIMD_AVX512 } SimdLevel;

@@ -27,6 +27,8 @@ typedef struct {
     bool shared;   // other threads may be updating the same state
     bool in_range; // counts only elements from `low` to `high`, which are of their type
     Scalar low, high;
+    int64_t *all_present; // for one lane of floats with a range and no mask: gets the count without the range
+                          // too; or NULL
 } CountArgs;
 
 // Otherwise only the mask matters.

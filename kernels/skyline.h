@@ -124,30 +124,33 @@ RULE int64_t sampled_row(int64_t count, int64_t samples, int64_t k) {
     return (k * count + (int64_t)((scramble((uint64_t)k + 1) >> 32) % (uint64_t)count)) / samples;
 }
 
-// A 20-bit quantile that never falls as the key rises: ten bits from the samples, ten interpolated.
-RULE uint32_t quantile_of(const uint64_t *samples, uint64_t key) {
-    uint32_t below = 0;
-    for (uint32_t step = N_SAMPLES / 2; step; step /= 2)
-        below += samples[below + step - 1] < key ? step : 0;
+// A 20-bit quantile that never falls as the key rises: ten bits from the samples that lie `below` it, ten
+// interpolated.
+RULE uint32_t quantile_of(const uint64_t *samples, uint32_t below, uint64_t key) {
     if (below == 0 || key > samples[below])
         return below << 10 | (below ? 1023 : 0);
     return below << 10 | (uint32_t)(1023.0F * ((float)(key - samples[below - 1]) /
                                                (float)(samples[below] - samples[below - 1])));
 }
 
-// Writes a row's buckets and returns its place on the curve. With `hashed`, equal rows end up adjacent.
-RULE uint64_t curve_code(const Rows *rows, bool wide, int64_t row, const uint64_t *samples, bool hashed,
-                         uint8_t *buckets) {
-    uint64_t code = 0, hash = 0;
-    for (int j = 0; j < rows->columns; j++) {
-        uint64_t key = key_at(rows->keys, wide, row * rows->columns + j);
-        uint32_t quantile = quantile_of(samples + (int64_t)j * N_SAMPLES, key);
-        buckets[j] = (uint8_t)(quantile >> 14);
-        for (int bit = 19, at = j; bit >= 0 && at < CURVE_BITS; bit--, at += rows->columns)
-            code |= (uint64_t)(quantile >> bit & 1) << (63 - at);
-        hash = hashed ? scramble(hash + key) : 0;
-    }
-    return code | hash >> CURVE_BITS;
+RULE uint8_t bucket_of(uint32_t quantile) {
+    return (uint8_t)(quantile >> 14);
+}
+
+// Column j's part of a row's place on the curve. Below CURVE_BITS goes a hash, where equal rows must end up
+// adjacent.
+RULE uint64_t curve_bits(uint32_t quantile, int j, int columns) {
+    uint64_t code = 0;
+    for (int bit = 19, at = j; bit >= 0 && at < CURVE_BITS; bit--, at += columns)
+        code |= (uint64_t)(quantile >> bit & 1) << (63 - at);
+    return code;
+}
+
+RULE uint64_t curve_hash(const Rows *rows, int64_t row) {
+    uint64_t hash = 0;
+    for (int j = 0; j < rows->columns; j++)
+        hash = scramble(hash + key_at(rows->keys, rows->wide, row * rows->columns + j));
+    return hash >> CURVE_BITS;
 }
 
 // Whether row q removes row p: it dominates it, or is an earlier copy that `duplicates: first` prefers.

@@ -73,8 +73,11 @@ static Status resize(Front *front, int64_t capacity) {
 
 // Asks for as much as the next solve would like, then for less and less.
 static Status make_room(Front *front, int64_t needed) {
-    int64_t wanted =
-        min64(front->total_rows, max64(front->solve_at, least_batch(front)) + needed - front->count);
+    // Memory that is used again is much faster than new, so the first block has room to grow in.
+    int64_t roomy = min64(64 * MIB, front->pool->budget->limit_bytes / 64) /
+                    (front_bytes(LEAF_ROWS, front->rows.columns, front->rows.wide) / LEAF_ROWS);
+    int64_t wanted = min64(front->total_rows,
+                           max64(max64(front->solve_at, roomy), least_batch(front)) + needed - front->count);
     for (int64_t spare = max64(0, wanted - needed);; spare /= 2) {
         int64_t capacity = front->capacity;
         Status status = resize(front, needed + spare);

@@ -1,7 +1,7 @@
 // skyline: the rows that no other row dominates. The algorithm is in kernels/skyline.h.
 #include <inttypes.h>
 
-#include "base/os.h"
+#include "base/team.h"
 #include "stages/front.h"
 #include "stages/graph.h"
 

@@ -1,6 +1,6 @@
 #include "stages/summer.h"
 
-#include "base/os.h"
+#include "base/team.h"
 
 // A limb takes under 2^32 from each addend. Carrying this often leaves room for the tiles in flight.
 static const int64_t CARRY_EVERY = (int64_t)1 << 28;

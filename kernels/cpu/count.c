@@ -21,6 +21,22 @@ ALWAYS_INLINE int64_t TYPED(count_row)(const T *data, const uint8_t *valid, int6
     return total;
 }
 
+// The commonest job, `where: x > c` on floats, in one pass.
+ALWAYS_INLINE void TYPED(count_both)(const CountArgs *args, bool has_high) {
+    enum { STRETCH = 1 << 30 };
+    const T *data = args->in.data;
+    T low = TYPED(from_scalar)(args->low), high = TYPED(from_scalar)(args->high);
+    for (int64_t first = 0, length = args->lanes.length; first < length; first += STRETCH) {
+        BITS present = 0, within = 0;
+        for (int64_t i = first, end = min64(length, first + STRETCH); i < end; i++) {
+            present += TYPED(present)(data, NULL, i);
+            within += (data[i] >= low) & (!has_high || data[i] <= high);
+        }
+        *args->all_present += (int64_t)present;
+        *args->counts += (int64_t)within;
+    }
+}
+
 ALWAYS_INLINE void TYPED(count_lanes)(const CountArgs *args, const Run *run, const uint8_t *valid, bool any) {
     const T *data = (const T *)args->in.data + run->offset;
     T low = any ? 0 : TYPED(from_scalar)(args->low), high = any ? 0 : TYPED(from_scalar)(args->high);
@@ -37,7 +53,11 @@ ALWAYS_INLINE void TYPED(count_lanes)(const CountArgs *args, const Run *run, con
 }
 
 static void TYPED(count_run)(const CountArgs *args, const Run *run) {
-    if (args->in.valid && args->in_range)
+    if (type_is_float(TAG) && args->all_present && args->high.f == INFINITY)
+        TYPED(count_both)(args, false);
+    else if (type_is_float(TAG) && args->all_present)
+        TYPED(count_both)(args, true);
+    else if (args->in.valid && args->in_range)
         TYPED(count_lanes)(args, run, args->in.valid + run->offset, false);
     else if (args->in.valid)
         TYPED(count_lanes)(args, run, args->in.valid + run->offset, true);

@@ -15,7 +15,9 @@ ALWAYS_INLINE void TYPED(best_of_row)(const ExtremeArgs *args, const T *data, co
     BITS flip = TYPED(flip_bits)(args->flip);
     for (int64_t first = 0, length = args->lanes.length; first < length; first += STRETCH) {
         int64_t end = min64(length, first + STRETCH);
-        T top = TYPED(greatest)(data + first, valid ? valid + first : NULL, end - first, flip);
+        const uint8_t *own_valid = valid ? valid + first : NULL;
+        T top = flip ? TYPED(greatest)(data + first, own_valid, end - first, TYPED(flip_bits)(true))
+                     : TYPED(greatest)(data + first, own_valid, end - first, 0);
         if (top < *best || (top == *best && (uint64_t)*index < (uint64_t)index_at(&args->lanes.along, first)))
             continue;
         int64_t at = first;
@@ -26,17 +28,24 @@ ALWAYS_INLINE void TYPED(best_of_row)(const ExtremeArgs *args, const T *data, co
     }
 }
 
-// One position of `count` adjacent lanes. Once the state has warmed up few elements reach it, so
-// the indices are only touched where one does.
+// One position of `count` adjacent lanes. Once the state has warmed up few elements reach it. The
+// indices are then out of the cache, so they are read only where there is a tie.
 ALWAYS_INLINE void TYPED(best_across)(const T *data, const uint8_t *valid, int64_t count, BITS flip,
                                       int64_t at, T *restrict best, int64_t *restrict index) {
-    enum { STRETCH = 64 };
-    for (int64_t first = 0; first < count; first += STRETCH) {
-        int64_t end = min64(count, first + STRETCH);
-        BITS reached = 0;
-        for (int64_t k = first; k < end; k++)
-            reached |= (valid ? valid[k] : 1) & (TYPED(flipped)(data[k], flip) >= best[k]);
-        for (int64_t k = first; reached && k < end; k++) {
+    enum { STRETCH = sizeof(T) == 1 ? 64 : 32 };
+    int64_t first = 0;
+    for (; first + STRETCH <= count; first += STRETCH) {
+        BITS reached = 0, tied = 0;
+        for (int64_t k = first; k < first + STRETCH; k++)
+            reached += (valid ? valid[k] : 1) & (TYPED(flipped)(data[k], flip) >= best[k]);
+        if (!reached)
+            continue;
+        for (int64_t k = first; k < first + STRETCH; k++)
+            tied += TYPED(flipped)(data[k], flip) == best[k];
+        for (int64_t k = first; reached <= 2 && !tied && k < first + STRETCH; k++)
+            if ((valid ? valid[k] : 1) & (TYPED(flipped)(data[k], flip) > best[k]))
+                best[k] = TYPED(flipped)(data[k], flip), index[k] = at;
+        for (int64_t k = first; (reached > 2 || tied) && k < first + STRETCH; k++) {
             T x = TYPED(flipped)(data[k], flip), old = best[k];
             bool wins =
                 (valid ? valid[k] : 1) & ((x > old) | ((x == old) & ((uint64_t)at < (uint64_t)index[k])));
@@ -44,19 +53,65 @@ ALWAYS_INLINE void TYPED(best_across)(const T *data, const uint8_t *valid, int64
             index[k] = wins ? at : index[k];
         }
     }
+    for (int64_t k = first; k < count; k++)
+        if (!valid || valid[k])
+            TYPED(offer)(TYPED(flipped)(data[k], flip), at, best + k, index + k);
+}
+
+// Many positions of adjacent lanes: finds their best on its own, with indices as narrow as the data,
+// and then meets the state once.
+ALWAYS_INLINE void TYPED(best_down)(const ExtremeArgs *args, const Run *run, const uint8_t *valid,
+                                    int64_t first, int64_t end) {
+    const T *data = (const T *)args->in.data + run->offset;
+    const BITS flip = TYPED(flip_bits)(args->flip), none = (BITS)-1;
+    int64_t count = run->count, inner = args->lanes.inner;
+    T top[PAGE_LANES];
+    BITS row[PAGE_LANES];
+    for (int64_t k = 0; k < count; k++)
+        top[k] = LOWEST, row[k] = none;
+    for (int64_t l = first; l < end; l++)
+        for (int64_t k = 0, i = l * inner; k < count; k++, i++) {
+            T x = TYPED(flipped)(data[i], flip);
+            x = !valid || valid[i] ? x : LOWEST;
+            top[k] = x > top[k] ? x : top[k];
+        }
+    for (int64_t l = first; l < end; l++)
+        for (int64_t k = 0, i = l * inner; k < count; k++, i++) {
+            BITS is_top = (valid ? valid[i] : 1) & (TYPED(flipped)(data[i], flip) == top[k]);
+            BITS own = (BITS)((BITS)(l - first) | (BITS)(is_top - 1));
+            row[k] = own < row[k] ? own : row[k];
+        }
+    if (args->shared)
+        page_lock(run->state);
+    T *best = (T *)args->best + run->state;
+    for (int64_t k = 0; k < count; k++)
+        if (top[k] >= best[k] && row[k] != none)
+            TYPED(offer)
+    (top[k], index_at(&args->lanes.along, first + (int64_t)row[k]), best + k, args->index + run->state + k);
+    if (args->shared)
+        page_unlock(run->state);
 }
 
 ALWAYS_INLINE void TYPED(best_of_lanes)(const ExtremeArgs *args, const Run *run, const uint8_t *valid) {
+    enum { MOST_ROWS = sizeof(T) == 1 ? 255 : 65535 };
     const T *data = (const T *)args->in.data + run->offset;
     T *best = (T *)args->best + run->state;
     int64_t *index = args->index + run->state, length = args->lanes.length, inner = args->lanes.inner;
-    if (inner == 1)
-        for (int64_t k = 0; k < run->count; k++)
+    if (goes_down(&args->lanes)) {
+        for (int64_t first = 0; first < length; first += MOST_ROWS)
+            TYPED(best_down)(args, run, valid, first, min64(length, first + MOST_ROWS));
+    } else if (inner == 1) {
+        for (int64_t k = 0; k < run->count; k++) {
             TYPED(best_of_row)
-    (args, data + k * length, valid ? valid + k * length : NULL, best + k, index + k);
-    else for (int64_t l = 0; l < length; l++)
-        TYPED(best_across)(data + l * inner, valid ? valid + l * inner : NULL, run->count,
-                           TYPED(flip_bits)(args->flip), index_at(&args->lanes.along, l), best, index);
+            (args, data + k * length, valid ? valid + k * length : NULL, best + k, index + k);
+        }
+    } else {
+        for (int64_t l = 0; l < length; l++) {
+            TYPED(best_across)
+            (data + l * inner, valid ? valid + l * inner : NULL, run->count, TYPED(flip_bits)(args->flip),
+             index_at(&args->lanes.along, l), best, index);
+        }
+    }
 }
 
 static void TYPED(extreme_run)(const ExtremeArgs *args, const Run *run) {
@@ -71,12 +126,16 @@ static void TYPED(extreme_run)(const ExtremeArgs *args, const Run *run) {
 #include "kernels/cpu/cpu.h"
 #include "kernels/cpu/runs.h"
 
+static bool goes_down(const Lanes *lanes) {
+    return lanes->inner > 1 && lanes->length >= 8;
+}
+
 #define TEMPLATE "kernels/cpu/extreme.c"
 #include "kernels/cpu/each_type.h"
 
 void CPU(extreme)(const ExtremeArgs *args) {
     static void (*const extreme_run[])(const ExtremeArgs *, const Run *) = BY_TYPE(extreme_run);
-    for (Run run = {0}; run_next(&args->lanes, args->shared, &run);)
+    for (Run run = {0}; run_next(&args->lanes, args->shared && !goes_down(&args->lanes), &run);)
         extreme_run[args->in.type](args, &run);
 }
 

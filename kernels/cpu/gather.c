@@ -1,7 +1,26 @@
 #include "kernels/cpu/cpu.h"
 
+ALWAYS_INLINE void take_column(const char *restrict from, size_t size, size_t columns, size_t count,
+                               char *restrict out) {
+    for (size_t i = 0; i < count; i++)
+        memcpy(out + i * size, from + i * columns * size, size);
+}
+
+// A column of a narrow table, such as p[:, 0]. Constant strides let the compiler vectorise.
+ALWAYS_INLINE bool gather_column(const GatherArgs *args, size_t size) {
+    const char *from = (const char *)args->from + (size_t)args->map.base * size;
+    switch (args->map.rank == 1 && (size_t)args->element_bytes == size ? args->map.stride[0] : 0) {
+    case 2: take_column(from, size, 2, (size_t)args->count, args->out); return true;
+    case 3: take_column(from, size, 3, (size_t)args->count, args->out); return true;
+    case 4: take_column(from, size, 4, (size_t)args->count, args->out); return true;
+    default: return false;
+    }
+}
+
 void CPU(gather)(const GatherArgs *args) {
     const IndexMap *map = &args->map;
+    if (gather_column(args, 4) || gather_column(args, 8))
+        return;
     int64_t size = args->element_bytes, to_stride[MAX_RANK], from_stride[MAX_RANK];
     Shape shape = {.rank = map->rank};
     for (int a = 0; a < map->rank; a++) {

@@ -1,6 +1,7 @@
 #ifdef T
 
 // Guesses every slot in one vectorised loop, which leaves DOUBTFUL where an element is too near an edge.
+
 #define GUESS_SLOTS(Real, guess)                                                                             \
     do {                                                                                                     \
         Real origin = (Real)rule->origin, scale = (Real)rule->scale, margin = (Real)rule->margin;            \
@@ -10,7 +11,8 @@
             int32_t slot = (int32_t)position;                                                                \
             Real fraction = position - (Real)slot;                                                           \
             int32_t doubt = (fraction <= margin) | (fraction >= 1 - margin);                                 \
-            slots[i] = (slot + (can_overflow & (data[i] >= overflow))) | -doubt;                             \
+            slot = (slot + (can_overflow & (data[i] >= overflow))) | -doubt;                                 \
+            slots[i] = TYPED(present)(data, NULL, i) ? slot : absent;                                        \
             doubts |= doubt;                                                                                 \
         }                                                                                                    \
     } while (0)
@@ -27,7 +29,7 @@ static void TYPED(find_slots)(const BinRule *rule, const Column *column, int64_t
         GUESS_SLOTS(float, guess_float);
     else
         GUESS_SLOTS(double, guess_double);
-    for (int64_t i = 0; (valid || type_is_float(TAG)) && i < count; i++)
+    for (int64_t i = 0; (valid || rule->method != BINS_LINEAR) && i < count; i++)
         slots[i] = TYPED(present)(data, valid, i) ? slots[i] : absent;
     enum { STRETCH = 32 };
     for (int64_t start = 0; doubts && start < count; start += STRETCH) {
@@ -49,6 +51,33 @@ static void TYPED(add_weights)(const HistogramArgs *args, int64_t first, int64_t
                           args->shared);
 }
 
+// Narrow integers mostly span few values: count those, and bin each once. False if these span too many.
+static bool TYPED(count_by_value)(const HistogramArgs *args) {
+    const T *data = args->x.data;
+    const uint8_t *valid = args->x.valid;
+    if (sizeof(T) > 2 || args->count > INT32_MAX)
+        return false;
+    BITS flip = TYPED(flip_bits)(true);
+    int32_t low = (int32_t)TYPED(flipped)(TYPED(greatest)(data, valid, args->count, flip), flip);
+    int32_t span = (int32_t)TYPED(greatest)(data, valid, args->count, 0) - low + 1, offsets[BLOCK];
+    if (span < 1 || span >= TALLY_SLOTS || args->count < 16 * (int64_t)span)
+        return false;
+    Tally tally;
+    for (int64_t first = 0; first < args->count; first += BLOCK) {
+        int64_t count = min64(BLOCK, args->count - first);
+        for (int64_t i = 0; i < count; i++)
+            offsets[i] = (int32_t)data[first + i] - low;
+        for (int64_t i = 0; valid && i < count; i++)
+            offsets[i] = valid[first + i] ? offsets[i] : span;
+        tally_block(&tally, first == 0, offsets, count, span);
+    }
+    for (int32_t offset = 0; offset < span; offset++)
+        if (tally_of(&tally, offset))
+            add_to(&args->counts[bin_slot(&args->rules[0], TAG, scalar_int(low + offset))],
+                   tally_of(&tally, offset), args->shared);
+    return true;
+}
+
 #undef GUESS_SLOTS
 #else
 
@@ -56,38 +85,59 @@ static void TYPED(add_weights)(const HistogramArgs *args, int64_t first, int64_t
 
 enum { DOUBTFUL = -1 };
 
+// Counts slots in a table that fits the L1 cache. Increments of one counter wait for each other, so
+// where the data repeats itself, neighbouring elements count in separate tables.
+enum { N_TABLES = 4, TALLY_SLOTS = 4096 + 64 + 16 };
+typedef struct {
+    int n_tables;
+    uint32_t tables[N_TABLES][TALLY_SLOTS];
+} Tally;
+
+// The slot `absent` is the highest, and is not read back. `slots` has room for a block.
+static void tally_block(Tally *tally, bool is_first, int32_t *slots, int64_t count, int32_t absent) {
+    for (int64_t i = count; i < BLOCK; i++)
+        slots[i] = absent;
+    if (is_first) {
+        int repeats = 0;
+        for (int i = 2; i < BLOCK; i++)
+            repeats += (slots[i] == slots[i - 1]) | (slots[i] == slots[i - 2]);
+        tally->n_tables = absent < 1024 || repeats > BLOCK / 32 ? N_TABLES : 1;
+        for (int k = 0; k < tally->n_tables; k++)
+            memset(tally->tables[k], 0, (size_t)(absent + 1) * sizeof(uint32_t));
+    }
+    uint32_t *table[N_TABLES];
+    for (int k = 0; k < N_TABLES; k++)
+        table[k] = tally->tables[k % tally->n_tables];
+    for (int i = 0; i < BLOCK; i += 2 * N_TABLES)
+        for (int k = 0; k < 2 * N_TABLES; k++)
+            table[k % N_TABLES][(uint32_t)slots[i + k]]++;
+}
+
+ALWAYS_INLINE int64_t tally_of(const Tally *tally, int32_t slot) {
+    uint32_t total = tally->tables[0][slot];
+    for (int k = 1; tally->n_tables > 1 && k < N_TABLES; k++)
+        total += tally->tables[k][slot];
+    return total;
+}
+
 #define TEMPLATE "kernels/cpu/histogram.c"
 #include "kernels/cpu/each_type.h"
-
-// Increments of one counter wait for each other, and real data repeats itself. So neighbouring
-// elements count in separate small tables while those fit the cache.
-enum { N_TABLES = 4, TABLE_SLOTS = 4096 + 64 + 16 };
-typedef uint16_t Tables[N_TABLES][TABLE_SLOTS];
-
-static void flush_tables(const HistogramArgs *args, Tables tables, int32_t n_slots) {
-    int64_t *restrict counts = args->counts;
-    for (int32_t slot = 0; slot < n_slots; slot++)
-        counts[slot] += tables[0][slot] + tables[1][slot] + tables[2][slot] + tables[3][slot];
-}
-
-static void clear_tables(Tables tables, int32_t n_slots) {
-    for (int k = 0; k < N_TABLES; k++)
-        memset(tables[k], 0, (size_t)(n_slots + 1) * sizeof tables[k][0]);
-}
 
 void CPU(histogram)(const HistogramArgs *args) {
     static void (*const find_slots[])(const BinRule *, const Column *, int64_t, int64_t, int32_t, int32_t *) =
         BY_TYPE(find_slots);
     static void (*const add_weights[])(const HistogramArgs *, int64_t, int64_t, const int32_t *, int32_t) =
         BY_TYPE(add_weights);
-    enum { FLUSH_EVERY = 256 * BLOCK }; // half of what would overflow a table
+    static bool (*const count_by_value[])(const HistogramArgs *) = BY_TYPE(count_by_value);
+    if (!args->y.data && !args->weights.data && count_by_value[args->x.type](args))
+        return;
     const BinRule *rules = args->rules;
     int32_t absent =
         args->y.data ? rules[0].bins * rules[1].bins + 1 : rules[0].bins + 2; // one past the state
-    bool in_tables =
-        !args->weights.data && !args->shared && absent < TABLE_SLOTS && args->count >= 4 * (int64_t)absent;
+    bool in_tables = !args->weights.data && !args->shared && absent < TALLY_SLOTS &&
+                     args->count >= 4 * (int64_t)absent && args->count <= INT32_MAX;
     int32_t slots[BLOCK], y_slots[BLOCK];
-    Tables tables;
+    Tally tally;
     for (int64_t first = 0; first < args->count; first += BLOCK) {
         int64_t count = min64(BLOCK, args->count - first);
         find_slots[args->x.type](&rules[0], &args->x, first, count, absent, slots);
@@ -102,21 +152,16 @@ void CPU(histogram)(const HistogramArgs *args) {
         if (args->weights.data) {
             add_weights[args->weights.type](args, first, count, slots, absent);
         } else if (in_tables) {
-            if (first % FLUSH_EVERY == 0)
-                clear_tables(tables, absent);
-            for (int64_t i = count; i < BLOCK; i++)
-                slots[i] = absent;
-            for (int i = 0; i < BLOCK; i += N_TABLES)
-                for (int k = 0; k < N_TABLES; k++)
-                    tables[k][slots[i + k]]++;
-            if ((first + BLOCK) % FLUSH_EVERY == 0 || first + count == args->count)
-                flush_tables(args, tables, absent);
+            tally_block(&tally, first == 0, slots, count, absent);
         } else {
             for (int64_t i = 0; i < count; i++)
                 if (slots[i] != absent)
                     add_to(&args->counts[slots[i]], 1, args->shared);
         }
     }
+    int64_t *restrict counts = args->counts;
+    for (int32_t slot = 0; in_tables && slot < absent; slot++)
+        counts[slot] += tally_of(&tally, slot);
 }
 
 #endif

@@ -29,12 +29,12 @@ ALWAYS_INLINE T TYPED(contender)(const T *data, const uint8_t *valid, int64_t i,
 }
 
 // The greatest contender among `count` elements. Compilers do not vectorise a running maximum of
-// floats, but they do a row of independent ones.
+// floats, but they do a row of independent ones, which also need not wait for each other.
 ALWAYS_INLINE T TYPED(greatest)(const T *data, const uint8_t *valid, int64_t count, BITS flip) {
     enum { WIDTH = 256 / sizeof(T) };
     T best = LOWEST;
     int64_t i = 0;
-    if (type_is_float(TAG) && count >= WIDTH) {
+    if (count >= WIDTH) {
         T row[WIDTH];
         for (int j = 0; j < WIDTH; j++)
             row[j] = LOWEST;

@@ -32,28 +32,39 @@ typedef struct {
     uint8_t alive[MOST_ROWS];
 } Block;
 
+enum { WORSE_SOMEWHERE = 1, BETTER_SOMEWHERE = 2 };
+
+ALWAYS_INLINE uint32_t verdict(const Block *block, bool wide, int64_t at, uint64_t bar) {
+    return wide ? (block->keys.wide[at] > bar) | (block->keys.wide[at] < bar) << 1
+                : (block->keys.narrow[at] > (uint32_t)bar) | (block->keys.narrow[at] < (uint32_t)bar) << 1;
+}
+
 ALWAYS_INLINE void prune(Block *block, int columns, bool wide, const void *pruners, int pruner) {
-    enum { WORSE_SOMEWHERE = 1, BETTER_SOMEWHERE = 2 };
-    uint32_t seen[MOST_ROWS];
-    int64_t count = block->count;
-    memset(seen, 0, (size_t)count * sizeof *seen);
-    for (int j = 0; j < columns; j++) {
-        uint64_t bar = key_at(pruners, wide, (int64_t)pruner * columns + j);
-        for (int64_t i = 0, at = j * block->stride; i < count; i++, at++)
-            seen[i] |= wide ? (block->keys.wide[at] > bar) | (block->keys.wide[at] < bar) << 1
-                            : (block->keys.narrow[at] > (uint32_t)bar) |
-                                  (block->keys.narrow[at] < (uint32_t)bar) << 1;
+    enum { WIDTH = 64 }; // rows whose verdicts stay in registers
+    int64_t bars = (int64_t)pruner * columns;
+    for (int64_t first = 0; first < block->count; first += WIDTH) {
+        uint32_t seen[WIDTH];
+        for (int i = 0; i < WIDTH; i++)
+            seen[i] = verdict(block, wide, first + i, key_at(pruners, wide, bars));
+        for (int j = 1; j < columns; j++)
+            for (int i = 0; i < WIDTH; i++)
+                seen[i] |=
+                    verdict(block, wide, j * block->stride + first + i, key_at(pruners, wide, bars + j));
+        for (int i = 0; i < WIDTH; i++)
+            block->alive[first + i] &= seen[i] != WORSE_SOMEWHERE;
     }
-    for (int64_t i = 0; i < count; i++)
-        block->alive[i] &= seen[i] != WORSE_SOMEWHERE;
 }
 
 ALWAYS_INLINE void drop_dead(Block *block, int columns, bool wide) {
     uint16_t from[MOST_ROWS];
     int64_t kept = 0;
-    for (int64_t i = 0; i < block->count; i++) {
-        from[kept] = (uint16_t)i;
-        kept += block->alive[i];
+    for (int64_t first = 0, count = block->count; first < count; first += 8) {
+        uint64_t eight;
+        memcpy(&eight, block->alive + first, sizeof eight);
+        for (int64_t i = first; eight && i < min64(count, first + 8); i++) {
+            from[kept] = (uint16_t)i;
+            kept += block->alive[i];
+        }
     }
     if (kept == block->count)
         return;
@@ -90,8 +101,8 @@ ALWAYS_INLINE void write_rows(const SieveArgs *args, const Block *block, int64_t
 ALWAYS_INLINE void sieve(const SieveArgs *args, bool wide) {
     static void (*const make_keys[])(const void *, int64_t, int64_t, bool, bool, void *) = BY_TYPE(make_keys);
     int columns = args->out.columns;
-    Block block;
-    block.stride = min64(MOST_ROWS, BLOCK_KEYS / columns / 16 * 16);
+    Block block = {.stride =
+                       min64(MOST_ROWS, BLOCK_KEYS / columns / 64 * 64)}; // pruning reads past the last row
     *args->n_out = 0;
     for (int64_t first = 0; first < args->count; first += block.stride) {
         block.count = min64(block.stride, args->count - first);
@@ -105,10 +116,11 @@ ALWAYS_INLINE void sieve(const SieveArgs *args, bool wide) {
             memcpy(block.alive, args->valid + first, (size_t)block.count);
         else
             memset(block.alive, 1, (size_t)block.count);
-        // The strongest pruners come first and leave little, so the block is packed after 1, 2, 4, ...
+        // The strongest pruners come first and leave little. Packing costs about as much as three of them, so
+        // it comes after 3, 7, 15, ...
         for (int k = 0; k < args->n_pruners && block.count; k++) {
             prune(&block, columns, wide, args->pruners, k);
-            if ((k & (k + 1)) == 0)
+            if (k >= 2 && ((k + 1) & (k + 2)) == 0)
                 drop_dead(&block, columns, wide);
         }
         drop_dead(&block, columns, wide);

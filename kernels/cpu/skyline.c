@@ -1,6 +1,6 @@
 // The solver of kernels/skyline.h. Threads take whole leaves and test them leaf against leaf, so
 // that one leaf's bitmaps stay in the cache while many rows use them.
-#include "base/os.h"
+#include "base/team.h"
 #include "kernels/cpu/cpu.h"
 #include "kernels/cpu/sort.h"
 
@@ -9,7 +9,8 @@ typedef struct {
     SkylineIndex index;
     int columns;
     bool wide;
-    uint8_t *leaf_buckets; // of each leaf's corner
+    uint8_t *leaf_buckets;    // of each leaf's corner
+    uint64_t spread[2][1024]; // the first column's curve_bits, for each half of a quantile
     int64_t n_kept;
 } Solver;
 
@@ -45,15 +46,40 @@ static void sample_column(void *context, int64_t j) {
     sort_pairs(1, N_SAMPLES, (uint64_t *[]){samples, spare}, (uint32_t *[]){unused[0], unused[1]});
 }
 
+// Searches for several keys at a time, so that their loads overlap.
+static void code_column(const Solver *solver, int64_t first, int64_t count, int j) {
+    enum { WIDTH = 8 };
+    const SkylineIndex *index = &solver->index;
+    const uint64_t *samples = index->samples + j * N_SAMPLES, in_curve = UINT64_MAX << (64 - CURVE_BITS);
+    int64_t columns = solver->columns;
+    for (int64_t row = first; row < first + count; row += WIDTH) {
+        uint64_t keys[WIDTH];
+        uint32_t below[WIDTH] = {0};
+        for (int k = 0; k < WIDTH; k++)
+            keys[k] = key_at(solver->args->rows.keys, solver->wide,
+                             min64(row + k, first + count - 1) * columns + j);
+        for (uint32_t step = N_SAMPLES / 2; step; step /= 2)
+            for (int k = 0; k < WIDTH; k++)
+                below[k] += -(uint32_t)(samples[below[k] + step - 1] < keys[k]) & step;
+        for (int k = 0; k < min64(WIDTH, first + count - row); k++) {
+            uint32_t quantile = quantile_of(samples, below[k], keys[k]);
+            index->buckets[(row + k) * columns + j] = bucket_of(quantile);
+            index->codes[0][row + k] |=
+                (solver->spread[0][quantile >> 10] | solver->spread[1][quantile & 1023]) >> j & in_curve;
+        }
+    }
+}
+
 static void code_rows(void *context, int64_t leaf) {
     const Solver *solver = context;
     const SkylineIndex *index = &solver->index;
-    for (int64_t row = leaf * LEAF_ROWS; row < min64(index->count, (leaf + 1) * LEAF_ROWS); row++) {
-        index->codes[0][row] =
-            curve_code(&solver->args->rows, solver->wide, row, index->samples, solver->args->keep_duplicates,
-                       index->buckets + row * solver->columns);
+    int64_t first = leaf * LEAF_ROWS, count = min64(index->count - first, LEAF_ROWS);
+    for (int64_t row = first; row < first + count; row++) {
+        index->codes[0][row] = solver->args->keep_duplicates ? curve_hash(&solver->args->rows, row) : 0;
         index->order[0][row] = (uint32_t)row;
     }
+    for (int j = 0; j < solver->columns; j++)
+        code_column(solver, first, count, j);
 }
 
 // Writes, as child `node` of `parents`, the lowest of that node's FAN children in `children`.
@@ -81,8 +107,13 @@ static void build_leaf(void *context, int64_t leaf) {
     memset(lowest_bucket, N_BUCKETS - 1, (size_t)columns);
     for (int64_t i = 0; i < columns * FAN; i++)
         set_key(index->word_corners, solver->wide, leaf * columns * FAN + i, UINT64_MAX);
-    for (int64_t row = first; row < end; row++)
+    for (int64_t row = first; row < end; row++) {
+        int64_t ahead = order[min64(row + 16, end - 1)];
+        __builtin_prefetch((char *)rows->keys + ahead * columns * (solver->wide ? 8 : 4));
+        __builtin_prefetch(rows->tags + ahead);
+        __builtin_prefetch(index->buckets + ahead * columns);
         copy_row(&index->sorted, row, rows, order[row]);
+    }
     for (int64_t row = first; row < end; row++) {
         if (solver->args->keep_duplicates && row &&
             rows_equal(rows, solver->wide, order[row], order[row - 1]))
@@ -247,9 +278,13 @@ void CPU(skyline)(const SkylineArgs *args) {
     const SkylineIndex *index = &solver.index;
     skyline_index_layout(args->count, solver.columns, solver.wide, args->workspace, &solver.index);
     solver.leaf_buckets = (uint8_t *)index->codes[1]; // free once the rows are sorted
-    // Starting a thread costs about as much as the cheaper steps spend on a few thousand keys.
-    int threads = (int)clamp64(args->count * solver.columns / 16384, 1, args->threads);
+    // Waking a thread costs about as much as the cheaper steps spend on a few thousand keys.
+    int threads = (int)clamp64(args->count * solver.columns / 4096, 1, args->threads);
 
+    for (uint32_t half = 0; half < 1024; half++) {
+        solver.spread[0][half] = curve_bits(half << 10, 0, solver.columns);
+        solver.spread[1][half] = curve_bits(half, 0, solver.columns);
+    }
     parallel_for(threads, solver.columns, sample_column, &solver);
     parallel_for(threads, index->n_leaves, code_rows, &solver);
     sort_pairs(threads, args->count, index->codes, index->order);

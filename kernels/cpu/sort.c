@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/os.h"
+#include "base/team.h"
 #include "kernels/skyline.h"
 
 enum { N_RANGES = 256, OVERSAMPLING = 4, MOST_SLICES = 64, SMALL = 16384 };

@@ -1,3 +1,5 @@
+#include <utility>
+
 #include "kernels/cuda/parts.cuh"
 
 template <class T, class Bits = std::make_unsigned_t<T>>
@@ -25,6 +27,12 @@ static __global__ void count_parts(const IN_PLACE CountArgs args, Column in, T l
 }
 
 cudaError_t launch_count(Launch &launch, const CountArgs &args) {
+    if (args.all_present) {
+        CountArgs plain = args;
+        plain.counts = std::exchange(plain.all_present, nullptr);
+        plain.in_range = false;
+        CUDA_TRY(launch_count(launch, plain));
+    }
     bool by_mask = !count_reads_data(&args);
     Column in = by_mask ? Column{TYPE_U8, args.in.valid, nullptr} : args.in;
     Scalar low = by_mask ? scalar_int(1) : args.in_range ? args.low : type_lowest(in.type);

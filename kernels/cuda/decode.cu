@@ -2,7 +2,9 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <chrono>
+#include <utility>
 
 static __global__ void place(const Placement *placements) {
     __shared__ Placement placement;
@@ -32,36 +34,81 @@ static cudaError_t wait_for(cudaEvent_t event, double patience_seconds) {
     }
 }
 
-cudaError_t DecodeLane::decode(const DecodeArgs &args, bool *is_sound, double *seconds) {
-    std::lock_guard<std::mutex> lock(busy);
-    if (!launch.stream) {
-        CUDA_TRY(cudaEventCreate(&start));
-        CUDA_TRY(cudaEventCreate(&end));
-        CUDA_TRY(cudaStreamCreateWithFlags(&launch.stream, cudaStreamNonBlocking));
+static cudaError_t open_lane(DecodeLane &lane) {
+    CUDA_TRY(cudaEventCreate(&lane.start));
+    CUDA_TRY(cudaEventCreate(&lane.end));
+    CUDA_TRY(cudaMallocHost(&lane.is_damaged, sizeof *lane.is_damaged));
+    return cudaStreamCreateWithFlags(&lane.launch.stream, cudaStreamNonBlocking);
+}
+
+static cudaError_t run_on(DecodeLane &lane, const DecodeRequest *requests, float *milliseconds) {
+    Launch &launch = lane.launch;
+    int64_t largest_stream = 0;
+    if (!launch.stream)
+        CUDA_TRY(open_lane(lane));
+    *lane.is_damaged = 0;
+    CUDA_TRY(cudaEventRecord(lane.start, launch.stream));
+    for (const DecodeRequest *request = requests; request; request = request->next) {
+        CUDA_TRY(launch_place(launch, request->args->lists[LIST_BACKGROUNDS]));
+        CUDA_TRY(launch_bit_blocks(launch, request->args->lists[LIST_BLOCKS], lane.is_damaged));
+        largest_stream = max64(largest_stream, request->args->lists[LIST_STREAMS].largest);
     }
-    const DecodeList &streams = args.lists[LIST_STREAMS];
-    float milliseconds;
-    *is_damaged = 0;
-    CUDA_TRY(cudaEventRecord(start, launch.stream));
-    CUDA_TRY(launch_place(launch, args.lists[LIST_BACKGROUNDS]));
-    CUDA_TRY(launch_bit_blocks(launch, args.lists[LIST_BLOCKS], is_damaged));
-    CUDA_TRY(launch_inflate(launch, streams, is_damaged));
-    CUDA_TRY(launch_place(launch, args.lists[LIST_PLACEMENTS]));
-    CUDA_TRY(cudaEventRecord(end, launch.stream));
+    if (largest_stream)
+        CUDA_TRY(launch_inflate(launch, requests, lane.is_damaged));
+    for (const DecodeRequest *request = requests; request; request = request->next)
+        CUDA_TRY(launch_place(launch, request->args->lists[LIST_PLACEMENTS]));
+    CUDA_TRY(cudaEventRecord(lane.end, launch.stream));
     // nvCOMP promises nothing on damaged data, not even to end.
-    CUDA_TRY(wait_for(end, streams.count ? 60 + (double)streams.largest / 1e5 : INFINITY));
-    CUDA_TRY(cudaEventElapsedTime(&milliseconds, start, end));
-    *seconds += 1e-3 * milliseconds;
-    *is_sound = !*is_damaged;
-    return cudaSuccess;
+    CUDA_TRY(wait_for(lane.end, largest_stream ? 60 + (double)largest_stream / 1e5 : INFINITY));
+    return cudaEventElapsedTime(milliseconds, lane.start, lane.end);
+}
+
+// The first to come leads: it waits for others, for a quarter of what inflating will take, and for a free
+// lane.
+void Decoding::serve(DecodeRequest &request, int workers) {
+    std::unique_lock<std::mutex> held(lock);
+    request.next = gathering;
+    gathering = &request;
+    if (++n_unfinished == workers)
+        changed.notify_all();
+    if (request.next) {
+        changed.wait(held, [&] { return request.is_done; });
+        return;
+    }
+    std::chrono::duration<double> patience((double)request.args->lists[LIST_STREAMS].largest /
+                                           WARP_INFLATE_RATE / 4);
+    if (patience.count() > 0)
+        changed.wait_for(held, patience, [&] { return n_unfinished == workers; });
+    DecodeLane *lane;
+    changed.wait(held, [&] {
+        lane = std::find_if(lanes, lanes + N_LANES, [](const DecodeLane &each) { return !each.is_busy; });
+        return lane < lanes + N_LANES;
+    });
+    DecodeRequest *requests = std::exchange(gathering, nullptr);
+    float milliseconds = 0;
+    lane->is_busy = true;
+    held.unlock();
+    cudaError_t error = run_on(*lane, requests, &milliseconds);
+    held.lock();
+    request.seconds = 1e-3 * milliseconds;
+    for (; requests; requests = requests->next, n_unfinished--) {
+        requests->error = error;
+        requests->is_sound = error == cudaSuccess && !*lane->is_damaged;
+        requests->is_done = true;
+    }
+    lane->is_busy = false;
+    changed.notify_all();
 }
 
 // There is nobody left to tell of a failure.
-void DecodeLane::close() {
-    if (!launch.stream)
-        return;
-    (void)cudaEventDestroy(start);
-    (void)cudaEventDestroy(end);
-    (void)cudaStreamDestroy(launch.stream);
-    (void)cudaFree(launch.scratch);
+void Decoding::close() {
+    for (DecodeLane &lane : lanes) {
+        if (!lane.launch.stream)
+            continue;
+        (void)cudaEventDestroy(lane.start);
+        (void)cudaEventDestroy(lane.end);
+        (void)cudaStreamDestroy(lane.launch.stream);
+        (void)cudaFree(lane.launch.scratch);
+        (void)cudaFreeHost(lane.is_damaged);
+    }
 }

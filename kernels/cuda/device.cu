@@ -15,8 +15,6 @@ struct Event {
     Event *next;
 };
 
-constexpr int N_LANES = 16;
-
 struct Gpu : Device {
     int ordinal;
     cudaStream_t streams[N_QUEUES];
@@ -24,8 +22,7 @@ struct Gpu : Device {
     Launch launcher;
     std::mutex listing;
     Event *events;
-    DecodeLane lanes[N_LANES];
-    int *lane_flags;
+    Decoding decoding;
     std::atomic<bool> is_stuck; // in a kernel, so that freeing memory would wait for ever
 };
 
@@ -158,21 +155,17 @@ static Status wait(Device *device, Event *start, Event *end, double *seconds) {
     return STATUS_OK;
 }
 
-static Status decode(Device *device, int worker, const DecodeArgs *args, bool *is_sound, double *seconds) {
+static Status decode(Device *device, int workers, const DecodeArgs *args, bool *is_sound, double *seconds) {
     Gpu *gpu;
+    DecodeRequest request = {};
     TRY(enter(device, &gpu));
-    {
-        std::lock_guard<std::mutex> lock(gpu->listing);
-        if (!gpu->lane_flags) {
-            TRY(failed(cudaMallocHost(&gpu->lane_flags, N_LANES * sizeof(int)), "pinning a few flags"));
-            for (int k = 0; k < N_LANES; k++)
-                gpu->lanes[k].is_damaged = &gpu->lane_flags[k];
-        }
-    }
-    cudaError_t error = gpu->lanes[worker % KNOB("LANES", N_LANES)].decode(*args, is_sound, seconds);
-    if (error == cudaErrorTimeout)
+    request.args = args;
+    gpu->decoding.serve(request, workers);
+    if (request.error == cudaErrorTimeout)
         gpu->is_stuck = true;
-    return failed(error, "decoding");
+    *is_sound = request.is_sound;
+    *seconds += request.seconds;
+    return failed(request.error, "decoding");
 }
 
 // As in `release`, there is nobody left to tell of a failure.
@@ -180,10 +173,7 @@ static void close_device(Device *device) {
     Gpu *gpu = static_cast<Gpu *>(device);
     if (gpu->is_stuck)
         return;
-    for (DecodeLane &lane : gpu->lanes)
-        lane.close();
-    if (gpu->lane_flags)
-        (void)cudaFreeHost(gpu->lane_flags);
+    gpu->decoding.close();
     while (Event *event = gpu->events) {
         (void)cudaEventDestroy(event->handle);
         gpu->events = event->next;

@@ -13,8 +13,8 @@ bool gpu_load_inflater(void) {
     return false;
 }
 
-cudaError_t launch_inflate(Launch &, const DecodeList &list, int *) {
-    return list.count ? cudaErrorNotSupported : cudaSuccess;
+cudaError_t launch_inflate(Launch &, const DecodeRequest *, int *) {
+    return cudaErrorNotSupported;
 }
 
 #else
@@ -52,27 +52,30 @@ bool gpu_load_inflater(void) {
 
 // The streams as nvCOMP takes them.
 struct Batch {
+    ZlibStream *streams;
     const void **in;
     void **out;
     size_t *in_bytes, *room_bytes, *out_bytes;
     nvcompStatus_t *statuses;
 };
 
-static __global__ void fill_batch(const ZlibStream *streams, int64_t count, Batch batch) {
-    for (int64_t k = thread_index(); k < count; k += thread_count()) {
-        batch.in[k] = streams[k].in;
-        batch.out[k] = streams[k].out;
-        batch.in_bytes[k] = (size_t)streams[k].in_bytes;
-        batch.room_bytes[k] = (size_t)streams[k].out_bytes;
-        batch.out_bytes[k] = 0;
-        batch.statuses[k] = nvcompErrorInternal;
-    }
+static __global__ void fill_batch(const ZlibStream *streams, int64_t count, Batch batch, int64_t first) {
+    if (thread_index() >= count)
+        return;
+    int64_t k = first + thread_index();
+    ZlibStream stream = batch.streams[k] = streams[thread_index()];
+    batch.in[k] = stream.in;
+    batch.out[k] = stream.out;
+    batch.in_bytes[k] = (size_t)stream.in_bytes;
+    batch.room_bytes[k] = (size_t)stream.out_bytes;
+    batch.out_bytes[k] = 0;
+    batch.statuses[k] = nvcompErrorInternal;
 }
 
 // Adler-32 of n bytes is 1 + sum(x[i]) and n + sum((n - i) x[i]), each modulo 65521.
-static __global__ void check_streams(const ZlibStream *streams, Batch batch, int *is_damaged) {
+static __global__ void check_streams(Batch batch, int *is_damaged) {
     constexpr int64_t MODULUS = 65521;
-    ZlibStream stream = streams[blockIdx.x];
+    ZlibStream stream = batch.streams[blockIdx.x];
     int64_t n = stream.out_bytes, low = 0, high = 0;
     for (int64_t i = 16 * threadIdx.x; i < n; i += 16 * blockDim.x) {
         Pack<uint8_t, 16> bytes = {};
@@ -98,28 +101,36 @@ static __global__ void check_streams(const ZlibStream *streams, Batch batch, int
         *is_damaged = 1;
 }
 
-cudaError_t launch_inflate(Launch &launch, const DecodeList &list, int *is_damaged) {
-    if (list.count == 0)
-        return cudaSuccess;
+cudaError_t launch_inflate(Launch &launch, const DecodeRequest *requests, int *is_damaged) {
+    int64_t count = 0, largest = 0, first = 0;
+    for (const DecodeRequest *request = requests; request; request = request->next) {
+        count += request->args->lists[LIST_STREAMS].count;
+        largest = max64(largest, request->args->lists[LIST_STREAMS].largest);
+    }
     nvcompBatchedDeflateDecompressOpts_t options = {};
     options.backend =
         NVCOMP_DECOMPRESS_BACKEND_CUDA; // the engine of newer GPUs needs memory of a special kind
-    size_t count = (size_t)list.count, step = (size_t)round_up(8 * list.count, 256), temporary_bytes = 0;
-    if (temporary_size(count, (size_t)list.largest, options, &temporary_bytes,
-                       count * (size_t)list.largest AND_STREAM(launch.stream)) != nvcompSuccess)
+    size_t step = (size_t)round_up(8 * count, 256), own_bytes = (6 + sizeof(ZlibStream) / 8) * step,
+           temporary_bytes = 0;
+    if (temporary_size((size_t)count, (size_t)largest, options, &temporary_bytes,
+                       (size_t)(count * largest) AND_STREAM(launch.stream)) != nvcompSuccess)
         return cudaErrorNotSupported;
-    CUDA_TRY(launch.reserve(6 * step + temporary_bytes));
+    CUDA_TRY(launch.reserve(own_bytes + temporary_bytes));
     char *at = launch.scratch;
-    Batch batch = {(const void **)at,         (void **)(at + step),      (size_t *)(at + 2 * step),
-                   (size_t *)(at + 3 * step), (size_t *)(at + 4 * step), (nvcompStatus_t *)(at + 5 * step)};
-    const ZlibStream *streams = (const ZlibStream *)list.items;
-    fill_batch<<<(unsigned)ceil_div(list.count, THREADS), THREADS, 0, launch.stream>>>(streams, list.count,
-                                                                                       batch);
+    Batch batch = {(ZlibStream *)(at + 6 * step),    (const void **)at,         (void **)(at + step),
+                   (size_t *)(at + 2 * step),        (size_t *)(at + 3 * step), (size_t *)(at + 4 * step),
+                   (nvcompStatus_t *)(at + 5 * step)};
+    for (const DecodeRequest *request = requests; request; request = request->next) {
+        const DecodeList &list = request->args->lists[LIST_STREAMS];
+        fill_batch<<<(unsigned)(list.count / THREADS + 1), THREADS, 0, launch.stream>>>(
+            (const ZlibStream *)list.items, list.count, batch, first);
+        first += list.count;
+    }
     CUDA_TRY(cudaGetLastError());
-    if (decompress(batch.in, batch.in_bytes, batch.room_bytes, batch.out_bytes, count, at + 6 * step,
+    if (decompress(batch.in, batch.in_bytes, batch.room_bytes, batch.out_bytes, (size_t)count, at + own_bytes,
                    temporary_bytes, batch.out, options, batch.statuses, launch.stream) != nvcompSuccess)
         return cudaErrorLaunchFailure;
-    check_streams<<<(unsigned)count, THREADS, 0, launch.stream>>>(streams, batch, is_damaged);
+    check_streams<<<(unsigned)count, THREADS, 0, launch.stream>>>(batch, is_damaged);
     return cudaGetLastError();
 }
 

@@ -30,8 +30,18 @@ static __global__ void sample_columns(Rows rows, SkylineIndex index) {
 
 static __global__ void code_rows(Rows rows, SkylineIndex index, bool hashed) {
     for (int64_t row = thread_index(); row < index.count; row += thread_count()) {
-        index.codes[1][row] =
-            curve_code(&rows, rows.wide, row, index.samples, hashed, index.buckets + row * rows.columns);
+        uint64_t code = hashed ? curve_hash(&rows, row) : 0;
+        for (int j = 0; j < rows.columns; j++) {
+            const uint64_t *samples = index.samples + j * N_SAMPLES;
+            uint64_t key = key_at(rows.keys, rows.wide, row * rows.columns + j);
+            uint32_t below = 0;
+            for (uint32_t step = N_SAMPLES / 2; step; step /= 2)
+                below += samples[below + step - 1] < key ? step : 0;
+            uint32_t quantile = quantile_of(samples, below, key);
+            index.buckets[row * rows.columns + j] = bucket_of(quantile);
+            code |= curve_bits(quantile, j, rows.columns);
+        }
+        index.codes[1][row] = code;
         index.order[1][row] = (uint32_t)row;
     }
 }

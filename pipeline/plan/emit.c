@@ -170,7 +170,18 @@ static Register *emit_logic(Emitter *emitter, MapOp op, bool decisive, Register 
     return b->is_constant || a->is_constant ? b : emit_map(emitter, op, TYPE_U8, a, b, NULL);
 }
 
+static bool is_range(const Register *mask) {
+    return mask->producer && mask->producer->kind == STEP_MAP && mask->producer->op == MAP_WITHIN;
+}
+
+// Two ranges of one array, as in 0 < x < 1, are one.
 Register *emit_and(Emitter *emitter, Register *a, Register *b) {
+    if (is_range(a) && is_range(b) && a->producer->in[0] == b->producer->in[0]) {
+        Register *const *x = a->producer->in, *const *y = b->producer->in;
+        Scalar low = (scalar_compare(x[1]->constant, y[1]->constant) == ORDER_GREATER ? x : y)[1]->constant;
+        Scalar high = (scalar_compare(x[2]->constant, y[2]->constant) == ORDER_LESS ? x : y)[2]->constant;
+        return emit_range(emitter, MAP_WITHIN, x[0], low, high);
+    }
     return emit_logic(emitter, MAP_AND, false, a, b);
 }
 

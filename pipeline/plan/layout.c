@@ -4,7 +4,7 @@
 // larger, so that handing over a turn stays cheap.
 static const int64_t CPU_TILE_BYTES = 256 * KIB, CPU_ORDERED_TILE_BYTES = MIB;
 // Slots of this size keep the link fullest; a GPU tile gathers several, to spread the cost of launches.
-static const int64_t SLOT_BYTES = 4 * MIB, GPU_TILE_BYTES = 16 * MIB;
+static const int64_t SLOT_BYTES = 4 * MIB, GPU_TILE_BYTES = 16 * MIB, BYTES_PER_LAUNCH = 3 * MIB;
 // How far a tile may grow to keep a chunk whole, and what all tiles together may then take on the host.
 static const int64_t WHOLE_CHUNK_BYTES = 32 * MIB, WHOLE_CHUNK_TOTAL_BYTES = 512 * MIB;
 static const int64_t SMALL_TILE_BYTES = 64 * KIB, LEAST_TILE_BYTES = 4 * KIB;
@@ -155,10 +155,12 @@ static int64_t default_tile_bytes(const Sizer *sizer) {
         resources->ranks > 1 ? min64(sizer->carry_bytes / resources->threads, 8 * MIB) * 8 : 0;
     if (resources->on_host)
         return max64(least_bytes, sizer->takes_turns ? CPU_ORDERED_TILE_BYTES : CPU_TILE_BYTES);
-    // Enough tiles that the workers finish together.
+    // Enough tiles that the workers finish together, and each large enough that the link hides its launches.
     double total_bytes = sizer->bytes_per_position * (double)shape_count(&sizer->program->domain);
+    int64_t most_bytes =
+        clamp64(sizer->program->steps.count * BYTES_PER_LAUNCH, GPU_TILE_BYTES, 4 * GPU_TILE_BYTES);
     int64_t even_bytes =
-        (int64_t)fmin(total_bytes / 32 / resources->threads / resources->ranks, (double)GPU_TILE_BYTES);
+        (int64_t)fmin(total_bytes / 4 / resources->threads / resources->ranks, (double)most_bytes);
     least_bytes = max64(least_bytes, shipping_tile_bytes(sizer->program, resources));
     return max64(least_bytes, max64(1, even_bytes / SLOT_BYTES) * SLOT_BYTES);
 }

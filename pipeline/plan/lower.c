@@ -148,6 +148,11 @@ static int count_present(Emitter *emitter, Register *data, Register *valid) {
         memcpy(step->in, in, sizeof in);
         step->number = emitter->program->n_counters++;
         step->is_root = true;
+        Step *plain = range && !both ? emit_recall(emitter, KEY(KEY_COUNT, (uintptr_t)in[0])) : NULL;
+        if (plain && plain->is_root) {
+            step->also = plain;
+            plain->is_root = false;
+        }
     }
     return step->number;
 }

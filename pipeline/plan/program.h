@@ -64,6 +64,7 @@ struct Step {
     bool is_root;     // runs even if no other step needs it
     MapOp op;
     int number;             // of a count's counter, or a checked map's fault
+    Step *also;             // a count without the range, which this one does as well
     const InputInfo *input; // converted, or gathered from
     const Load *load;
     const Result *result; // gathered from: its elements, or with `of_mask` its mask

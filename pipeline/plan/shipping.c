@@ -1,25 +1,30 @@
 #include "pipeline/plan/shipping.h"
 
-// Measured with an H100 (docs/performance.md), in bytes a second and in seconds. nvCOMP gives each chunk
-// one warp, so it is slow until many are under way.
-static const double CORE_INFLATE_RATE = 0.36e9, WARP_INFLATE_RATE = 22e6, GPU_INFLATE_RATE = 20e9;
-static const double INFLATER_START_SECONDS = 0.05;
-static const int64_t INFLATING_BYTES = 4 * GIB; // under way at once, over all workers
+#include "kernels/decode.h"
+
+// Measured on an H200 node with shuffled uint16 (docs/performance.md), in bytes a second and in seconds.
+static const double CORE_INFLATE_RATE = 0.36e9, CORE_READ_RATE = 12e9, GPU_INFLATE_RATE = 30e9;
+static const double INFLATER_START_SECONDS = 0.08;
+static const int64_t INFLATING_BYTES = 8 * GIB; // under way at once, over all workers
 
 // Bitshuffle+LZ4 pays as soon as it outweighs setting up. Its tiles are large, to spread the cost of
 // launches.
-static const int64_t LEAST_BITSHUFFLED_BYTES = 64 * MIB, BITSHUFFLED_TILE_BYTES = 64 * MIB;
+static const int64_t LEAST_BITSHUFFLED_BYTES = 64 * MIB, BITSHUFFLED_TILE_BYTES = 128 * MIB;
+
+static int64_t inflating_tile_bytes(const Resources *resources) {
+    return min64(GIB,
+                 min64(KNOB("INFLATING", 8192) * MIB + 0 * INFLATING_BYTES, resources->device_bytes / 8) /
+                     resources->threads);
+}
 
 static bool inflating_pays(const SourceInfo *source, int64_t size_bytes, const Resources *resources) {
-    double own_bytes = (double)size_bytes / resources->ranks;
-    double under_way = fmin(own_bytes, (double)(resources->batch_bytes
-                                                    ? resources->batch_bytes * resources->threads
-                                                    : min64(INFLATING_BYTES, resources->device_bytes / 8)));
-    double gpu_rate =
-        fmin(GPU_INFLATE_RATE, WARP_INFLATE_RATE * fmax(1, under_way / (double)source->chunk_bytes));
-    // The cores still read the chunks, at about 20 times the rate at which they would decode them.
-    double cpu_seconds = own_bytes / (CORE_INFLATE_RATE * resources->threads);
-    return INFLATER_START_SECONDS + own_bytes / gpu_rate + cpu_seconds / 20 < cpu_seconds;
+    double own_bytes = (double)size_bytes / resources->ranks, threads = resources->threads;
+    double tile_bytes =
+        (double)(resources->batch_bytes ? resources->batch_bytes : inflating_tile_bytes(resources));
+    double chunks_under_way = fmax(1, fmin(own_bytes, tile_bytes * threads) / (double)source->chunk_bytes);
+    double gpu_seconds = INFLATER_START_SECONDS + own_bytes / (CORE_READ_RATE * threads) +
+                         own_bytes / fmin(GPU_INFLATE_RATE, WARP_INFLATE_RATE * chunks_under_way);
+    return gpu_seconds < own_bytes / (CORE_INFLATE_RATE * threads);
 }
 
 bool shipping_may_inflate(const SourceInfo *source, const Resources *resources) {
@@ -60,12 +65,9 @@ int64_t shipping_tile_bytes(const Program *program, const Resources *resources) 
             continue;
         int64_t share =
             ceil_div(load_bytes(*load, &program->domain), (int64_t)resources->threads * resources->ranks);
-        wanted =
-            max64(wanted,
-                  (*load)->source->codecs & CODEC_DEFLATE
-                      ? min64(share,
-                              min64(GIB, KNOB("INFLATING", INFLATING_BYTES / MIB) * MIB / resources->threads))
-                      : clamp64(share / 8, 4 * MIB, KNOB("BITTILE", BITSHUFFLED_TILE_BYTES / MIB) * MIB));
+        wanted = max64(wanted, (*load)->source->codecs & CODEC_DEFLATE
+                                   ? min64(share, inflating_tile_bytes(resources))
+                                   : clamp64(share / 8, 4 * MIB, BITSHUFFLED_TILE_BYTES));
     }
     return wanted;
 }

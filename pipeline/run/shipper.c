@@ -38,7 +38,7 @@ static Status flush(Shipper *shipper) {
         args.lists[list].items = landing;
     }
     TRY(cargo_land(&shipper->cargo));
-    TRY(TRACED("decode", device->decode(device, shipper->worker, &args, &is_sound,
+    TRY(TRACED("decode", device->decode(device, shipper->workers, &args, &is_sound,
                                         &shipper->reader->totals.decode_seconds)));
     shipper->is_sound &= is_sound;
     return STATUS_OK;

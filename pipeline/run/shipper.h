@@ -8,7 +8,7 @@
 typedef struct {
     Cargo cargo;
     Reader *reader;
-    int worker;
+    int workers; // of the sweep
     const ShippingRoom *room;
     char *spare; // device memory, for chunks that are not decoded straight into their place
     int64_t spare_bytes;

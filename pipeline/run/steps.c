@@ -160,6 +160,7 @@ static Status run_count(Worker *worker, const Step *step, int64_t count) {
     args.in = (Column){data->type, address(worker, data), address(worker, step->in[1])};
     args.counts =
         (int64_t *)counters->copies[worker->work.worker % counters->n_copies].plane[0] + step->number;
+    args.all_present = step->also ? args.counts - step->number + step->also->number : NULL;
     args.shared = counters->shared;
     args.in_range = step->in[2] != NULL;
     if (args.in_range)

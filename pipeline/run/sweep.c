@@ -121,7 +121,7 @@ static Status equip_workers(Sweeper *sweeper) {
         char *staging = worker->memory + layout->shipping.offset_bytes;
         worker->shipper = (Shipper){.cargo = {&worker->ring, staging},
                                     .reader = &worker->reader,
-                                    .worker = w,
+                                    .workers = layout->workers,
                                     .room = &layout->shipping,
                                     .spare = staging + layout->shipping.staging_bytes};
         worker->task_seconds = NEW_ARRAY(&sweeper->arena, double,

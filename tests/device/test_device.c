@@ -197,8 +197,8 @@ static Status wait_event(Device *device, Event *start, Event *end, double *secon
     return STATUS_OK;
 }
 
-static Status decode(Device *device, int worker, const DecodeArgs *args, bool *is_sound, double *seconds) {
-    (void)device, (void)worker;
+static Status decode(Device *device, int workers, const DecodeArgs *args, bool *is_sound, double *seconds) {
+    (void)device, (void)workers;
     double start = now_seconds();
     int64_t on_damage = setting("PPIPE_TEST_ON_DAMAGE", 0);
     TRY(count_call());
