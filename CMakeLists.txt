@@ -54,5 +54,4 @@ if(PPIPE_BENCH)
   add_subdirectory(bench)
 endif()
 
-include(GNUInstallDirs)
-install(TARGETS ppipe)
+include(cmake/Install.cmake)

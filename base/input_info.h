@@ -57,10 +57,10 @@ typedef struct {
     const char *name;
     const SourceInfo *source;
     ElemType type;
-    Shape cell;        // trailing axes that an array-typed element adds to the source's
-    Shape shape;       // after slicing
-    View view;         // the slice: indexes the source's axes, then the cell's, from `shape`
-    const char *units; // or NULL
+    Shape cell;                   // trailing axes that an array-typed element adds to the source's
+    Shape shape;                  // after slicing
+    View view;                    // the slice: indexes the source's axes, then the cell's, from `shape`
+    const char *units, *calendar; // either may be NULL
     bool is_attribute;
     bool is_plain;    // the records are the elements, with nothing to convert
     bool has_markers; // in any file

@@ -105,6 +105,26 @@ void text_append_utf8(Text *text, const char *raw) {
     }
 }
 
+void text_append_quoted(Text *text, const char *raw) {
+    text_append(text, "\"", 1);
+    for (int length; *raw; raw += length ? length : 1) {
+        length = utf8_length(raw);
+        uint32_t code = length ? (uint8_t)*raw & (length > 1 ? 0x7FU >> length : 0x7FU) : 0xFFFD;
+        for (int i = 1; i < length; i++)
+            code = code << 6 | ((uint8_t)raw[i] & 0x3FU);
+        // The line separators, the marks of direction, and what YAML does not allow.
+        bool is_unseen = code < 0x20 || (code >= 0x7F && code < 0xA0) || (code >= 0x2028 && code <= 0x202E) ||
+                         (code >= 0xFEFF && code <= 0xFFFF);
+        if (code == '\n')
+            text_format(text, "\\n");
+        else if (is_unseen)
+            text_format(text, "\\u%04x", code);
+        else
+            text_format(text, "%s%.*s", code == '"' || code == '\\' ? "\\" : "", length, raw);
+    }
+    text_append(text, "\"", 1);
+}
+
 void print_safely(FILE *stream, const char *format, ...) {
     Text raw = {0}, safe = {0};
     va_list arguments;
@@ -114,7 +134,7 @@ void print_safely(FILE *stream, const char *format, ...) {
     for (const char *at = text_string(&raw); *at;) {
         uint8_t byte = (uint8_t)*at;
         int length = utf8_length(at);
-        bool control = (byte < 0x20 && byte != '\n') || byte == 0x7F ||
+        bool control = (byte < 0x20 && (byte != '\n' || at[1])) || byte == 0x7F ||
                        (length == 2 && byte == 0xC2 && (uint8_t)at[1] < 0xA0);
         if (control || length == 0) {
             text_format(&safe, "\\x%02x", byte);

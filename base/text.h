@@ -33,8 +33,11 @@ void text_append_utf8(Text *text, const char *raw);
 // Bytes in the valid UTF-8 character at `at`, or 0.
 int utf8_length(const char *at);
 
-// Like fprintf, but shows control characters other than newline as \xNN, so that names which come
-// from files cannot send escape sequences to a terminal.
+// Appends it in double quotes, as both JSON and YAML read them, with nothing that a terminal would act on.
+void text_append_quoted(Text *text, const char *raw);
+
+// Like fprintf, but shows control characters other than a last newline as \xNN, so that names which come from
+// files can neither send escape sequences to a terminal nor forge lines.
 PRINTF_LIKE(2) void print_safely(FILE *stream, const char *format, ...);
 
 // Keys and keywords ignore letter case and treat - and _ alike.

@@ -133,7 +133,7 @@ static void reductions(const Column &in, const Lanes &lanes) {
     auto first_number = [&] { return fetch<int64_t>(small); };
     Scalar bar = scalar_load(in.type, &top_quarter.bar, 0), highest = type_highest(in.type);
 
-    CountArgs count = {in, lanes, numbers, false, true, bar, highest};
+    CountArgs count = {in, lanes, numbers, false, true, bar, highest, nullptr};
     compare<T>(
         "count", [&] { RUN(count, &count); }, [&] { return first_number() / 7; },
         [&](size_t &size) {

@@ -4,10 +4,10 @@ add_library(ppipe_libraries INTERFACE)
 
 find_package(Threads REQUIRED)
 if(NOT HDF5_LIBRARIES OR NOT HDF5_INCLUDE_DIRS) # giving both picks one of several installations
-  find_package(HDF5 1.10.5 REQUIRED COMPONENTS C)
+  find_package(HDF5 1.10.5 REQUIRED COMPONENTS C HL)
 endif()
 target_include_directories(ppipe_libraries SYSTEM INTERFACE ${HDF5_INCLUDE_DIRS})
-target_link_libraries(ppipe_libraries INTERFACE ${HDF5_LIBRARIES} Threads::Threads m ${CMAKE_DL_LIBS})
+target_link_libraries(ppipe_libraries INTERFACE ${HDF5_HL_LIBRARIES} ${HDF5_LIBRARIES} Threads::Threads m ${CMAKE_DL_LIBS})
 
 if(HDF5_IS_PARALLEL) # its header includes mpi.h
   find_package(MPI REQUIRED COMPONENTS C)

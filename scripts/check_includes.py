@@ -12,7 +12,7 @@ LAYERS = [
     *(f"pipeline/{name}" for name in ["config", "plan", "h5", "read", "write", "run", "cli"]),
 ]
 LIBRARIES = {
-    r"hdf5\.h|H5.*": "pipeline/h5",
+    r"hdf5.*|H5.*": "pipeline/h5",
     r"yaml\.h": "pipeline/config",
     r"mpi\.h": "pipeline/run",
     r"cuda.*|cub/.*|thrust/.*": "kernels/cuda",

@@ -7,10 +7,10 @@ static const Option options[] = {OPTION_OP, OPTION_INPUT, OPTION_WHERE, OPTION_A
 
 static Status bind(Graph *graph, Stage *stage) {
     TRY(stage_bind_operand(graph, stage, "where", &stage->where));
-    Result *value = stage_add_lane_result(stage, "value", stage->operands[0]->type);
+    Result *value = stage_add_lane_result(graph, stage, "value", stage->operands[0]->type);
     value->units = stage->operands[0]->units;
     value->may_be_missing = true;
-    stage_add_lane_result(stage, "index", TYPE_I64);
+    stage_add_lane_result(graph, stage, "index", TYPE_I64);
     stage->value = result_node(graph, value);
     return STATUS_OK;
 }

@@ -14,13 +14,15 @@ static const Option options[] = {
 static Status bind(Graph *graph, Stage *stage) {
     Packer *packer = stage->parameters = NEW(graph->arena, Packer);
     TRY(stage_bind_operand(graph, stage, "where", &stage->where));
-    stage_add_lane_result(stage, "count", TYPE_I64);
+    stage_add_lane_result(graph, stage, "count", TYPE_I64);
     if (option_has(stage->options, "save", "values")) {
         packer->values = stage_add_saved_result(graph, stage, "values", stage->operands[0]->type, NULL);
         packer->values->units = stage->operands[0]->units;
     }
     if (option_has(stage->options, "save", "indices"))
         packer->indices = stage_add_saved_result(graph, stage, "indices", TYPE_I64, NULL);
+    if (packer->values)
+        packer->values->positions = packer->indices;
     stage->needs_flags = packer_is_used(packer) || stage->has_axis;
     stage->only_counts = !stage->needs_flags;
     stage->value = stage->has_axis ? NULL : node_filter(graph, stage->operands[0], stage->where);

@@ -168,6 +168,10 @@ static Status bind(Graph *graph, Stage *stage) {
         histogram->axes[a].edges = stage_add_result(stage, edge_names[shape.rank - 1][a], TYPE_F64,
                                                     &(Shape){1, {shape.extent[a] + 1}});
         histogram->axes[a].edges->units = stage->operands[a]->units;
+        histogram->axes[a].edges->spacing = histogram->axes[a].given          ? EDGES_GIVEN
+                                            : histogram->axes[a].range.is_log ? EDGES_LOG
+                                                                              : EDGES_LINEAR;
+        stage->results[0].edges[a] = histogram->axes[a].edges;
     }
     stage_add_result(stage, shape.rank == 1 ? "underflow" : "outside", type, &scalar);
     if (shape.rank == 1)

@@ -4,6 +4,7 @@
 static Status bind(Graph *graph, Stage *stage) {
     const Node *input = stage->operands[0];
     Result *values = stage_add_result(stage, "values", input->type, &stage->shape);
+    result_follows(graph, values, 0, stage->shape.rank, stage->operands[0], 0);
     values->units = input->units;
     values->reduction = input->reduction;
     values->may_be_missing = input->kind != NODE_INPUT || input->input->has_markers;

@@ -37,6 +37,7 @@ static Status bind(Graph *graph, Stage *stage) {
         prefix->records.indices = stage_add_saved_result(graph, stage, "record_indices", TYPE_I64, NULL);
         prefix->records.values = stage_add_saved_result(graph, stage, "record_values", input->type, NULL);
         prefix->records.values->units = input->units;
+        prefix->records.values->positions = prefix->records.indices;
         prefix->records.plus_zero = true;
     }
     stage->only_counts = stage->n_results == 0;

@@ -15,12 +15,22 @@ Result *stage_add_result(Stage *stage, const char *name, ElemType type, const Sh
     return result;
 }
 
-Result *stage_add_lane_result(Stage *stage, const char *name, ElemType type) {
+void result_follows(Graph *graph, Result *result, int first, int count, Node *node, int node_first) {
+    result->lineage =
+        result->lineage ? result->lineage : NEW_ARRAY(graph->arena, NodeAxis, result->shape.rank);
+    for (int k = 0; k < count; k++)
+        result->lineage[first + k] = (NodeAxis){node, node_first + k};
+}
+
+Result *stage_add_lane_result(Graph *graph, Stage *stage, const char *name, ElemType type) {
     Shape kept = {0};
     for (int a = 0; a < stage->shape.rank; a++)
         if (a < stage->axis_first || a >= stage->axis_first + stage->axis_count)
             kept.extent[kept.rank++] = stage->shape.extent[a];
     Result *result = stage_add_result(stage, name, type, &kept);
+    result_follows(graph, result, 0, stage->axis_first, stage->operands[0], 0);
+    result_follows(graph, result, stage->axis_first, kept.rank - stage->axis_first, stage->operands[0],
+                   stage->axis_first + stage->axis_count);
     if (kept.rank)
         result->reduction = (Reduction){stage->shape.rank, stage->axis_first, stage->axis_count};
     return result;
@@ -30,6 +40,8 @@ Result *stage_add_saved_result(Graph *graph, Stage *stage, const char *name, Ele
                                const Shape *shape) {
     Result *result =
         stage_add_result(stage, name, type, shape ? shape : &(Shape){1, {graph_new_size(graph)}});
+    if (shape)
+        result_follows(graph, result, 0, shape->rank, stage->operands[0], 0);
     result->is_saved = true;
     stage->needs_slabs = true;
     return result;

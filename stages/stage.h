@@ -10,6 +10,12 @@
 
 enum { MAX_OPERANDS = MAX_SKYLINE_COLUMNS, MAX_RESULTS = 5, MAX_SCALARS = 4 };
 
+// An axis of an expression.
+typedef struct {
+    Node *node;
+    int axis;
+} NodeAxis;
+
 // A dataset of /results/<stage>.
 struct Result {
     const char *name;
@@ -23,6 +29,13 @@ struct Result {
     bool is_ready;       // its stage has finished
     void *data;          // missing elements hold what is written for them
     uint8_t *valid;
+
+    // For viewers. Each may be NULL.
+    NodeAxis *lineage;                                     // what each of its axes runs along
+    const Result *positions;                               // the flat indices that go with packed values
+    const Result *edges[2];                                // of a histogram's bins
+    enum { EDGES_GIVEN, EDGES_LINEAR, EDGES_LOG } spacing; // of such edges
+
     struct Sink *sink; // the writer's, for a saved result
 };
 
@@ -173,10 +186,12 @@ const StageType *stage_type_named(const char *op);
 MUST_USE Status stage_bind_operand(Graph *graph, Stage *stage, const char *key, Node **node);
 Result *stage_add_result(Stage *stage, const char *name, ElemType type, const Shape *shape);
 // One element per lane.
-Result *stage_add_lane_result(Stage *stage, const char *name, ElemType type);
-// A saved result. Without a shape it is 1-D, and as long as what Packer appends to it.
+Result *stage_add_lane_result(Graph *graph, Stage *stage, const char *name, ElemType type);
+// A saved result, of the stage's shape. Without one it is 1-D, and as long as what Packer appends to it.
 Result *stage_add_saved_result(Graph *graph, Stage *stage, const char *name, ElemType type,
                                const Shape *shape);
+// Says that `count` axes of a result, from `first` on, run along those of `node` from `node_first` on.
+void result_follows(Graph *graph, Result *result, int first, int count, Node *node, int node_first);
 Result *stage_result(Stage *stage, const char *name);
 Node *result_node(Graph *graph, Result *result);
 

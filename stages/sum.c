@@ -15,10 +15,10 @@ static Status bind(Graph *graph, Stage *stage) {
     bool is_mean = stage->type == &stage_mean;
     stage->parameters = NEW(graph->arena, Summer);
     TRY(stage_bind_operand(graph, stage, "where", &stage->where));
-    Result *value =
-        stage_add_lane_result(stage, "value", is_mean || type_is_float(input->type) ? TYPE_F64 : TYPE_I64);
+    Result *value = stage_add_lane_result(graph, stage, "value",
+                                          is_mean || type_is_float(input->type) ? TYPE_F64 : TYPE_I64);
     value->units = input->units;
-    stage_add_lane_result(stage, "count", TYPE_I64);
+    stage_add_lane_result(graph, stage, "count", TYPE_I64);
     stage->value = result_node(graph, value);
     return STATUS_OK;
 }

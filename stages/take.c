@@ -42,6 +42,9 @@ static Status bind(Graph *graph, Stage *stage) {
     for (int a = 1; a < stage->shape.rank; a++)
         shape.extent[shape.rank++] = stage->shape.extent[a];
     Result *values = stage_add_result(stage, "values", input->type, &shape);
+    int at_rank = stage->lookup->shape->rank;
+    result_follows(graph, values, 0, at_rank, stage->lookup, 0);
+    result_follows(graph, values, at_rank, shape.rank - at_rank, stage->operands[0], 1);
     values->units = input->units;
     values->may_be_missing = true;
     stage->needs_blanks = stage->counts_itself = stage->fills_results = true;

@@ -1,3 +1,4 @@
+import importlib
 import os
 import shutil
 import subprocess
@@ -13,7 +14,7 @@ def pytest_addoption(parser):
     parser.addoption("--wrapper", default="", help="a command to run ppipe under, such as compute-sanitizer")
     parser.addoption("--kills", type=int, default=12, help="how often each test of checkpoints kills a run")
     parser.addoption("--damaged", type=int, default=60, help="damaged chunks in each test of GPU decoding")
-    parser.addoption("--no-skips", action="store_true", help="fail where MPI or Slurm cannot be used")
+    parser.addoption("--no-skips", action="store_true", help="fail where MPI, Slurm or a reader is lacking")
 
 
 @pytest.fixture(scope="session")
@@ -49,3 +50,16 @@ def mpi(build, unavailable):
         unavailable("ppipe was built without MPI")
     if not shutil.which("mpirun"):
         unavailable("there is no mpirun")
+
+
+@pytest.fixture(scope="session")
+def needs(unavailable):
+    """Imports a reader that a GPU node may lack."""
+
+    def load(name):
+        try:
+            return importlib.import_module(name)
+        except ImportError:
+            unavailable(f"there is no {name}")
+
+    return load

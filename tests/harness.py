@@ -40,7 +40,11 @@ class Backend:
 
 
 def datasets_of(group):
-    return {key: value[()] for key, value in group.items() if isinstance(value, h5py.Dataset)}
+    return {
+        key: value[()]
+        for key, value in group.items()
+        if isinstance(value, h5py.Dataset) and not value.is_scale
+    }
 
 
 class Results(dict):

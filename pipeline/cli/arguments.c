@@ -1,32 +1,47 @@
 #include <string.h>
 
+#include "base/os.h"
 #include "pipeline/cli/commands.h"
 
 // An option with a `path` stands for that config value.
 static const struct {
-    const char *name, *letter;
-    bool takes_value;
-    const char *path;
+    const char *name, *letter, *value, *path;
+    unsigned group;
+    const char *help;
 } flags[] = {
-    {"--output", "-o", true, "output"},   {"--set", "", true, NULL},
-    {"--device", "", true, "run.device"}, {"--threads", "", true, "run.threads"},
-    {"--memory", "", true, "run.memory"}, {"--batch", "", true, "run.batch"},
-    {"--force", "", false, NULL},         {"--quiet", "-q", false, NULL},
-    {"--help", "-h", false, NULL},
+    {"--output", "-o", "FILE", "output", TAKES_OUTPUT, "the result file, instead of the config's `output`"},
+    {"--set", "", "PATH=VALUE", NULL, TAKES_SETTINGS,
+     "set one config value, as in --set stages.spectrum.bins=64; VALUE is YAML"},
+    {"--device", "", "D", "run.device", TAKES_SETTINGS, "auto (the GPU if one is usable), cpu, gpu or gpu:N"},
+    {"--threads", "", "N", "run.threads", TAKES_SETTINGS, "default: the CPUs that this process may use"},
+    {"--memory", "", "SIZE", "run.memory", TAKES_SETTINGS,
+     "ceiling on buffers and results (512M, 4GiB); default: half of what is allowed"},
+    {"--batch", "", "SIZE", "run.batch", TAKES_SETTINGS, "bytes of input per batch, a hint; default: tuned"},
+    {"--force", "", NULL, NULL, TAKES_OUTPUT, "replace an output file that is not a ppipe result"},
+    {"--json", "", NULL, NULL, TAKES_JSON, "print the file as JSON"},
+    {"--quiet", "-q", NULL, NULL, TAKES_SETTINGS, "print only errors"},
+    {"--help", "-h", NULL, NULL, ~0U, "print this help"},
 };
 
-typedef struct {
-    Arena *arena;
-    const char *config_path;
-    VECTOR(Override) sets, options;
-} Arguments;
+void print_options(FILE *stream, unsigned groups) {
+    fputs("options:\n", stream);
+    for (int k = 0; k < COUNT_OF(flags); k++)
+        if (flags[k].group & groups || flags[k].group == ~0U)
+            fprintf(stream, "  %-19s %s\n",
+                    phrase("%s%s%s %s", flags[k].letter, *flags[k].letter ? ", " : "", flags[k].name,
+                           flags[k].value ? flags[k].value : "")
+                        .text,
+                    flags[k].help);
+}
 
-static Status find_flag(const char *word, int *found, const char **attached) {
+static Status find_flag(const Command *command, const char *word, int *found, const char **attached) {
     Phrase name = phrase("%.*s", (int)strcspn(word, "="), word);
     Suggestion nearest = {.word = name.text};
     for (*found = 0; *found < COUNT_OF(flags); ++*found) {
         const char *letter = flags[*found].letter;
-        bool is_short = *letter && strncmp(word, letter, 2) == 0 && (flags[*found].takes_value || !word[2]);
+        if (!(flags[*found].group & command->options) && flags[*found].group != ~0U)
+            continue;
+        bool is_short = *letter && strncmp(word, letter, 2) == 0 && (flags[*found].value || !word[2]);
         *attached = is_short            ? (word[2] ? word + 2 + (word[2] == '=') : NULL)
                     : strchr(word, '=') ? strchr(word, '=') + 1
                                         : NULL;
@@ -35,7 +50,8 @@ static Status find_flag(const char *word, int *found, const char **attached) {
         suggestion_offer(&nearest, flags[*found].name);
     }
     return FAIL(STATUS_CONFIG, "unknown option %s%s", word,
-                nearest.best ? suggestion_hint(&nearest).text : "; see ppipe --help");
+                nearest.best ? suggestion_hint(&nearest).text
+                             : phrase("; see ppipe %s --help", command->name).text);
 }
 
 static Status add_set(Arguments *arguments, const char *assignment) {
@@ -44,28 +60,29 @@ static Status add_set(Arguments *arguments, const char *assignment) {
         return FAIL(STATUS_CONFIG, "--set takes PATH=VALUE, as in stages.spectrum.bins=64, not \"%s\"",
                     assignment);
     const char *path = arena_text(arguments->arena, assignment, (size_t)(equals - assignment));
-    PUSH(arguments->arena, arguments->sets,
+    PUSH(arguments->arena, arguments->overrides,
          (Override){arena_format(arguments->arena, "--set %s", path), path, equals + 1, true});
     return STATUS_OK;
 }
 
 // Takes one option and its value, moving *at past what it uses.
-static Status take_option(Arguments *arguments, int argc, char **argv, int *at, Invocation *invocation) {
+static Status take_option(const Command *command, int argc, char **argv, int *at, Arguments *arguments) {
     int k;
     const char *value;
-    TRY(find_flag(argv[*at], &k, &value));
+    TRY(find_flag(command, argv[*at], &k, &value));
     const char *name = flags[k].name;
-    if (flags[k].takes_value && !value && *at + 1 < argc)
+    if (flags[k].value && !value && *at + 1 < argc)
         value = argv[++*at];
-    if (flags[k].takes_value != (value != NULL))
+    if (!flags[k].value != !value)
         return FAIL(STATUS_CONFIG, "%s %s", name, value ? "takes no value" : "needs a value");
     if (flags[k].path)
-        PUSH(arguments->arena, arguments->options, (Override){name, flags[k].path, value, false});
+        PUSH(arguments->arena, arguments->overrides, (Override){name, flags[k].path, value, false});
     else if (value)
         TRY(add_set(arguments, value));
-    invocation->job.force |= strcmp(name, "--force") == 0;
-    invocation->job.is_quiet |= strcmp(name, "--quiet") == 0;
-    invocation->wants_help |= strcmp(name, "--help") == 0;
+    arguments->force |= strcmp(name, "--force") == 0;
+    arguments->as_json |= strcmp(name, "--json") == 0;
+    arguments->is_quiet |= strcmp(name, "--quiet") == 0;
+    arguments->wants_help |= strcmp(name, "--help") == 0;
     return STATUS_OK;
 }
 
@@ -86,29 +103,43 @@ static const char *command_text(Arena *arena, int argc, char **argv) {
     return command;
 }
 
-Status invocation_parse(Arena *arena, int argc, char **argv, Invocation *invocation) {
-    Arguments arguments = {.arena = arena};
+// The other options win over --set, so they go last.
+static void put_sets_first(Arguments *arguments) {
+    __typeof__(arguments->overrides) given = arguments->overrides, ordered = {0};
+    for (int is_set = 1; is_set >= 0; is_set--)
+        EACH (override, given)
+            if (override->is_yaml == is_set)
+                PUSH(arguments->arena, ordered, *override);
+    arguments->overrides = ordered;
+}
+
+Status arguments_parse(const Command *command, int argc, char **argv, Arguments *arguments) {
     bool options_end = false;
+    arguments->start = now_seconds();
+    arguments->text = command_text(arguments->arena, argc, argv);
     for (int at = 1; at < argc; at++) {
         if (!options_end && strcmp(argv[at], "--") == 0)
             options_end = true;
         else if (!options_end && argv[at][0] == '-')
-            TRY(take_option(&arguments, argc, argv, &at, invocation));
-        else if (arguments.config_path)
-            return FAIL(STATUS_CONFIG, "ppipe %s takes one config, and got \"%s\" and \"%s\"", argv[0],
-                        arguments.config_path, argv[at]);
+            TRY(take_option(command, argc, argv, &at, arguments));
+        else if (arguments->path)
+            return FAIL(STATUS_CONFIG, "ppipe %s takes one %s, and got \"%s\" and \"%s\"", command->name,
+                        command->operand, arguments->path, argv[at]);
         else
-            arguments.config_path = argv[at];
+            arguments->path = argv[at];
     }
-    if (invocation->wants_help)
-        return STATUS_OK;
-    if (!arguments.config_path)
-        return FAIL(STATUS_CONFIG, "ppipe %s needs a config: ppipe %s CONFIG.yaml", argv[0], argv[0]);
-    EACH (option, arguments.options) // these win over --set
-        PUSH(arena, arguments.sets, *option);
-    invocation->job.arena = arena;
-    invocation->job.config = &invocation->config;
-    invocation->job.command = command_text(arena, argc, argv);
-    return config_load(arena, arguments.config_path, arguments.sets.items, arguments.sets.count,
-                       &invocation->config);
+    put_sets_first(arguments);
+    return arguments->path || arguments->wants_help
+               ? STATUS_OK
+               : FAIL(STATUS_CONFIG, "ppipe %s needs %s: ppipe %s %s", command->name, command->noun,
+                      command->name, command->operand);
+}
+
+Job job_of_arguments(const Arguments *arguments, const Config *config) {
+    return (Job){.arena = arguments->arena,
+                 .config = config,
+                 .command = arguments->text,
+                 .force = arguments->force,
+                 .is_quiet = arguments->is_quiet,
+                 .start = arguments->start};
 }

@@ -7,13 +7,13 @@ static void print_inputs(const Inputs *inputs) {
         const InputInfo *info = &inputs->infos[k];
         int files = inputs->origins[k].n_files;
         print_safely(
-            stdout, "  %s: %s %s, %s%s%s, from %s%s\n    %s\n", info->name, type_name(info->type),
+            stdout, "  %s: %s %s, %s%s%s, from %s%s\n", info->name, type_name(info->type),
             shape_text(&info->shape).text,
             bytes_text(size_mul(shape_count(&info->shape), type_size(info->type))).text,
             info->units ? ", in " : "", info->units ? info->units : "", info->source->label,
             files > 1 ? phrase(" and %s more file%s", count_text(files - 1).text, files > 2 ? "s" : "").text
-                      : "",
-            info->source->method);
+                      : "");
+        printf("    %s\n", info->source->method);
     }
 }
 
@@ -53,7 +53,7 @@ static void print_sweep(const Sweep *sweep, const SweepEstimate *estimate, const
                "beside the output; more `memory` avoids that\n");
 }
 
-Status command_check(Job *job) {
+static Status print_plan(Job *job) {
     Estimate estimate;
     TRY(job_prepare(job));
     TRY(plan_estimate(&job->plan, job->resources, &estimate));
@@ -80,3 +80,24 @@ Status command_check(Job *job) {
                job->plan.graph.inexact_function);
     return STATUS_OK;
 }
+
+static Status check(const Arguments *arguments) {
+    Config config;
+    TRY(config_load(arguments->arena, arguments->path, arguments->overrides.items, arguments->overrides.count,
+                    &config));
+    Job job = job_of_arguments(arguments, &config);
+    Status status = print_plan(&job);
+    job_close(&job);
+    return status;
+}
+
+const Command command_check = {
+    "check",
+    "CONFIG",
+    "a config",
+    "check a job and print its plan",
+    "Checks a config and its inputs, and prints the passes, the memory and the output's size.\n"
+    "Needs no GPU, reads no bulk data and writes nothing.",
+    TAKES_SETTINGS | TAKES_OUTPUT,
+    check,
+};

@@ -1,27 +1,38 @@
-// The commands. `argv[0]` is the command's name.
+// The commands, and their command lines.
 #pragma once
 
 #include "pipeline/run/job.h"
 
-// What `run` and `check` take from the command line.
+// Groups of options.
+enum { TAKES_SETTINGS = 1, TAKES_OUTPUT = 2, TAKES_JSON = 4 };
+
 typedef struct {
-    Config config;
-    Job job;
-    bool wants_help;
-} Invocation;
+    Arena *arena;
+    const char *path; // the one operand
+    VECTOR(Override) overrides;
+    const char *text; // as typed
+    double start;
+    bool force, is_quiet, as_json, wants_help;
+} Arguments;
 
-// Parses the options, loads the config, and sets the job's first fields.
-MUST_USE Status invocation_parse(Arena *arena, int argc, char **argv, Invocation *invocation);
+typedef struct {
+    const char *name;
+    const char *operand, *noun; // "CONFIG", "a config"
+    const char *summary, *description;
+    unsigned options;
+    Status (*run)(const Arguments *arguments);
+} Command;
 
+extern const Command command_run, command_check, command_init, command_show, command_verify;
+extern const Command *const commands[]; // ends with NULL
+
+// `argv[0]` is the command's name.
 MUST_USE Status dispatch(Arena *arena, int argc, char **argv);
-
-MUST_USE Status command_run(Job *job);
-MUST_USE Status command_check(Job *job);
-
-// Prints what a result file holds, a line or two for each stage.
-MUST_USE Status print_summary(Arena *arena, const char *path);
+MUST_USE Status arguments_parse(const Command *command, int argc, char **argv, Arguments *arguments);
+void print_options(FILE *stream, unsigned groups);
+Job job_of_arguments(const Arguments *arguments, const Config *config);
 
 void print_usage(FILE *stream);
-void print_command_help(const char *command);
-// `ppipe help`, with a stage's op or a section of the config.
+void print_command_help(const Command *command);
+// `ppipe help`, with a command, a stage's op or `inputs`.
 MUST_USE Status print_topic(const char *topic);

@@ -1,108 +1,94 @@
 // The summary of a result file. It knows no stage in particular, so a new one needs nothing here.
+#include <stdlib.h>
 #include <string.h>
 
-#include "pipeline/cli/commands.h"
+#include "pipeline/cli/report.h"
 
 enum { MOST_SHOWN = 6 };
 
-typedef struct {
-    Arena *arena;
-    int name_width, printed;
-} Printer;
-
-static int64_t integer_attribute(hid_t object, const char *name) {
-    int64_t value = 0;
-    SCOPED hid_t attribute = H5Aopen(object, name, H5P_DEFAULT);
-    H5Aread(attribute, H5T_NATIVE_INT64, &value);
-    return value;
+static int64_t whole(Scalar x) {
+    return x.kind == SCALAR_INT ? x.i : 0;
 }
 
-static double number_at(hid_t file, const char *path) {
-    double value = 0;
-    SCOPED hid_t dataset = H5Dopen2(file, path, H5P_DEFAULT);
-    H5Dread(dataset, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, &value);
-    return value;
-}
-
-static void print_values(hid_t dataset, const Shape *shape, bool is_tally) {
-    SCOPED hid_t stored = H5Dget_type(dataset);
-    ElemType type = H5Tget_class(stored) == H5T_FLOAT     ? TYPE_F64
-                    : H5Tget_sign(stored) == H5T_SGN_NONE ? TYPE_U64
-                                                          : TYPE_I64;
-    union {
-        double reals[MOST_SHOWN];
-        int64_t integers[MOST_SHOWN];
-    } values = {{0}};
-    H5Dread(dataset, h5_native_type(type), H5S_ALL, H5S_ALL, H5P_DEFAULT, &values);
-    for (int64_t k = 0; k < shape_count(shape); k++) {
-        Scalar x = scalar_load(type, &values, k);
-        printf("%s%s",
-               k             ? ", "
-               : shape->rank ? " ["
-                             : " ",
-               is_tally && !shape->rank && type == TYPE_I64
-                   ? count_text(x.i).text
-                   : scalar_text(x, H5Tget_size(stored) == 4 ? TYPE_F32 : TYPE_F64).text);
+static void print_values(const Stored *array, bool is_tally) {
+    Slabs slabs = {array};
+    bool is_list = array->shape.rank > 0;
+    printf(is_list ? " [" : " ");
+    for (int64_t k = 0, count = slabs_next(&slabs) ? slabs.count : 0; k < count; k++) {
+        Scalar x = scalar_load(array->type, slabs.buffer, k);
+        printf("%s%s", k ? ", " : "",
+               is_tally && !is_list && array->type == TYPE_I64 ? count_text(x.i).text
+                                                               : scalar_text(x, array->type).text);
     }
-    printf("%s", shape->rank ? "]" : "");
+    printf("%s", is_list ? "]" : "");
+    free(slabs.buffer);
 }
 
-static herr_t print_dataset(hid_t group, const char *name, const H5L_info_t *link, void *context) {
-    Printer *printer = context;
-    (void)link;
-    SCOPED hid_t dataset = H5Dopen2(group, name, H5P_DEFAULT);
-    SCOPED hid_t space = H5Dget_space(dataset);
-    Shape shape;
-    if (dataset < 0 || !h5_shape(space, &shape))
-        return 0;
-    print_safely(stdout, "%s%s", printer->printed++ ? ", " : "", name);
-    if (shape.rank > 1 || shape_count(&shape) == 0 || shape_count(&shape) > MOST_SHOWN) {
-        printf(" of shape %s", shape_text(&shape).text);
-        return 0;
+static bool print_dataset(Arena *arena, hid_t group, const char *name, bool is_first) {
+    SCOPED_STORED Stored array = stored_dataset(group, name);
+    if (!array.is_numeric || array.is_scale)
+        return false;
+    print_safely(stdout, "%s%s", is_first ? "" : ", ", name);
+    if (array.shape.rank > 1 || shape_count(&array.shape) == 0 || shape_count(&array.shape) > MOST_SHOWN) {
+        printf(" of shape %s", shape_text(&array.shape).text);
+        return true;
     }
-    const char *units = h5_text_attribute(printer->arena, dataset, "units");
-    print_values(dataset, &shape, strcmp(name, "value") != 0);
+    const char *units = h5_text_attribute(arena, array.id, "units");
+    print_values(&array, strcmp(name, "value") != 0);
     print_safely(stdout, "%s%s", units ? " " : "", units ? units : "");
-    return 0;
+    return true;
 }
 
-static herr_t print_stage(hid_t results, const char *name, const H5L_info_t *link, void *context) {
-    Printer *printer = context;
-    (void)link;
+static void print_stage(Arena *arena, hid_t results, const char *name, int name_width, bool with_plot) {
     SCOPED hid_t group = H5Gopen2(results, name, H5P_DEFAULT);
-    const char *op = h5_text_attribute(printer->arena, group, "op");
-    int64_t elements = integer_attribute(group, "n_elements"), used = integer_attribute(group, "n_used"),
-            missing = integer_attribute(group, "n_missing");
-    print_safely(stdout, "%-*s  %-12s  ", printer->name_width, name, op ? op : "?");
-    printer->printed = 0;
-    H5Literate(group, H5_INDEX_CRT_ORDER, H5_ITER_INC, NULL, print_dataset, printer);
-    printf("%s(used %s%s%s)\n", printer->printed ? "  " : "",
+    const char *op = h5_text_attribute(arena, group, "op");
+    if (!op)
+        return;
+    int64_t elements = whole(stored_count(group, "n_elements")), used = whole(stored_count(group, "n_used")),
+            missing = whole(stored_count(group, "n_missing"));
+    print_safely(stdout, "%-*s  %-12s  ", name_width, name, op);
+    Names datasets = stored_members(arena, group);
+    bool has_printed = false;
+    EACH (dataset, datasets)
+        has_printed |= print_dataset(arena, group, *dataset, !has_printed);
+    printf("%s(used %s%s%s)\n", has_printed ? "  " : "",
            used == elements ? "all " : phrase("%s of ", count_text(used).text).text,
            count_text(elements).text, missing ? phrase("; %s missing", count_text(missing).text).text : "");
-    return 0;
+    if (with_plot)
+        print_plot(group, op);
 }
 
-static herr_t measure_name(hid_t results, const char *name, const H5L_info_t *link, void *context) {
-    Printer *printer = context;
-    (void)results, (void)link;
-    printer->name_width = (int)clamp64((int64_t)strlen(name), printer->name_width, 32);
-    return 0;
+static Phrase counted(int64_t count, const char *one, const char *many) {
+    return phrase("%s %s", count_text(count).text, count == 1 ? one : many);
 }
 
-Status print_summary(Arena *arena, const char *path) {
-    SCOPED hid_t file = H5I_INVALID_HID;
-    TRY(h5_open(path, &file));
-    SCOPED hid_t results = H5Gopen2(file, "results", H5P_DEFAULT);
-    Printer printer = {.arena = arena};
-    H5Literate(results, H5_INDEX_CRT_ORDER, H5_ITER_INC, NULL, measure_name, &printer);
-    H5Literate(results, H5_INDEX_CRT_ORDER, H5_ITER_INC, NULL, print_stage, &printer);
-    double bytes = number_at(file, "timings/bytes_decoded"), seconds = number_at(file, "timings/stream");
-    int passes = (int)number_at(file, "timings/passes"), threads = (int)number_at(file, "provenance/threads");
+static void print_run(Arena *arena, hid_t file) {
+    int64_t bytes = whole(stored_number(file, "timings/bytes_decoded")),
+            ranks = whole(stored_number(file, "provenance/ranks"));
+    double seconds = scalar_to_real(stored_number(file, "timings/stream"));
     const char *device = h5_text_dataset(arena, file, "provenance/device");
-    print_safely(stdout,
-                 "\n%s in %d pass%s and %s (%.2f GB/s), on %s with %d thread%s; %s in all\nresults: %s\n",
-                 bytes_text((int64_t)bytes).text, passes, passes == 1 ? "" : "es", seconds_text(seconds).text,
-                 seconds > 0 ? bytes / seconds / 1e9 : 0, device ? device : "?", threads,
-                 threads == 1 ? "" : "s", seconds_text(number_at(file, "timings/wall")).text, path);
+    printf("\n");
+    print_safely(stdout, "%s in %s and %s (%.2f GB/s), on %s with %s%s; %s in all%s\n",
+                 bytes_text(bytes).text,
+                 counted(whole(stored_number(file, "timings/passes")), "pass", "passes").text,
+                 seconds_text(seconds).text, seconds > 0 ? (double)bytes / seconds / 1e9 : 0,
+                 device ? device : "?", ranks > 1 ? counted(ranks, "", "ranks of ").text : "",
+                 counted(whole(stored_number(file, "provenance/threads")), "thread", "threads").text,
+                 seconds_text(scalar_to_real(stored_number(file, "timings/wall"))).text,
+                 whole(stored_number(file, "provenance/resumed")) ? ", since it resumed" : "");
+}
+
+Status print_summary(Arena *arena, const char *path, bool with_plots) {
+    SCOPED hid_t file = H5I_INVALID_HID;
+    TRY(stored_open(path, &file));
+    SCOPED hid_t results = H5Gopen2(file, "results", H5P_DEFAULT);
+    Names stages = stored_members(arena, results);
+    int name_width = 0;
+    EACH (name, stages)
+        name_width = (int)clamp64((int64_t)strlen(*name), name_width, 32);
+    EACH (name, stages)
+        print_stage(arena, results, *name, name_width, with_plots);
+    print_run(arena, file);
+    print_safely(stdout, "results: %s\n", path);
     return STATUS_OK;
 }

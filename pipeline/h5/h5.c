@@ -105,6 +105,15 @@ hid_t h5_native_type(ElemType type) {
     return types[type];
 }
 
+bool h5_element_type(hid_t stored, ElemType *type) {
+    H5T_class_t kind = H5Tget_class(stored);
+    int size = (int)H5Tget_size(stored);
+    *type = kind == H5T_INTEGER ? type_integer(size, H5Tget_sign(stored) != H5T_SGN_NONE)
+            : size <= 4         ? TYPE_F32
+                                : TYPE_F64;
+    return kind == H5T_INTEGER || kind == H5T_FLOAT;
+}
+
 bool h5_shape(hid_t space, Shape *shape) {
     hsize_t extent[H5S_MAX_RANK];
     *shape = (Shape){1, {0}};
@@ -160,6 +169,14 @@ const char *h5_text_attribute(Arena *arena, hid_t object, const char *name) {
 const char *h5_text_dataset(Arena *arena, hid_t group, const char *name) {
     SCOPED hid_t dataset = H5Dopen2(group, name, H5P_DEFAULT);
     return dataset < 0 ? NULL : read_text(arena, dataset);
+}
+
+bool h5_is_bare_dimension(hid_t dataset) {
+    Arena arena = {0};
+    const char *name = h5_text_attribute(&arena, dataset, "NAME");
+    bool is_bare = name && strncmp(name, H5_BARE_DIMENSION, strlen(H5_BARE_DIMENSION)) == 0;
+    arena_free(&arena);
+    return is_bare;
 }
 
 bool h5_is_result_file(const char *path) {

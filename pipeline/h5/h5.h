@@ -2,6 +2,7 @@
 #pragma once
 
 #include <hdf5.h>
+#include <hdf5_hl.h>
 
 #include "base/arena.h"
 #include "base/shape.h"
@@ -33,6 +34,8 @@ hid_t h5_file_access(void);
 MUST_USE Status h5_open(const char *path, hid_t *file);
 
 hid_t h5_native_type(ElemType type);
+// The narrowest that holds the values of an integer or float type. False for other types.
+bool h5_element_type(hid_t stored, ElemType *type);
 // A null dataspace has shape (0,). False if it cannot be read, or has 2^63 elements or more.
 bool h5_shape(hid_t space, Shape *shape);
 hid_t h5_space(const Shape *shape);
@@ -42,5 +45,10 @@ const char *h5_text_attribute(Arena *arena, hid_t object, const char *name);
 // The same for a dataset.
 const char *h5_text_dataset(Arena *arena, hid_t group, const char *name);
 
+// netCDF's name for a dimension scale that has a length and no values.
+#define H5_BARE_DIMENSION "This is a netCDF dimension but not a netCDF variable."
+bool h5_is_bare_dimension(hid_t dataset);
+
+enum { RESULT_FORMAT = 1 };
 // Whether the file at `path` was written by ppipe.
 bool h5_is_result_file(const char *path);

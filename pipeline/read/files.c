@@ -21,7 +21,11 @@ static const char *escape_glob(Arena *arena, const char *folder) {
     return escaped;
 }
 
+// Without "..", so that the recorded path does not depend on the config's folder staying there.
 static void add_path(Arena *arena, Value *paths, const char *path) {
+    char *folder = strstr(path, "/../") ? realpath(path_folder(arena, path), NULL) : NULL;
+    path = folder ? path_join(arena, folder, path_name(path)) : path;
+    free(folder);
     value_add(arena, paths, NULL, value_new(arena, VALUE_TEXT, paths->at, path));
 }
 

@@ -60,8 +60,10 @@ static Status add_conversion(Arena *arena, const Joiner *joiner, Member *member,
                            &units) != STATUS_OK)
         return FAIL(STATUS_INPUT, "%s %s", store->label, failure_text());
     ElemType type = converted_type(&run.conversion);
-    if (!member->runs.count)
+    if (!member->runs.count) {
         info->type = type, info->cell = cell, info->units = units;
+        info->calendar = units ? h5_text_attribute(arena, described, "calendar") : NULL;
+    }
     if (type != info->type)
         return disagree(joiner, store->label, "type", type_name(type), type_name(info->type));
     if (!shape_equal(&cell, &info->cell))

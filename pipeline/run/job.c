@@ -131,7 +131,7 @@ static Status commit(Job *job, Runner *runner) {
     Timings *timings = &runner->timings;
     double start = now_seconds();
     if (is_first_rank())
-        TRY(output_write_results(&job->output, &job->plan.graph));
+        TRY(output_write_results(&job->output, &job->plan.graph, &job->inputs));
     TRY(ranks_spread(0, move_output, &job->output));
     TRY(output_copy_spools(&job->output, ranks.own, ranks.count, !job->checkpoint.exists));
     timings->passes = job->plan.schedule.passes;

@@ -18,8 +18,11 @@ static hid_t noted(hid_t result) {
     return result;
 }
 
-// Closing a dataset writes what libhdf5 still holds of it.
-static bool closed(hid_t dataset) {
+bool went_well(herr_t result) {
+    return noted(result) >= 0;
+}
+
+bool close_dataset(hid_t dataset) {
     return dataset >= 0 && noted(H5Dclose(dataset)) >= 0;
 }
 
@@ -28,6 +31,13 @@ hid_t put_group(hid_t parent, const char *name) {
     H5Pset_obj_track_times(creation, false);
     H5Pset_link_creation_order(creation, H5P_CRT_ORDER_TRACKED | H5P_CRT_ORDER_INDEXED);
     return noted(H5Gcreate2(parent, name, H5P_DEFAULT, creation, H5P_DEFAULT));
+}
+
+hid_t put_bare_dataset(hid_t parent, const char *name, int64_t length) {
+    SCOPED hid_t space = h5_space(&(Shape){1, {length}});
+    SCOPED hid_t creation = H5Pcreate(H5P_DATASET_CREATE);
+    H5Pset_obj_track_times(creation, false);
+    return noted(H5Dcreate2(parent, name, H5T_NATIVE_UINT8, space, H5P_DEFAULT, creation, H5P_DEFAULT));
 }
 
 hid_t put_dataset(hid_t parent, const char *name, hid_t type, const Shape *shape, const void *data) {
@@ -47,7 +57,7 @@ hid_t put_dataset(hid_t parent, const char *name, hid_t type, const Shape *shape
 }
 
 bool put_array(hid_t parent, const char *name, ElemType type, const Shape *shape, const void *data) {
-    return closed(put_dataset(parent, name, h5_native_type(type), shape, data));
+    return close_dataset(put_dataset(parent, name, h5_native_type(type), shape, data));
 }
 
 bool put_integer(hid_t parent, const char *name, int64_t value) {
@@ -65,21 +75,21 @@ static hid_t text_type(void) {
     return type;
 }
 
-static const char *as_utf8(Arena *arena, const char *raw) {
-    Text text = {0};
-    text_append_utf8(&text, raw);
-    const char *valid = arena_text(arena, text_string(&text), text.length);
-    text_free(&text);
+static const char **as_utf8(Arena *arena, const Shape *shape, const char *const *raw) {
+    const char **valid = NEW_ARRAY(arena, const char *, shape_count(shape));
+    for (int64_t k = 0; k < shape_count(shape); k++) {
+        Text text = {0};
+        text_append_utf8(&text, raw[k]);
+        valid[k] = arena_text(arena, text_string(&text), text.length);
+        text_free(&text);
+    }
     return valid;
 }
 
 bool put_texts(hid_t parent, const char *name, const Shape *shape, const char *const *texts) {
     SCOPED hid_t type = text_type();
     Arena arena = {0};
-    const char **valid = NEW_ARRAY(&arena, const char *, shape_count(shape));
-    for (int64_t k = 0; k < shape_count(shape); k++)
-        valid[k] = as_utf8(&arena, texts[k]);
-    bool good = closed(put_dataset(parent, name, type, shape, valid));
+    bool good = close_dataset(put_dataset(parent, name, type, shape, as_utf8(&arena, shape, texts)));
     arena_free(&arena);
     return good;
 }
@@ -88,21 +98,43 @@ bool put_text(hid_t parent, const char *name, const char *text) {
     return put_texts(parent, name, &scalar, &text);
 }
 
-static bool tag(hid_t object, const char *name, hid_t type, const void *data) {
-    SCOPED hid_t space = h5_space(&scalar);
+bool put_run(hid_t dataset, ElemType type, int64_t first, int64_t count, const void *data) {
+    SCOPED hid_t space = H5Dget_space(dataset);
+    SCOPED hid_t memory = h5_space(&(Shape){1, {count}});
+    return went_well(H5Sselect_hyperslab(space, H5S_SELECT_SET, &(hsize_t){(hsize_t)first}, NULL,
+                                         &(hsize_t){(hsize_t)count}, NULL)) &&
+           went_well(H5Dwrite(dataset, h5_native_type(type), memory, space, H5P_DEFAULT, data));
+}
+
+static bool tag(hid_t object, const char *name, hid_t type, const Shape *shape, const void *data) {
+    SCOPED hid_t space = h5_space(shape);
     SCOPED hid_t attribute = noted(H5Acreate2(object, name, type, space, H5P_DEFAULT, H5P_DEFAULT));
     return attribute >= 0 && noted(H5Awrite(attribute, type, data)) >= 0;
 }
 
 bool tag_integer(hid_t object, const char *name, int64_t value) {
-    return tag(object, name, H5T_NATIVE_INT64, &value);
+    return tag(object, name, H5T_NATIVE_INT64, &scalar, &value);
+}
+
+bool tag_real(hid_t object, const char *name, double value) {
+    return tag(object, name, H5T_NATIVE_DOUBLE, &scalar, &value);
+}
+
+bool tag_boolean(hid_t object, const char *name, bool value) {
+    SCOPED hid_t type = H5Tenum_create(H5T_NATIVE_INT8);
+    H5Tenum_insert(type, "FALSE", &(int8_t){0});
+    H5Tenum_insert(type, "TRUE", &(int8_t){1});
+    return tag(object, name, type, &scalar, &(int8_t){(int8_t)value});
+}
+
+bool tag_texts(hid_t object, const char *name, const Shape *shape, const char *const *texts) {
+    SCOPED hid_t type = text_type();
+    Arena arena = {0};
+    bool good = tag(object, name, type, shape, as_utf8(&arena, shape, texts));
+    arena_free(&arena);
+    return good;
 }
 
 bool tag_text(hid_t object, const char *name, const char *text) {
-    SCOPED hid_t type = text_type();
-    Arena arena = {0};
-    text = as_utf8(&arena, text);
-    bool good = tag(object, name, type, &text);
-    arena_free(&arena);
-    return good;
+    return tag_texts(object, name, &scalar, &text);
 }

@@ -10,6 +10,8 @@ const char *objects_failure(void);
 
 // Its members are listed in the order of their creation.
 hid_t put_group(hid_t parent, const char *name);
+// A length with no values, which takes no space.
+hid_t put_bare_dataset(hid_t parent, const char *name, int64_t length);
 // Contiguous, with its space set aside but not filled. `data` may be NULL.
 hid_t put_dataset(hid_t parent, const char *name, hid_t type, const Shape *shape, const void *data);
 
@@ -22,3 +24,14 @@ bool put_texts(hid_t parent, const char *name, const Shape *shape, const char *c
 
 bool tag_integer(hid_t object, const char *name, int64_t value);
 bool tag_text(hid_t object, const char *name, const char *text);
+bool tag_texts(hid_t object, const char *name, const Shape *shape, const char *const *texts);
+bool tag_real(hid_t object, const char *name, double value);
+// As h5py writes a bool.
+bool tag_boolean(hid_t object, const char *name, bool value);
+
+// Writes `count` elements of a 1-D dataset, from `first` on.
+bool put_run(hid_t dataset, ElemType type, int64_t first, int64_t count, const void *data);
+// Closing a dataset writes what libhdf5 still holds of it, so that can fail too.
+bool close_dataset(hid_t dataset);
+// Gives whether a call of libhdf5 went well, and notes the reason if not.
+bool went_well(herr_t result);

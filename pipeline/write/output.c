@@ -10,6 +10,7 @@
 #include "base/os.h"
 #include "pipeline/write/objects.h"
 #include "pipeline/write/results.h"
+#include "pipeline/write/viewers.h"
 
 static Status cannot_write(const char *target, const char *reason) {
     return FAIL(STATUS_OUTPUT, "%s: cannot write the result: %s", target, reason);
@@ -231,14 +232,14 @@ Status output_sync(const Output *output) {
     return good ? STATUS_OK : cannot_write(output->target, strerror(errno));
 }
 
-Status output_write_results(Output *output, const Graph *graph) {
+Status output_write_results(Output *output, Graph *graph, const Inputs *inputs) {
     if (output->is_resumed)
         TRY(move_skeleton(output, true));
     hid_t file = open_temporary(output, false);
     bool good = file >= 0 && results_write(file, graph);
     EACH (sink, output->sinks)
         good = good && (!(*sink)->is_spool || results_add_dataset(file, (*sink)->result, &(*sink)->offset));
-    return close_temporary(output, file, good);
+    return close_temporary(output, file, good && viewers_write(file, graph, inputs));
 }
 
 Status output_copy_spools(const Output *output, int share, int n_shares, bool frees) {

@@ -58,7 +58,7 @@ MUST_USE Status sink_write(const Sink *sink, const void *data, int64_t size_byte
 MUST_USE Status output_sync(const Output *output);
 
 // The first rank writes /results; every rank copies its share of the spools and syncs; the first commits.
-MUST_USE Status output_write_results(Output *output, const Graph *graph);
+MUST_USE Status output_write_results(Output *output, Graph *graph, const Inputs *inputs);
 // With `frees`, the disk need not hold them twice, but a checkpoint can no longer use them.
 MUST_USE Status output_copy_spools(const Output *output, int share, int n_shares, bool frees);
 // `describe` adds the rest of the file, this late so that its timings cover nearly everything.

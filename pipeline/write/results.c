@@ -30,10 +30,7 @@ bool results_add_dataset(hid_t file, const Result *result, int64_t *offset) {
         return false;
     *offset = shape_count(&result->shape) ? (int64_t)H5Dget_offset(dataset) : 0;
     bool good = *offset >= 0 && (!result->units || tag_text(dataset, "units", result->units));
-    good &= H5Dclose(dataset) >= 0;
-    if (!good)
-        objects_note_failure();
-    return good;
+    return close_dataset(dataset) && good;
 }
 
 static bool write_stage(hid_t file, const Stage *stage) {

@@ -4,8 +4,6 @@
 #include "pipeline/h5/h5.h"
 #include "stages/graph.h"
 
-enum { RESULT_FORMAT = 1 };
-
 bool results_create_groups(hid_t file, const Graph *graph);
 // Creates a result's dataset, with its data if that is in memory, and says where in the file its bytes
 // belong.

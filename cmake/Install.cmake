@@ -1,0 +1,27 @@
+# `cmake --install`, and `cpack` for a .deb and a .tar.gz.
+include(GNUInstallDirs)
+
+# Libraries from a module or a conda environment are found again without it being loaded.
+set_target_properties(ppipe PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+install(TARGETS ppipe)
+install(FILES packaging/ppipe.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+install(FILES packaging/completion.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME ppipe)
+install(DIRECTORY configs sample_data DESTINATION ${CMAKE_INSTALL_DATADIR}/ppipe PATTERN __pycache__ EXCLUDE)
+install(FILES README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
+
+set(CPACK_GENERATOR TGZ)
+find_program(DPKG_SHLIBDEPS dpkg-shlibdeps)
+if(DPKG_SHLIBDEPS)
+  list(APPEND CPACK_GENERATOR DEB)
+endif()
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Streams HDF5 arrays through GPU stages")
+set(CPACK_PACKAGE_DESCRIPTION "Counts, maxima, histograms, skylines and running maxima of HDF5 and netCDF-4 data,
+on a GPU or a CPU, with the same bits on every run.")
+set(CPACK_PACKAGE_CONTACT "The ppipe developers" CACHE STRING "The package's maintainer")
+set(CPACK_PACKAGE_VENDOR "ppipe")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION science)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+include(CPack)

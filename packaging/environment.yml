@@ -1,0 +1,15 @@
+# Everything that builds ppipe, without root: see docs/install.md.
+name: ppipe
+channels:
+  - conda-forge
+dependencies:
+  - c-compiler
+  - cxx-compiler
+  - cmake
+  - make
+  - hdf5 * nompi*
+  - yaml
+  - libdeflate
+  - zstd
+  - lz4-c
+  - blosc

@@ -1,0 +1,171 @@
+#include "pipeline/cli/stored.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+Status stored_open(const char *path, hid_t *file) {
+    TRY(h5_open(path, file));
+    Scalar format = stored_count(*file, "ppipe_format");
+    if (scalar_is_missing(format) || H5Lexists(*file, "results", H5P_DEFAULT) <= 0)
+        return FAIL(STATUS_INPUT, "%s is not a ppipe result; `ppipe init` makes a config for such a file",
+                    path);
+    return scalar_compare(format, scalar_int(RESULT_FORMAT)) != ORDER_GREATER
+               ? STATUS_OK
+               : FAIL(STATUS_INPUT, "%s has result format %s, and this ppipe reads up to %d", path,
+                      scalar_text(format, TYPE_F64).text, RESULT_FORMAT);
+}
+
+typedef struct {
+    Arena *arena;
+    Names names;
+} Listing;
+
+static herr_t add_member(hid_t group, const char *name, const H5L_info_t *link, void *context) {
+    Listing *listing = context;
+    (void)group;
+    if (link->type == H5L_TYPE_HARD)
+        PUSH(listing->arena, listing->names, arena_format(listing->arena, "%s", name));
+    return 0;
+}
+
+Names stored_members(Arena *arena, hid_t group) {
+    Listing listing = {arena};
+    if (H5Literate(group, H5_INDEX_CRT_ORDER, H5_ITER_INC, NULL, add_member, &listing) < 0 &&
+        !listing.names.count)
+        H5Literate(group, H5_INDEX_NAME, H5_ITER_INC, NULL, add_member, &listing);
+    return listing.names;
+}
+
+static herr_t add_attribute(hid_t object, const char *name, const H5A_info_t *info, void *context) {
+    Listing *listing = context;
+    (void)object, (void)info;
+    PUSH(listing->arena, listing->names, arena_format(listing->arena, "%s", name));
+    return 0;
+}
+
+Names stored_attributes(Arena *arena, hid_t object) {
+    Listing listing = {arena};
+    H5Aiterate2(object, H5_INDEX_NAME, H5_ITER_INC, NULL, add_attribute, &listing);
+    return listing.names;
+}
+
+static bool is_attribute(const Stored *stored) {
+    return H5Iget_type(stored->id) == H5I_ATTR;
+}
+
+static Stored describe(hid_t id) {
+    Stored stored = {id};
+    if (id < 0)
+        return stored;
+    SCOPED hid_t type = is_attribute(&stored) ? H5Aget_type(id) : H5Dget_type(id);
+    SCOPED hid_t space = is_attribute(&stored) ? H5Aget_space(id) : H5Dget_space(id);
+    bool has_shape = h5_shape(space, &stored.shape);
+    stored.is_numeric = has_shape && h5_element_type(type, &stored.type);
+    stored.is_text = has_shape && H5Tis_variable_str(type) > 0 && shape_count(&stored.shape) <= INT32_MAX / 8;
+    stored.is_scale = !is_attribute(&stored) && H5Aexists(id, "CLASS") > 0;
+    return stored;
+}
+
+Stored stored_dataset(hid_t group, const char *name) {
+    return describe(H5Dopen2(group, name, H5P_DEFAULT));
+}
+
+Stored stored_attribute(hid_t object, const char *name) {
+    return describe(H5Aopen(object, name, H5P_DEFAULT));
+}
+
+void stored_close(const Stored *stored) {
+    h5_close(stored->id);
+}
+
+static bool read_all(const Stored *stored, hid_t type, void *data) {
+    return (is_attribute(stored) ? H5Aread(stored->id, type, data)
+                                 : H5Dread(stored->id, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, data)) >= 0;
+}
+
+Scalar stored_scalar(const Stored *stored) {
+    _Alignas(8) char bytes[8];
+    return stored->is_numeric && shape_count(&stored->shape) == 1 &&
+                   read_all(stored, h5_native_type(stored->type), bytes)
+               ? scalar_load(stored->type, bytes, 0)
+               : scalar_real(NAN);
+}
+
+Scalar stored_number(hid_t group, const char *name) {
+    SCOPED_STORED Stored stored = stored_dataset(group, name);
+    return stored_scalar(&stored);
+}
+
+Scalar stored_count(hid_t object, const char *attribute) {
+    SCOPED_STORED Stored stored = stored_attribute(object, attribute);
+    return stored_scalar(&stored);
+}
+
+const char **stored_texts(Arena *arena, const Stored *stored) {
+    if (!stored->is_text)
+        return NULL;
+    SCOPED hid_t type = is_attribute(stored) ? H5Aget_type(stored->id) : H5Dget_type(stored->id);
+    char **texts = NEW_ARRAY(arena, char *, shape_count(&stored->shape));
+    if (!read_all(stored, type, texts))
+        return NULL;
+    for (int64_t k = 0; k < shape_count(&stored->shape); k++) {
+        char *own = texts[k];
+        texts[k] = arena_format(arena, "%s", own ? own : "");
+        H5free_memory(own);
+    }
+    return (const char **)texts;
+}
+
+// Takes whole trailing axes while they fit, and part of the next.
+static void next_box(Slabs *slabs, int64_t most) {
+    const Shape *whole = &slabs->stored->shape;
+    int64_t rest = slabs->first;
+    bool is_open = true;
+    slabs->box.shape.rank = whole->rank;
+    slabs->count = 1;
+    for (int a = whole->rank - 1; a >= 0; rest /= whole->extent[a--]) {
+        slabs->box.origin[a] = rest % whole->extent[a];
+        slabs->box.shape.extent[a] =
+            is_open ? min64(whole->extent[a] - slabs->box.origin[a], most / slabs->count) : 1;
+        slabs->count *= slabs->box.shape.extent[a];
+        is_open = slabs->box.shape.extent[a] == whole->extent[a] && is_open;
+    }
+}
+
+bool slabs_next(Slabs *slabs) {
+    const Stored *stored = slabs->stored;
+    int64_t total = shape_count(&stored->shape), most = is_attribute(stored) ? total : min64(total, MIB);
+    slabs->first += slabs->count;
+    if (slabs->first >= total)
+        return false;
+    next_box(slabs, most);
+    slabs->buffer =
+        slabs->buffer ? slabs->buffer : must_realloc(NULL, (size_t)(most * type_size(stored->type)));
+    if (slabs->count == total) {
+        slabs->has_failed = !read_all(stored, h5_native_type(stored->type), slabs->buffer);
+        return !slabs->has_failed;
+    }
+    hsize_t start[MAX_RANK], count[MAX_RANK];
+    for (int a = 0; a < stored->shape.rank; a++)
+        start[a] = (hsize_t)slabs->box.origin[a], count[a] = (hsize_t)slabs->box.shape.extent[a];
+    SCOPED hid_t space = H5Dget_space(stored->id);
+    SCOPED hid_t memory = h5_space(&slabs->box.shape);
+    slabs->has_failed =
+        H5Sselect_hyperslab(space, H5S_SELECT_SET, start, NULL, count, NULL) < 0 ||
+        H5Dread(stored->id, h5_native_type(stored->type), memory, space, H5P_DEFAULT, slabs->buffer) < 0;
+    return !slabs->has_failed;
+}
+
+bool stored_sample(const Stored *stored, const int64_t *positions, int64_t count, double *values) {
+    int rank = stored->shape.rank;
+    hsize_t *points = must_realloc(NULL, (size_t)(count * rank) * sizeof *points);
+    for (int64_t k = 0; k < count; k++)
+        for (int64_t a = rank - 1, rest = positions[k]; a >= 0; rest /= stored->shape.extent[a--])
+            points[k * rank + a] = (hsize_t)(rest % stored->shape.extent[a]);
+    SCOPED hid_t space = H5Dget_space(stored->id);
+    SCOPED hid_t memory = h5_space(&(Shape){1, {count}});
+    bool good = H5Sselect_elements(space, H5S_SELECT_SET, (size_t)count, points) >= 0 &&
+                H5Dread(stored->id, H5T_NATIVE_DOUBLE, memory, space, H5P_DEFAULT, values) >= 0;
+    free(points);
+    return good;
+}

@@ -1,0 +1,49 @@
+#include "pipeline/write/uhi.h"
+
+#include "pipeline/write/objects.h"
+
+// Its readers take every attribute for a field of the axis, so there can be no others.
+static bool write_axis(hid_t parent, const char *name, const Result *edges, bool has_flow) {
+    SCOPED hid_t axis = put_group(parent, name);
+    const double *values = edges->data;
+    int64_t bins = edges->shape.extent[0] - 1;
+    bool is_regular = edges->spacing == EDGES_LINEAR && isfinite(values[bins] - values[0]);
+    return tag_text(axis, "type", is_regular ? "regular" : "variable") &&
+           (is_regular ? tag_real(axis, "lower", values[0]) && tag_real(axis, "upper", values[bins]) &&
+                             tag_integer(axis, "bins", bins)
+                       : put_array(axis, "edges", TYPE_F64, &edges->shape, values)) &&
+           tag_boolean(axis, "underflow", has_flow) && tag_boolean(axis, "overflow", has_flow) &&
+           tag_boolean(axis, "circular", false);
+}
+
+// A 2-D histogram has one number for all that is outside, so it gets no flow bins.
+static bool write_storage(hid_t uhi, const Result *counts) {
+    SCOPED hid_t storage = put_group(uhi, "storage");
+    if (!tag_text(storage, "type", counts->type == TYPE_F64 ? "double" : "int"))
+        return false;
+    if (counts->shape.rank == 2)
+        return put_array(storage, "values", counts->type, &counts->shape, counts->data);
+    int64_t bins = counts->shape.extent[0];
+    hid_t values =
+        put_dataset(storage, "values", h5_native_type(counts->type), &(Shape){1, {bins + 2}}, NULL);
+    bool good = put_run(values, counts->type, 0, 1, stage_result(counts->stage, "underflow")->data) &&
+                put_run(values, counts->type, 1, bins, counts->data) &&
+                put_run(values, counts->type, bins + 1, 1, stage_result(counts->stage, "overflow")->data);
+    return close_dataset(values) && good;
+}
+
+bool uhi_write(hid_t parent, const Result *counts) {
+    SCOPED hid_t uhi = put_group(parent, "uhi");
+    SCOPED hid_t axes = put_group(uhi, "ref_axes");
+    hobj_ref_t references[2];
+    int rank = counts->shape.rank;
+    for (int a = 0; a < rank; a++) {
+        Phrase name = phrase("axis_%d", a);
+        if (!write_axis(axes, name.text, counts->edges[a], rank == 1) ||
+            !went_well(H5Rcreate(&references[a], axes, name.text, H5R_OBJECT, -1)))
+            return false;
+    }
+    return tag_integer(uhi, "uhi_schema", 1) &&
+           close_dataset(put_dataset(uhi, "axes", H5T_STD_REF_OBJ, &(Shape){1, {rank}}, references)) &&
+           write_storage(uhi, counts);
+}

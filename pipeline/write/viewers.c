@@ -1,0 +1,180 @@
+#include "pipeline/write/viewers.h"
+
+#include <ctype.h>
+
+#include "pipeline/read/coordinates.h"
+#include "pipeline/write/objects.h"
+#include "pipeline/write/uhi.h"
+#include "stages/lineage.h"
+
+// A scale in a stage's group. It holds an input's coordinates, or the centres of bins, or only a length.
+typedef struct {
+    const Coordinate *coordinate;
+    const Result *edges;
+    int64_t length;
+    int axis;
+    const char *name;
+} Dimension;
+
+typedef struct {
+    Arena arena;
+    Graph *graph;
+    const Inputs *inputs;
+    Table coordinates;
+    hid_t group;                  // of the stage at hand,
+    VECTOR(Dimension) dimensions; // and its scales so far
+} Labeller;
+
+static const void *find_coordinate(void *context, const InputInfo *input, int axis) {
+    Labeller *labeller = context;
+    uintptr_t key[] = {(uintptr_t)input, (uintptr_t)axis};
+    const Coordinate **known = table_get(&labeller->coordinates, key, sizeof key);
+    if (!known) {
+        known = NEW(&labeller->arena, const Coordinate *);
+        *known = coordinate_read(&labeller->arena, labeller->inputs, input, axis);
+        table_put(&labeller->arena, &labeller->coordinates, key, sizeof key, known);
+    }
+    return *known;
+}
+
+// One that netCDF accepts, and that the group does not have yet.
+static const char *free_name(Labeller *labeller, const char *wanted) {
+    char *name = arena_format(&labeller->arena, "%.100s", wanted);
+    for (char *at = name; *at; at++)
+        *at = (char)(isalnum((unsigned char)*at) || (at > name && strchr("-.", *at)) ? *at : '_');
+    while (H5Lexists(labeller->group, name, H5P_DEFAULT) > 0)
+        name = arena_format(&labeller->arena, "%s_", name);
+    return name;
+}
+
+static bool write_centers(hid_t dataset, const Result *edges) {
+    double centers[4096];
+    for (int64_t first = 0, bins = edges->shape.extent[0] - 1; first < bins; first += COUNT_OF(centers)) {
+        const double *low = (const double *)edges->data + first;
+        int64_t count = min64(COUNT_OF(centers), bins - first);
+        for (int64_t i = 0; i < count; i++) {
+            double center =
+                edges->spacing == EDGES_LOG ? sqrt(low[i]) * sqrt(low[i + 1]) : low[i] / 2 + low[i + 1] / 2;
+            centers[i] = isnan(center) ? 0 : center; // a bin from -inf to inf
+        }
+        if (!put_run(dataset, TYPE_F64, first, count, centers))
+            return false;
+    }
+    return true;
+}
+
+// `units` follow an input as the same text, by address.
+static bool tag_calendar(const Labeller *labeller, hid_t dataset, const char *units) {
+    for (int k = 0; units && k < labeller->inputs->count; k++) {
+        const InputInfo *input = &labeller->inputs->infos[k];
+        if (input->units == units && input->calendar)
+            return tag_text(dataset, "calendar", input->calendar);
+    }
+    return true;
+}
+
+static bool has_values(const Dimension *dimension) {
+    return dimension->edges || (dimension->coordinate && dimension->coordinate->values);
+}
+
+static bool write_scale(const Labeller *labeller, const Dimension *dimension) {
+    const Coordinate *coordinate = dimension->coordinate;
+    const Result *edges = dimension->edges;
+    Shape shape = {1, {dimension->length}};
+    hid_t scale = !has_values(dimension)
+                      ? put_bare_dataset(labeller->group, dimension->name, dimension->length)
+                  : edges ? put_dataset(labeller->group, dimension->name, H5T_NATIVE_DOUBLE, &shape, NULL)
+                          : put_dataset(labeller->group, dimension->name, h5_native_type(coordinate->type),
+                                        &shape, coordinate->values);
+    bool good = went_well(
+        H5DSset_scale(scale, has_values(dimension)
+                                 ? dimension->name
+                                 : phrase("%s%10lld", H5_BARE_DIMENSION, (long long)dimension->length).text));
+    if (edges)
+        good = good && write_centers(scale, edges) &&
+               (!edges->units || tag_text(scale, "units", edges->units)) &&
+               tag_calendar(labeller, scale, edges->units);
+    for (int k = 0; coordinate && coordinate->values && k < N_COORDINATE_LABELS; k++)
+        good =
+            good && (!coordinate->labels[k] || tag_text(scale, coordinate_labels[k], coordinate->labels[k]));
+    return close_dataset(scale) && good;
+}
+
+// The datasets of a group share a scale where they have the same thing on the same axis.
+static bool find_dimension(Labeller *labeller, const Result *result, int axis, Dimension *found) {
+    *found = (Dimension){lineage_trace(labeller->graph, result, axis, find_coordinate, labeller),
+                         axis < COUNT_OF(result->edges) ? result->edges[axis] : NULL,
+                         result->shape.extent[axis], axis};
+    int n_plain = 0;
+    EACH (known, labeller->dimensions) {
+        n_plain += !known->coordinate && !known->edges;
+        if (known->coordinate == found->coordinate && known->edges == found->edges &&
+            known->length == found->length && known->axis == axis) {
+            *found = *known;
+            return true;
+        }
+    }
+    found->name =
+        free_name(labeller, found->coordinate ? found->coordinate->name
+                            : found->edges    ? phrase("centers%s", found->edges->name + strlen("edges")).text
+                                              : phrase("dim_%d", n_plain).text);
+    PUSH(&labeller->arena, labeller->dimensions, *found);
+    return write_scale(labeller, found);
+}
+
+// Gives each axis's name as NXdata's @axes has it.
+static bool attach_scales(Labeller *labeller, const Result *result, const char **axes) {
+    SCOPED hid_t dataset = H5Dopen2(labeller->group, result->name, H5P_DEFAULT);
+    for (int a = 0; a < result->shape.rank; a++) {
+        Dimension dimension;
+        if (!find_dimension(labeller, result, a, &dimension))
+            return false;
+        SCOPED hid_t scale = H5Dopen2(labeller->group, dimension.name, H5P_DEFAULT);
+        if (!went_well(H5DSattach_scale(dataset, scale, (unsigned)a)))
+            return false;
+        axes[a] = result->positions ? result->positions->name : has_values(&dimension) ? dimension.name : ".";
+    }
+    return tag_calendar(labeller, dataset, result->units);
+}
+
+// What a viewer should plot: the first array that is not a list of positions, if there is one. Viewers fail
+// on a scalar.
+static const Result *signal_of(const Stage *stage) {
+    const Result *signal = NULL;
+    for (const Result *result = stage->results + stage->n_results - 1; result >= stage->results; result--)
+        if (result->shape.rank && (!signal || !strstr(result->name, "indices")))
+            signal = result;
+    return signal;
+}
+
+static bool label_stage(Labeller *labeller, const Stage *stage) {
+    bool good =
+        !stage->n_results || !stage->results[0].edges[0] || uhi_write(labeller->group, &stage->results[0]);
+    labeller->dimensions.count = 0;
+    for (const Result *result = stage->results; good && result < stage->results + stage->n_results;
+         result++) {
+        const char *axes[MAX_RANK];
+        good = attach_scales(labeller, result, axes);
+        if (good && result == signal_of(stage))
+            good = tag_text(labeller->group, "NX_class", "NXdata") &&
+                   tag_text(labeller->group, "signal", result->name) &&
+                   tag_texts(labeller->group, "axes", &(Shape){1, {result->shape.rank}}, axes);
+    }
+    return good;
+}
+
+bool viewers_write(hid_t file, Graph *graph, const Inputs *inputs) {
+    SCOPED hid_t results = H5Gopen2(file, "results", H5P_DEFAULT);
+    Labeller labeller = {.graph = graph, .inputs = inputs};
+    const Stage *shown = NULL;
+    bool good = true;
+    EACH (stage, graph->stages) {
+        if ((*stage)->is_helper)
+            continue;
+        SCOPED hid_t group = labeller.group = H5Gopen2(results, (*stage)->name, H5P_DEFAULT);
+        good = good && label_stage(&labeller, *stage);
+        shown = shown || !signal_of(*stage) ? shown : *stage;
+    }
+    arena_free(&labeller.arena);
+    return good && (!shown || tag_text(results, "default", shown->name));
+}

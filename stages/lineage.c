@@ -1,0 +1,33 @@
+#include "stages/lineage.h"
+
+// Depth first, and first operands first.
+const void *lineage_trace(Graph *graph, const Result *result, int axis, AxisTaker take, void *context) {
+    Arena arena = {0};
+    VECTOR(NodeAxis) stack = {0};
+    const void *taken = NULL;
+    int walk = graph_begin_walk(graph);
+    if (result->lineage)
+        PUSH(&arena, stack, result->lineage[axis]);
+    while (stack.count && !taken) {
+        NodeAxis at = stack.items[--stack.count];
+        Node *node = at.node;
+        // An axis of one element that was broadcast says nothing of the longer one.
+        if (node->visit == walk ||
+            graph_shape(graph, node->shape).extent[at.axis] != result->shape.extent[axis])
+            continue;
+        node->visit = walk;
+        if (node->kind == NODE_RESULT && node->result->lineage)
+            PUSH(&arena, stack, node->result->lineage[at.axis]);
+        for (int a = 0; node->kind == NODE_INPUT && a < node->input->source->shape.rank; a++)
+            if (node->input->view.axis[a].from == at.axis)
+                taken = take(context, node->input, a);
+        for (int a = 0; node->kind == NODE_VIEW && a < node->view->rank; a++)
+            if (node->view->axis[a].from == at.axis)
+                PUSH(&arena, stack, (NodeAxis){node->in[0], a});
+        for (int k = COUNT_OF(node->in) - 1; node->kind != NODE_VIEW && k >= 0; k--)
+            if (node->in[k])
+                PUSH(&arena, stack, (NodeAxis){node->in[k], at.axis});
+    }
+    arena_free(&arena);
+    return taken;
+}

@@ -1,0 +1,66 @@
+"""Runs the manual's examples, and checks that it names every key."""
+
+import os
+import re
+import subprocess
+import sys
+
+import pytest
+from harness import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page):
+    return re.findall(r"^```(yaml|console|python)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+def assert_output(said, shown):
+    """In the manual, ... stands for anything."""
+    pattern = ".*".join(re.escape(part.strip("\n")) for part in shown.split("..."))
+    assert re.fullmatch(pattern, said.strip("\n"), re.DOTALL), said
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
+def test_examples(page, build, tmp_path, needs):
+    """A page's blocks run in order, in one folder. YAML that starts with a file's name is saved as that and run."""
+    for name in "sample_data", "configs":
+        subprocess.run(["cp", "-r", ROOT / name, tmp_path], check=True)
+    env = {**os.environ, "PATH": f"{build}:{os.environ['PATH']}", "LC_ALL": "C.UTF-8", "MPLBACKEND": "Agg"}
+
+    def call(*words):
+        done = subprocess.run(words, cwd=tmp_path, env=env, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    for language, text in blocks(page):
+        if language == "yaml":
+            name = re.match(r"# (\S+\.yaml)\n", text)[1]
+            (tmp_path / name).write_text(text)
+            call("ppipe", "run", name)
+        elif language == "python":
+            for module in re.findall(r"^import (\S+)", text, re.MULTILINE):
+                needs(module)
+            call(sys.executable, "-c", text)
+        for command, shown in re.findall(
+            r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", text if language == "console" else "", re.MULTILINE
+        ):
+            assert_output(call("bash", "-ec", command), shown or "...")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links(page):
+    for target in re.findall(r"\]\(([^)#]+)", page.read_text()):
+        assert (page.parent / target).exists()
+
+
+def test_every_key_and_option_is_in_the_manual(ppipe):
+    usage = ppipe.call("--help").stdout
+    ops = re.findall(r"^  (\S+)", usage.split("stages:\n")[1], re.MULTILINE)
+    for page, topics in {"stages.md": ops, "config.md": ["inputs", "run"]}.items():
+        text = (ROOT / "docs" / page).read_text()
+        for topic in topics:
+            for key in [topic, *re.findall(r"^  ([a-z]\S*)", ppipe.call("help", topic).stdout, re.MULTILINE)]:
+                assert f"`{key}" in text, f"{page}: {key}"
+    man_page = (ROOT / "packaging/ppipe.1").read_text().replace("\\-", "-")
+    assert all(word in man_page for word in [*ops, *re.findall(r"--\w+", usage)])

@@ -1,0 +1,100 @@
+"""Installs as an admin would, away from the checkout, and runs the main job."""
+
+import os
+import shutil
+import subprocess
+
+import pytest
+from harness import ROOT, Results, assert_same_bits
+
+pytestmark = pytest.mark.packaging
+
+
+def call(*words, **options):
+    done = subprocess.run(list(map(str, words)), capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def assert_installed(ppipe, prefix):
+    expected = ppipe.only("cpu").run(ROOT / "configs/quickstart.yaml")
+    call(
+        prefix / "bin/ppipe",
+        "run",
+        prefix / "share/ppipe/configs/quickstart.yaml",
+        "-o",
+        "own.h5",
+        cwd=ppipe.folder,
+    )
+    assert_same_bits(Results(ppipe.folder / "own.h5"), expected)
+    for name in [
+        "man/man1/ppipe.1",
+        "bash-completion/completions/ppipe",
+        "ppipe/configs/slurm/requeue.sbatch",
+        "doc/ppipe/docs/config.md",
+    ]:
+        assert (prefix / "share" / name).is_file()
+
+
+def test_the_archive(ppipe, build):
+    call("cpack", "-G", "TGZ", "--config", build / "CPackConfig.cmake", cwd=ppipe.folder)
+    (archive,) = ppipe.folder.glob("*.tar.gz")
+    call("tar", "-xf", archive, cwd=ppipe.folder)
+    assert_installed(ppipe, ppipe.folder / archive.name.removesuffix(".tar.gz"))
+
+
+def test_the_debian_package(ppipe, build, unavailable):
+    if not shutil.which("dpkg-shlibdeps"):
+        unavailable("this system does not make Debian packages")
+    call("cpack", "-G", "DEB", "--config", build / "CPackConfig.cmake", cwd=ppipe.folder)
+    (package,) = ppipe.folder.glob("*.deb")
+    depends = call("dpkg-deb", "--field", package, "Depends")
+    assert "libhdf5" in depends and "libyaml" in depends and "cuda" not in depends
+    call("dpkg-deb", "--extract", package, ppipe.folder / "root")
+    assert_installed(ppipe, ppipe.folder / "root/usr")
+
+
+def test_a_build_from_a_git_url(ppipe):
+    """Of what is committed, without CUDA or MPI."""
+    if not (ROOT / ".git").exists():
+        pytest.skip("this is not a git checkout")
+    source, build, prefix = (ppipe.folder / name for name in ["source", "build", "prefix"])
+    call("git", "clone", "--depth=1", ROOT.as_uri(), source)
+    call("cmake", "-S", source, "-B", build, "-DPPIPE_CUDA=OFF", "-DPPIPE_MPI=OFF")
+    call("cmake", "--build", build, "-j", len(os.sched_getaffinity(0)))
+    call("cmake", "--install", build, "--prefix", prefix)
+    shutil.rmtree(source)
+    shutil.rmtree(build)
+    assert_installed(ppipe, prefix)
+    done = subprocess.run(
+        [prefix / "bin/ppipe", "run", "job.yaml"],
+        env={**os.environ, "PMI_SIZE": "2"},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 2 and "built without MPI" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("words", "offered"),
+    [
+        ("ppipe ''", "run check init show verify help --version --help"),
+        ("ppipe run --th", "--threads"),
+        ("ppipe show -", "--json --help"),
+        ("ppipe run --device g", "gpu"),
+        ("ppipe help pre", "prefix-max prefix-min"),
+        ("ppipe run job", ""),
+    ],
+)
+def test_completion(build, words, offered):
+    script = f'. "$0"; COMP_WORDS=({words}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1)); _ppipe; echo "${{COMPREPLY[@]}}"'
+    assert (
+        call(
+            "bash",
+            "-c",
+            script,
+            ROOT / "packaging/completion.bash",
+            env={**os.environ, "PATH": f"{build}:{os.environ['PATH']}"},
+        ).strip()
+        == offered
+    )
