@@ -23,7 +23,7 @@ def assert_output(said, shown):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
 def test_examples(page, build, tmp_path, needs):
-    """A page's blocks run in order, in one folder. YAML that starts with a file's name is saved as that and run."""
+    """A page's blocks run in order, in one folder. YAML is saved as its first line says, and run."""
     for name in "sample_data", "configs":
         subprocess.run(["cp", "-r", ROOT / name, tmp_path], check=True)
     env = {**os.environ, "PATH": f"{build}:{os.environ['PATH']}", "LC_ALL": "C.UTF-8", "MPLBACKEND": "Agg"}

@@ -87,7 +87,7 @@ def test_a_build_from_a_git_url(ppipe):
     ],
 )
 def test_completion(build, words, offered):
-    script = f'. "$0"; COMP_WORDS=({words}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1)); _ppipe; echo "${{COMPREPLY[@]}}"'
+    script = f'. "$0"; COMP_WORDS=({words}); COMP_CWORD={words.count(" ")}; _ppipe; echo "${{COMPREPLY[@]}}"'
     assert (
         call(
             "bash",
