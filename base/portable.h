@@ -56,6 +56,3 @@ RULE int64_t size_mul(int64_t a, int64_t b) {
 RULE int64_t size_add(int64_t a, int64_t b) {
     return a > INT64_MAX - b ? INT64_MAX : a + b;
 }
-
-#include <stdlib.h>                                                                      // TEMPORARY
-#define KNOB(name, fallback) (getenv("K_" name) ? atoll(getenv("K_" name)) : (fallback)) // TEMPORARY

@@ -9,7 +9,7 @@
 enum { MAX_BIT_BLOCK_BYTES = 48 * 1024, MAX_PLACED_RANK = 6 }; // the first is what shared memory always holds
 
 // In bytes a second, measured on an H200. nvCOMP gives each chunk one warp.
-#define WARP_INFLATE_RATE 16e6
+#define WARP_INFLATE_RATE 20e6
 
 // One LZ4 block of a bitshuffled chunk (see codecs/bitshuffle.c).
 typedef struct {

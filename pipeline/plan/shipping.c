@@ -3,8 +3,8 @@
 #include "kernels/decode.h"
 
 // Measured on an H200 node with shuffled uint16 (docs/performance.md), in bytes a second and in seconds.
-static const double CORE_INFLATE_RATE = 0.36e9, CORE_READ_RATE = 12e9, GPU_INFLATE_RATE = 30e9;
-static const double INFLATER_START_SECONDS = 0.08;
+static const double CORE_INFLATE_RATE = 0.33e9, CORE_READ_RATE = 6e9, GPU_INFLATE_RATE = 22e9;
+static const double INFLATER_START_SECONDS = 0.02;
 static const int64_t INFLATING_BYTES = 8 * GIB; // under way at once, over all workers
 
 // Bitshuffle+LZ4 pays as soon as it outweighs setting up. Its tiles are large, to spread the cost of
@@ -12,9 +12,7 @@ static const int64_t INFLATING_BYTES = 8 * GIB; // under way at once, over all w
 static const int64_t LEAST_BITSHUFFLED_BYTES = 64 * MIB, BITSHUFFLED_TILE_BYTES = 128 * MIB;
 
 static int64_t inflating_tile_bytes(const Resources *resources) {
-    return min64(GIB,
-                 min64(KNOB("INFLATING", 8192) * MIB + 0 * INFLATING_BYTES, resources->device_bytes / 8) /
-                     resources->threads);
+    return min64(GIB, min64(INFLATING_BYTES, resources->device_bytes / 8) / resources->threads);
 }
 
 static bool inflating_pays(const SourceInfo *source, int64_t size_bytes, const Resources *resources) {

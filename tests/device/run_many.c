@@ -10,10 +10,7 @@ int main(void) {
         int count = 0;
         for (char *word = strtok_r(line, " \n", &rest); word && count < COUNT_OF(words);
              word = strtok_r(NULL, " \n", &rest))
-            if (strncmp(word, "K_", 2) == 0)
-                putenv(strdup(word));
-            else // TEMPORARY
-                words[count++] = word;
+            words[count++] = word;
         Arena arena = {0};
         Status status = dispatch(&arena, count, words);
         printf("%d %s\n", status, status == STATUS_OK ? "" : failure_text());
