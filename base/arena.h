@@ -34,8 +34,10 @@ __attribute__((returns_nonnull)) void *must_realloc(void *data, size_t size_byte
          vector_grow(arena, (vector).items, (vector).count, &(vector).capacity, sizeof *(vector).items),     \
      (vector).items[(vector).count] = (__VA_ARGS__), (void)(vector).count++)
 // Visits a pointer to each item.
+// NOLINTBEGIN(bugprone-macro-parentheses): `item` is a name to declare
 #define EACH(item, vector)                                                                                   \
     for (__typeof__(*(vector).items) *item = (vector).items; item && item < (vector).items + (vector).count; \
          item++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 void *vector_grow(Arena *arena, void *items, int count, int *capacity, size_t item_bytes);

@@ -1,6 +1,7 @@
 // Annotations for headers that both the C compiler and nvcc read.
 #pragma once
 
+#include <assert.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>

@@ -41,7 +41,7 @@ Phrase seconds_text(double seconds) {
 }
 
 static char *extend(Text *text, size_t length) {
-    if (text->length + length >= text->capacity) {
+    if (!text->data || text->length + length >= text->capacity) {
         text->capacity = 2 * (text->length + length) + 64;
         text->data = must_realloc(text->data, text->capacity);
     }

@@ -20,11 +20,12 @@ typedef enum {
 } ElemType;
 
 // X(tag, C type), for writing a switch over the types once.
-#define EACH_TYPE(X)                                                                                         \
-    X(TYPE_I8, int8_t)                                                                                       \
-    X(TYPE_I16, int16_t)                                                                                     \
-    X(TYPE_I32, int32_t) X(TYPE_I64, int64_t) X(TYPE_U8, uint8_t) X(TYPE_U16, uint16_t)                      \
-        X(TYPE_U32, uint32_t) X(TYPE_U64, uint64_t) X(TYPE_F32, float) X(TYPE_F64, double)
+// clang-format off
+#define EACH_TYPE(X)                                                                      \
+    X(TYPE_I8, int8_t) X(TYPE_I16, int16_t) X(TYPE_I32, int32_t) X(TYPE_I64, int64_t)     \
+    X(TYPE_U8, uint8_t) X(TYPE_U16, uint16_t) X(TYPE_U32, uint32_t) X(TYPE_U64, uint64_t) \
+    X(TYPE_F32, float) X(TYPE_F64, double)
+// clang-format on
 
 RULE bool type_is_float(ElemType type) {
     return type >= TYPE_F32;

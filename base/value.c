@@ -51,6 +51,7 @@ Status value_unique(Arena *arena, const Value *map, bool keywords, Value **uniqu
             table_put(arena, &seen, key, length, arena_copy(arena, &(*unique)->entries.count, sizeof(int)));
             PUSH(arena, (*unique)->entries, *entry);
         } else if (!entry->inherited) {
+            assert((*unique)->entries.items);
             Entry *earlier = &(*unique)->entries.items[*position];
             if (!earlier->inherited)
                 return FAIL_AT(STATUS_CONFIG, entry->key->at, "duplicate key \"%s\"; it is also on line %d",

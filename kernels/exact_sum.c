@@ -22,7 +22,7 @@ double sum_to_real(const SumPlanes *sums, int first, int last, int64_t index) {
         return plus && minus ? NAN : plus ? INFINITY : -INFINITY;
     if (first > last)
         return 0;
-    uint32_t digits[N_LIMBS + 2];
+    uint32_t digits[N_LIMBS + 2] = {0};
     int sign = 1;
     while (!to_digits(sums, first, last, index, sign, digits))
         sign = -sign;

@@ -83,7 +83,7 @@ static Status bind_axes(Stage *stage) {
                            stage->owner, axis->number.i, shape_text(&stage->shape).text);
         chosen |= (uint64_t)1 << (axis->number.i + (axis->number.i < 0 ? rank : 0));
     }
-    if (!chosen)
+    if (!axes || !chosen)
         return STATUS_OK;
     stage->axis_first = __builtin_ctzll(chosen);
     if (stage->axis_count > rank || chosen >> stage->axis_first != ((uint64_t)1 << stage->axis_count) - 1)

@@ -5,10 +5,11 @@ enum { PIECE_BYTES = 64 * 1024 };
 // What nobody has filled is 0 in the elements and 1 in the mask.
 static Status move_filled(uint8_t *bytes, int64_t size_bytes, bool is_mask, Stream *stream) {
     uint8_t other[PIECE_BYTES];
+    bool reads = stream->reads;
     for (int64_t done = 0; bytes && done < size_bytes; done += PIECE_BYTES) {
         int64_t length = min64(PIECE_BYTES, size_bytes - done);
-        TRY(stream_move(stream, stream->reads ? other : bytes + done, length));
-        for (int64_t i = 0; stream->reads && i < length; i++)
+        TRY(stream_move(stream, reads ? other : bytes + done, length));
+        for (int64_t i = 0; reads && i < length; i++)
             bytes[done + i] = is_mask ? bytes[done + i] & other[i] : bytes[done + i] | other[i];
     }
     return STATUS_OK;

@@ -154,6 +154,7 @@ static Status bind(Graph *graph, Stage *stage) {
     stage->n_operands += histogram->is_weighted;
 
     Shape shape = {.rank = histogram->n_axes}, scalar = {0};
+    assert(shape.rank == 1 || shape.rank == 2);
     for (int a = 0; a < shape.rank; a++) {
         TRY(bind_axis(graph, stage, a, &histogram->axes[a]));
         shape.extent[a] = histogram->axes[a].range.bins;

@@ -11,6 +11,7 @@ const void *lineage_trace(Graph *graph, const Result *result, int axis, AxisTake
     while (stack.count && !taken) {
         NodeAxis at = stack.items[--stack.count];
         Node *node = at.node;
+        assert(node);
         // An axis of one element that was broadcast says nothing of the longer one.
         if (node->visit == walk ||
             graph_shape(graph, node->shape).extent[at.axis] != result->shape.extent[axis])

@@ -1,8 +1,19 @@
 #include "stages/stage.h"
 
-#define EACH_STAGE(X)                                                                                        \
-    X(filter_count)                                                                                          \
-    X(max) X(min) X(histogram) X(prefix_max) X(prefix_min) X(skyline) X(sum) X(mean) X(compute) X(take)
+// clang-format off
+#define EACH_STAGE(X) \
+    X(filter_count) \
+    X(max) \
+    X(min) \
+    X(histogram) \
+    X(prefix_max) \
+    X(prefix_min) \
+    X(skyline) \
+    X(sum) \
+    X(mean) \
+    X(compute) \
+    X(take)
+// clang-format on
 
 #define DECLARE(name) extern const StageType stage_##name;
 EACH_STAGE(DECLARE)

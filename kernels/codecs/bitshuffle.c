@@ -45,6 +45,7 @@ static void unshuffle_bits(const uint8_t *in, int64_t count, int64_t width, uint
 
 bool bit_walk_start(BitWalk *walk, const Filter *filter, const uint8_t *in, int64_t in_bytes) {
     int64_t width = filter_value(filter, 2), block = filter_value(filter, 3);
+    assert(width > 0); // filter_is_built_in
     *walk = (BitWalk){in, in_bytes, filter_value(filter, 4) != 0, width, .out_bytes = in_bytes};
     if (walk->is_compressed) {
         if (in_bytes < 12 || in[0] >= 128)

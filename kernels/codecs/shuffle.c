@@ -20,7 +20,9 @@ void unshuffle(const uint8_t *in, int64_t count, int64_t width, uint8_t *out) {
 }
 
 Status undo_shuffle(Decoding *job) {
-    int64_t width = filter_value(job->filter, 0), count = job->in_bytes / width;
+    int64_t width = filter_value(job->filter, 0);
+    assert(width > 0); // filter_is_built_in
+    int64_t count = job->in_bytes / width;
     TRY(decoding_expect(job, (uint64_t)job->in_bytes));
     unshuffle(job->in, count, width, job->out);
     memcpy(job->out + count * width, job->in + count * width, (size_t)(job->in_bytes % width));

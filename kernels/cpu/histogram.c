@@ -53,10 +53,10 @@ static void TYPED(add_weights)(const HistogramArgs *args, int64_t first, int64_t
 
 // Narrow integers mostly span few values: count those, and bin each once. False if these span too many.
 static bool TYPED(count_by_value)(const HistogramArgs *args) {
-    const T *data = args->x.data;
-    const uint8_t *valid = args->x.valid;
     if (sizeof(T) > 2 || args->count > INT32_MAX)
         return false;
+    const T *data = args->x.data;
+    const uint8_t *valid = args->x.valid;
     BITS flip = TYPED(flip_bits)(true);
     int32_t low = (int32_t)TYPED(flipped)(TYPED(greatest)(data, valid, args->count, flip), flip);
     int32_t span = (int32_t)TYPED(greatest)(data, valid, args->count, 0) - low + 1, offsets[BLOCK];
@@ -114,6 +114,7 @@ static void tally_block(Tally *tally, bool is_first, int32_t *slots, int64_t cou
 }
 
 ALWAYS_INLINE int64_t tally_of(const Tally *tally, int32_t slot) {
+    // NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): tally_block has cleared it
     uint32_t total = tally->tables[0][slot];
     for (int k = 1; tally->n_tables > 1 && k < N_TABLES; k++)
         total += tally->tables[k][slot];

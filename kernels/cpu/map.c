@@ -127,8 +127,8 @@ static void in_reals(const MapArgs *args) {
                 out[i] = map_real(args->op, a[i], b[i]);
         }
         for (int64_t i = 0; args->type == TYPE_F32 && i < count; i++)
-            ((float *)args->out)[first + i] =
-                (float)out[i]; // NOLINT(clang-analyzer-core.uninitialized.Assign)
+            // NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): no comparison gives float32
+            ((float *)args->out)[first + i] = (float)out[i];
     }
 }
 
@@ -160,7 +160,7 @@ static void in_integers(const MapArgs *args) {
         }
         int64_t *out = args->type == TYPE_I64 ? (int64_t *)args->out + first : NULL;
         uint8_t *mask = (uint8_t *)args->out + first;
-        if (!out) {
+        if (args->type != TYPE_I64) {
             switch (args->op) {
                 COMPARISONS(mask)
             default: by_definition(args, first, first + count);

@@ -5,7 +5,8 @@ ALWAYS_INLINE T TYPED(from_scalar)(Scalar x) {
 }
 
 ALWAYS_INLINE bool TYPED(present)(const T *data, const uint8_t *valid, int64_t i) {
-    return (valid ? valid[i] : 1) & (data[i] == data[i]); // NOLINT(misc-redundant-expression): false for NaN
+    // NOLINTNEXTLINE(misc-redundant-expression,clang-diagnostic-tautological-compare): false for NaN
+    return (valid ? valid[i] : 1) & (data[i] == data[i]);
 }
 
 // What to XOR an element with to flip it (see kernels/extreme.h), and the XOR itself.

@@ -68,6 +68,7 @@ ALWAYS_INLINE void drop_dead(Block *block, int columns, bool wide) {
     }
     if (kept == block->count)
         return;
+    // NOLINTBEGIN(clang-analyzer-core.*): `alive` is 0 or 1, so `from` is set up to `kept`
     for (int64_t at = 0; at < columns * block->stride; at += block->stride)
         for (int64_t i = 0; i < kept; i++)
             if (wide)
@@ -76,6 +77,7 @@ ALWAYS_INLINE void drop_dead(Block *block, int columns, bool wide) {
                 block->keys.narrow[at + i] = block->keys.narrow[at + from[i]];
     for (int64_t i = 0; i < kept; i++)
         block->position[i] = block->position[from[i]];
+    // NOLINTEND(clang-analyzer-core.*)
     memset(block->alive, 1, (size_t)kept);
     block->count = kept;
 }

@@ -47,6 +47,7 @@ static void print_number(Scalar x) {
 
 // From `axis` on, taking the elements in order.
 static void print_nested(const Stored *stored, const void *data, int axis, int64_t *next) {
+    assert(data || axis < stored->shape.rank); // an empty array has no elements to reach
     if (axis == stored->shape.rank && stored->is_text) {
         print_text(((const char *const *)data)[(*next)++]);
     } else if (axis == stored->shape.rank) {

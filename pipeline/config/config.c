@@ -119,7 +119,9 @@ static Status find_stage_type(const Value *stage, const char *owner, const Stage
     }
     if (!op) {
         EACH (entry, stage->entries) {
-            Suggestion key = {.word = entry->key ? entry->key->text : "?"};
+            if (!entry->key)
+                continue;
+            Suggestion key = {.word = entry->key->text};
             suggestion_offer(&key, "op");
             if (key.best || strncmp(key.word, "op:", 3) == 0)
                 return FAIL_AT(STATUS_CONFIG, entry->key->at,

@@ -198,14 +198,12 @@ static Status fit(const Sizer *sizer, Layout *layout) {
         bool fits = layout->host_bytes <= resources->host_bytes && device_bytes <= resources->device_bytes;
         if (most > wanted && (!is_roomy || tiles_bytes > WHOLE_CHUNK_TOTAL_BYTES))
             most = sizer->costliest && sizer->costliest->is_shipped ? max64(wanted, most / 2) : wanted;
-        else if (!is_roomy && wanted > SMALL_TILE_BYTES)
+        else if (!is_roomy && wanted > (fits || layout->workers > 1 ? SMALL_TILE_BYTES : LEAST_TILE_BYTES))
             most = wanted /= 2;
         else if (fits)
             return STATUS_OK;
         else if (layout->workers > 1)
             workers = layout->workers / 2;
-        else if (wanted > LEAST_TILE_BYTES)
-            most = wanted /= 2;
         else if (layout->host_bytes > resources->host_bytes)
             return FAIL(STATUS_RESOURCE,
                         "the job needs %s of memory (%s of it for results), and `memory` is %s",

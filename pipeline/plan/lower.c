@@ -24,6 +24,7 @@ static Register *present(Emitter *emitter, const Lowered *x) {
 }
 
 static Register *truth(Emitter *emitter, Lowered *x) {
+    assert(x);
     if (!x->truth)
         x->truth = emit_and(emitter, x->valid, emit_nonzero(emitter, x->data));
     return x->truth;
@@ -72,6 +73,8 @@ static Lowered lower_choice(Emitter *emitter, const Node *node, Lowered *const *
 // Kept out of the recursion, so that its frames stay small.
 __attribute__((noinline)) static Lowered combine(Emitter *emitter, const Node *node, const View *view,
                                                  Lowered *const *in) {
+    assert(node->kind == NODE_LITERAL || node->kind == NODE_INPUT || node->kind == NODE_RESULT || in[0]);
+    assert(node->kind != NODE_CHOOSE || (in[1] && in[2]));
     Lowered x = {0};
     switch (node->kind) {
     case NODE_LITERAL:

@@ -80,6 +80,7 @@ static CachedChunk *new_entry(ChunkCache *cache) {
 
 static void retire(ChunkCache *cache, CachedChunk **link) {
     CachedChunk *entry = *link;
+    assert(entry);
     *link = entry->next;
     entry->next = cache->unused;
     cache->unused = entry;

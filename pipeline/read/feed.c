@@ -67,6 +67,7 @@ static bool next_chunk(const Store *store, const Selection *from, int64_t *origi
 static void piece_of_chunk(const Store *store, const Piece *piece, const int64_t *origin, Piece *local) {
     const Selection *from = &piece->from;
     local->from.shape.rank = from->shape.rank;
+    assert(from->shape.rank == store->chunk.rank);
     local->record_bytes = piece->record_bytes;
     int64_t offset = 0, first;
     for (int a = 0; a < from->shape.rank; a++) {

@@ -72,8 +72,8 @@ static Status add_conversion(Arena *arena, const Joiner *joiner, Member *member,
     if (strcmp(units ? units : "", info->units ? info->units : "") != 0)
         return disagree(joiner, store->label, "units", units ? units : "(none)",
                         info->units ? info->units : "(none)");
-    // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): the padding is zeroed, and a false difference is
-    // harmless
+    // The padding is zeroed, and a false difference is harmless.
+    // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison)
     if (!member->runs.count || memcmp(&member->runs.items[member->runs.count - 1].conversion, &run.conversion,
                                       sizeof run.conversion) != 0)
         PUSH(arena, member->runs, run);

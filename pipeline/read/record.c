@@ -28,14 +28,16 @@ static bool is_standard(hid_t type, Conversion *conversion) {
     }
     size_t size = H5Tget_size(type);
     H5T_order_t order = H5Tget_order(type);
+    bool has_plain_order = order == H5T_ORDER_LE || order == H5T_ORDER_BE || size == 1;
     conversion->swapped = size > 1 && (order == H5T_ORDER_BE) != is_big_endian_host();
-    if (order != H5T_ORDER_LE && order != H5T_ORDER_BE && size > 1)
-        return false;
     if (class != H5T_FLOAT) {
         conversion->stored = type_integer((int)min64((int64_t)size, 8),
                                           class == H5T_INTEGER && H5Tget_sign(type) == H5T_SGN_2);
-        return size == (size_t)type_size(conversion->stored) && H5Tget_precision(type) == 8 * size;
+        return has_plain_order && size == (size_t)type_size(conversion->stored) &&
+               H5Tget_precision(type) == 8 * size;
     }
+    if (!has_plain_order)
+        return false;
     conversion->half = half_format(type);
     conversion->stored = size == 8 ? TYPE_F64 : TYPE_F32;
     return conversion->half || H5Tequal(type, H5T_IEEE_F32LE) > 0 || H5Tequal(type, H5T_IEEE_F64LE) > 0 ||
@@ -161,7 +163,7 @@ static hid_t widened(hid_t type) {
     if (is_standard(type, &conversion))
         return H5Tcopy(type);
     if (H5Tget_class(type) == H5T_BITFIELD) // libhdf5 converts them only to one another
-        return H5Tcopy(bitfields[conversion.stored - TYPE_U8]);
+        return H5Tcopy(bitfields[__builtin_ctz((unsigned)type_size(conversion.stored))]);
     return H5Tcopy(H5Tget_class(type) == H5T_FLOAT ? H5T_NATIVE_DOUBLE : h5_native_type(conversion.stored));
 }
 
@@ -180,7 +182,7 @@ static hid_t subset(Arena *arena, hid_t type, const char *const *fields, int n_f
     const char **inner_fields = NEW_ARRAY(arena, const char *, n_fields);
     size_t size = 0;
     for (int k = 0; k < H5Tget_nmembers(type); k++) {
-        int n_inner = 0, member;
+        int n_inner = 0, member = -1;
         for (int f = 0; f < n_fields; f++) {
             inner_fields[n_inner] = fields[f];
             n_inner += take_member(type, &inner_fields[n_inner], &member) == STATUS_OK && member == k;

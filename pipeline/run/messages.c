@@ -68,7 +68,6 @@ static void post(int to, int tag, const void *data, int size_bytes) {
     letter->next = under_way;
     under_way = letter;
     n_sent[to]++;
-    // NOLINTNEXTLINE(clang-analyzer-optin.mpi.MPI-Checker): make_progress completes it
     MPI_Isend(memcpy(letter->data, data, (size_t)size_bytes), size_bytes, MPI_BYTE, to, tag, MPI_COMM_WORLD,
               &letter->request);
 }
@@ -151,8 +150,7 @@ Status messages_receive(int from, int channel, void *data, int size_bytes) {
             MPI_Cancel(&request);
         pause_briefly(tries);
     }
-    MPI_Test_cancelled(&status,
-                       &is_cancelled); // NOLINT(clang-analyzer-optin.mpi.MPI-Checker): MPI_Test completed it
+    MPI_Test_cancelled(&status, &is_cancelled);
     n_received += !is_cancelled;
     return unlock_with_status();
 }

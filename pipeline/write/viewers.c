@@ -81,11 +81,11 @@ static bool write_scale(const Labeller *labeller, const Dimension *dimension) {
     const Coordinate *coordinate = dimension->coordinate;
     const Result *edges = dimension->edges;
     Shape shape = {1, {dimension->length}};
-    hid_t scale = !has_values(dimension)
-                      ? put_bare_dataset(labeller->group, dimension->name, dimension->length)
-                  : edges ? put_dataset(labeller->group, dimension->name, H5T_NATIVE_DOUBLE, &shape, NULL)
-                          : put_dataset(labeller->group, dimension->name, h5_native_type(coordinate->type),
-                                        &shape, coordinate->values);
+    hid_t scale = edges ? put_dataset(labeller->group, dimension->name, H5T_NATIVE_DOUBLE, &shape, NULL)
+                  : coordinate && coordinate->values
+                      ? put_dataset(labeller->group, dimension->name, h5_native_type(coordinate->type),
+                                    &shape, coordinate->values)
+                      : put_bare_dataset(labeller->group, dimension->name, dimension->length);
     bool good = went_well(
         H5DSset_scale(scale, has_values(dimension)
                                  ? dimension->name
@@ -171,7 +171,8 @@ bool viewers_write(hid_t file, Graph *graph, const Inputs *inputs) {
     EACH (stage, graph->stages) {
         if ((*stage)->is_helper)
             continue;
-        SCOPED hid_t group = labeller.group = H5Gopen2(results, (*stage)->name, H5P_DEFAULT);
+        SCOPED hid_t group = H5Gopen2(results, (*stage)->name, H5P_DEFAULT);
+        labeller.group = group;
         good = good && label_stage(&labeller, *stage);
         shown = shown || !signal_of(*stage) ? shown : *stage;
     }

@@ -144,8 +144,9 @@ Status node_call(Graph *graph, const char *word, int n_operands, Node *const *gi
     const Function *function;
     TRY(find_function(word, n_operands, site, &function));
     Node *operands[3] = {given[0], given[n_operands > 1], given[n_operands - 1]};
+    assert(operands[0] && operands[1]);
     if (function->swaps)
-        operands[0] = given[1], operands[1] = given[0];
+        operands[0] = operands[1], operands[1] = given[0];
     // As in NumPy, so that x == 0.1 finds the float32 nearest to 0.1.
     for (int k = 0; function->kind == NODE_MAP && function->typing == GIVES_TRUTH && k < 2; k++)
         if (operands[k]->kind == NODE_LITERAL && operands[!k]->type == TYPE_F32)

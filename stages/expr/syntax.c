@@ -96,6 +96,7 @@ static Syntax *new_syntax(const Parser *parser, SyntaxKind kind, Site site, cons
 }
 
 static Status add_operand(Syntax *call, Syntax *operand) {
+    assert(operand);
     call->operands[call->n_operands++] = operand;
     call->depth = (int)max64(call->depth, operand->depth + 1);
     if (call->depth > MAX_DEPTH)
