@@ -37,7 +37,7 @@ def bitshuffle(bench: Bench) -> None:
 def deflate(bench: Bench) -> None:
     if "gpu" not in bench.devices:
         return
-    for chunks, cores in (64, 0), (256, 4), (512, 0), (1024, 0), (4096, 0), (8192, 0):
+    for chunks, cores in (64, 0), (256, 0), (256, 4), (512, 0), (1024, 0), (4096, 0):
         count = max(1, int(chunks * bench.scale))
         path = data.gzip_frames(bench.folder / f"gzip_{count}.h5", count)
         sides: dict[str, Timing] = {

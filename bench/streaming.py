@@ -82,14 +82,10 @@ def plain(bench: Bench) -> None:
 
 
 def gzip(bench: Bench) -> None:
-    frames = int(1024 * bench.scale)
-    against_peers(
-        bench,
-        f"{2 * bench.scale:g} GiB shuffle+gzip uint16",
-        data.gzip_frames(bench.folder / f"gzip_{frames}.h5", frames),
-        120,
-        4096,
-    )
+    frames, label = int(1024 * bench.scale), f"{2 * bench.scale:g} GiB shuffle+gzip uint16"
+    path = data.gzip_frames(bench.folder / f"gzip_{frames}.h5", frames)
+    against_peers(bench, label, path, 120, 4096)
+    bench.report(f"{label}: a max alone, CPU", f"{bench.ppipe(path, MAX, 'cpu', repeats=3).rate:.1f} GB/s")
 
 
 def expressions(bench: Bench) -> None:

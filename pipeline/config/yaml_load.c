@@ -46,6 +46,10 @@ static const char *hint_for(const char *line, size_t column) {
     size_t length = strlen(line);
     if (memchr(line, '\t', strspn(line, " \t")) || (column < length && line[column] == '\t'))
         return "; YAML does not allow a tab here, so indent with spaces";
+    if (strstr(line, "\xC2\xA0"))
+        return "; replace the no-break space with a plain one";
+    if (strncmp(line, "```", 3) == 0)
+        return "; remove the ``` lines, which are Markdown";
     if (strstr(line, "${"))
         return "; inside [ ] or { }, put a value with ${VAR} in quotes";
     if (strstr(line, " *") && !strstr(line, " * ") && !strstr(line, "<<"))
@@ -78,6 +82,9 @@ static Status syntax_error(const Loader *loader) {
     const char *hint = hint_for(line_at(loader, mark.line), mark.column);
     if (!*hint && parser->context)
         hint = hint_for(line_at(loader, parser->context_mark.line), parser->context_mark.column);
+    // A key with a no-break space after its colon is only found out on the next line.
+    if (mark.line > 0 && strstr(line_at(loader, mark.line - 1), ":\xC2\xA0"))
+        hint = "; replace the no-break space on the line before with a plain one";
     return FAIL_AT(STATUS_CONFIG, location_of(loader, mark), "bad YAML: %s%s%s%s",
                    parser->problem ? parser->problem : "out of memory", parser->context ? " " : "",
                    parser->context ? parser->context : "", hint);

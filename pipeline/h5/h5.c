@@ -20,6 +20,10 @@ void h5_start(void) {
     H5dont_atexit();
     // This overrides every property list, and also covers the files that links and virtual datasets open.
     setenv("HDF5_USE_FILE_LOCKING", "FALSE", 1);
+    // It takes and frees about 1 MiB for each file that it opens. glibc keeps that much for the next file
+    // only once it has seen a larger block freed; otherwise page faults take most of the time.
+    void *volatile block = malloc(4 * MIB);
+    free(block);
     silence_errors();
 }
 

@@ -187,6 +187,11 @@ static Status fit(const Sizer *sizer, Layout *layout) {
     int64_t most = sizer->costliest && sizer->costliest->is_shipped ? GIB
                    : resources->batch_bytes                         ? wanted
                                                                     : WHOLE_CHUNK_BYTES;
+    // The registers of a long expression would not stay in the cache beside a usual tile.
+    if (resources->on_host && !resources->batch_bytes && wanted == CPU_TILE_BYTES) {
+        try_layout(sizer, resources->threads, wanted, most, layout);
+        wanted /= layout->worker_bytes > 4 * CPU_TILE_BYTES ? 2 : 1;
+    }
     // Leave a skyline or a growing sum some room, while there are easy ways to.
     int64_t comfortable = resources->held_bytes + (resources->host_bytes - resources->held_bytes) / 2;
     for (int workers = resources->threads;;) {
