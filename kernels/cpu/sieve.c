@@ -78,7 +78,7 @@ ALWAYS_INLINE void drop_dead(Block *block, int columns, bool wide) {
     for (int64_t i = 0; i < kept; i++)
         block->position[i] = block->position[from[i]];
     // NOLINTEND(clang-analyzer-core.*)
-    memset(block->alive, 1, (size_t)kept);
+    memset(block->alive, 1, (uint16_t)kept);
     block->count = kept;
 }
 
