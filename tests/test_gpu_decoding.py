@@ -212,7 +212,8 @@ def run_many(backend, folder, lines):
         ) as process:
             for k, line in enumerate(lines[len(codes) :]):
                 print(f"{line} --device {backend.device}", file=process.stdin, flush=True)
-                answer = process.stdout.readline()
+                while (answer := process.stdout.readline()).startswith("====="):  # compute-sanitizer's
+                    print(answer, end="")
                 if answer.startswith("5 no usable GPU") and k:
                     break
                 assert answer[:2] in ("0 ", "3 "), answer

@@ -168,3 +168,25 @@ def test_each_instruction_set(ppipe, simd):
     assert ppipe.only("cpu").backends, "the instruction sets are the CPU back end's"
     results = ppipe.only("cpu").verify(arrays, stages, "--set", f"run.simd={simd}")
     assert results.provenance["device_detail"] == simd
+
+
+@pytest.mark.parametrize("dtype", ["i1", "u1", "i2", "u2"])
+def test_histograms_of_few_distinct_integers(ppipe, dtype):
+    """The CPU counts those by value, and the fewest in pairs."""
+    rng, info = np.random.default_rng(0), np.iinfo(dtype)
+    arrays = {}
+    for span in 1, 2, 31, 32, 64, 65, 129, 130:
+        low = [info.min, info.max - span + 1][span % 2]
+        arrays[f"x{span}"] = rng.integers(low, low + span, 32 * span**2 + 1001 + span, dtype)
+    stages = {f"of_{name}": {"op": "histogram", "input": name, "bins": 200} for name in arrays}
+    ppipe.verify(arrays, stages, "--batch", "4M")
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_counts_with_rare_special_values(ppipe, dtype):
+    """Most stretches have none, and some have only infinities."""
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=100_003).astype(dtype)
+    x[[5, 20_000, 20_064, 50_000, 50_001, -1]] = [np.nan, np.inf, -np.inf, np.nan, np.nan, np.nan]
+    for where in "x > 0.5", "-1 < x < 1":
+        ppipe.verify({"x": x}, {"s": {"op": "filter-count", "input": "x", "where": where}})

@@ -21,20 +21,31 @@ ALWAYS_INLINE int64_t TYPED(count_row)(const T *data, const uint8_t *valid, int6
     return total;
 }
 
-// The commonest job, `where: x > c` on floats, in one pass.
+// The commonest job, `where: x > c` on floats, in one pass. A sum is the cheapest way to look for NaN, and
+// only a stretch that may have some is counted again.
 ALWAYS_INLINE void TYPED(count_both)(const CountArgs *args, bool has_high) {
-    enum { STRETCH = 1 << 30 };
+    enum { WIDTH = 256 / sizeof(T), STRETCH = 64 * WIDTH };
     const T *data = args->in.data;
     T low = TYPED(from_scalar)(args->low), high = TYPED(from_scalar)(args->high);
-    for (int64_t first = 0, length = args->lanes.length; first < length; first += STRETCH) {
-        BITS present = 0, within = 0;
-        for (int64_t i = first, end = min64(length, first + STRETCH); i < end; i++) {
-            present += TYPED(present)(data, NULL, i);
-            within += (data[i] >= low) & (!has_high || data[i] <= high);
-        }
-        *args->all_present += (int64_t)present;
-        *args->counts += (int64_t)within;
+    int64_t first = 0, length = args->lanes.length;
+    for (; first + STRETCH <= length; first += STRETCH) {
+        T sums[WIDTH];
+        BITS within[WIDTH], total = 0, plain = 1;
+        for (int j = 0; j < WIDTH; j++)
+            sums[j] = 0, within[j] = 0;
+        for (int64_t i = first; i < first + STRETCH; i += WIDTH)
+            for (int j = 0; j < WIDTH; j++) {
+                sums[j] += data[i + j];
+                within[j] =
+                    (data[i + j] >= low) & (!has_high || data[i + j] <= high) ? within[j] + 1 : within[j];
+            }
+        for (int j = 0; j < WIDTH; j++)
+            total += within[j], plain &= TYPED(present)(sums, NULL, j);
+        *args->counts += (int64_t)total;
+        *args->all_present += plain ? STRETCH : TYPED(count_row)(data + first, NULL, STRETCH, true, 0, 0);
     }
+    *args->counts += TYPED(count_row)(data + first, NULL, length - first, false, low, high);
+    *args->all_present += TYPED(count_row)(data + first, NULL, length - first, true, 0, 0);
 }
 
 ALWAYS_INLINE void TYPED(count_lanes)(const CountArgs *args, const Run *run, const uint8_t *valid, bool any) {

@@ -51,6 +51,42 @@ static void TYPED(add_weights)(const HistogramArgs *args, int64_t first, int64_t
                           args->shared);
 }
 
+// Counts the two halves of the data side by side, with one increment for each pair of values.
+static void TYPED(count_pairs)(const T *data, int64_t count, int32_t low, int32_t span, uint32_t *totals) {
+    int32_t pairs[BLOCK], half = (int32_t)(count / 2);
+    Tally tally;
+    for (int32_t first = 0; first < half; first += BLOCK) {
+        int32_t length = (int32_t)min64(BLOCK, half - first);
+        const T *a = data + first, *b = a + half;
+        for (int32_t i = 0; i < length; i++)
+            pairs[i] = (uint16_t)((uint16_t)((int32_t)a[i] - low) * (uint16_t)span +
+                                  (uint16_t)((int32_t)b[i] - low));
+        tally_block(&tally, first == 0, pairs, length, span * span);
+    }
+    for (int32_t a = 0; a < span; a++)
+        for (int32_t b = 0; b < span; b++) {
+            totals[a] += tally_of(&tally, a * span + b);
+            totals[b] += tally_of(&tally, a * span + b);
+        }
+    totals[(int32_t)data[count - 1] - low] += count % 2;
+}
+
+static void TYPED(count_singly)(const T *data, const uint8_t *valid, int64_t count, int32_t low, int32_t span,
+                                uint32_t *totals) {
+    int32_t offsets[BLOCK];
+    Tally tally;
+    for (int64_t first = 0; first < count; first += BLOCK) {
+        int64_t length = min64(BLOCK, count - first);
+        for (int64_t i = 0; i < length; i++)
+            offsets[i] = (int32_t)data[first + i] - low;
+        for (int64_t i = 0; valid && i < length; i++)
+            offsets[i] = valid[first + i] ? offsets[i] : span;
+        tally_block(&tally, first == 0, offsets, length, span);
+    }
+    for (int32_t offset = 0; offset < span; offset++)
+        totals[offset] = tally_of(&tally, offset);
+}
+
 // Narrow integers mostly span few values: count those, and bin each once. False if these span too many.
 static bool TYPED(count_by_value)(const HistogramArgs *args) {
     if (sizeof(T) > 2 || args->count > INT32_MAX)
@@ -59,22 +95,19 @@ static bool TYPED(count_by_value)(const HistogramArgs *args) {
     const uint8_t *valid = args->x.valid;
     BITS flip = TYPED(flip_bits)(true);
     int32_t low = (int32_t)TYPED(flipped)(TYPED(greatest)(data, valid, args->count, flip), flip);
-    int32_t span = (int32_t)TYPED(greatest)(data, valid, args->count, 0) - low + 1, offsets[BLOCK];
+    int32_t span = (int32_t)TYPED(greatest)(data, valid, args->count, 0) - low + 1;
     if (span < 1 || span >= TALLY_SLOTS || args->count < 16 * (int64_t)span)
         return false;
-    Tally tally;
-    for (int64_t first = 0; first < args->count; first += BLOCK) {
-        int64_t count = min64(BLOCK, args->count - first);
-        for (int64_t i = 0; i < count; i++)
-            offsets[i] = (int32_t)data[first + i] - low;
-        for (int64_t i = 0; valid && i < count; i++)
-            offsets[i] = valid[first + i] ? offsets[i] : span;
-        tally_block(&tally, first == 0, offsets, count, span);
-    }
+    uint32_t totals[TALLY_SLOTS];
+    memset(totals, 0, (size_t)span * sizeof *totals);
+    if (!valid && span * span < N_TABLES * TALLY_SLOTS && args->count >= 32 * (int64_t)span * span)
+        TYPED(count_pairs)(data, args->count, low, span, totals);
+    else
+        TYPED(count_singly)(data, valid, args->count, low, span, totals);
     for (int32_t offset = 0; offset < span; offset++)
-        if (tally_of(&tally, offset))
-            add_to(&args->counts[bin_slot(&args->rules[0], TAG, scalar_int(low + offset))],
-                   tally_of(&tally, offset), args->shared);
+        if (totals[offset])
+            add_to(&args->counts[bin_slot(&args->rules[0], TAG, scalar_int(low + offset))], totals[offset],
+                   args->shared);
     return true;
 }
 
@@ -90,7 +123,7 @@ enum { DOUBTFUL = -1 };
 enum { N_TABLES = 4, TALLY_SLOTS = 4096 + 64 + 16 };
 typedef struct {
     int n_tables;
-    uint32_t tables[N_TABLES][TALLY_SLOTS];
+    uint32_t counts[N_TABLES * TALLY_SLOTS]; // a single table may take it all
 } Tally;
 
 // The slot `absent` is the highest, and is not read back. `slots` has room for a block.
@@ -101,23 +134,23 @@ static void tally_block(Tally *tally, bool is_first, int32_t *slots, int64_t cou
         int repeats = 0;
         for (int i = 2; i < BLOCK; i++)
             repeats += (slots[i] == slots[i - 1]) | (slots[i] == slots[i - 2]);
-        tally->n_tables = absent < 1024 || repeats > BLOCK / 32 ? N_TABLES : 1;
+        tally->n_tables = absent < 1024 || (absent < TALLY_SLOTS && repeats > BLOCK / 32) ? N_TABLES : 1;
         for (int k = 0; k < tally->n_tables; k++)
-            memset(tally->tables[k], 0, (size_t)(absent + 1) * sizeof(uint32_t));
+            memset(tally->counts + k * TALLY_SLOTS, 0, (size_t)(absent + 1) * sizeof(uint32_t));
     }
     uint32_t *table[N_TABLES];
     for (int k = 0; k < N_TABLES; k++)
-        table[k] = tally->tables[k % tally->n_tables];
+        table[k] = tally->counts + k % tally->n_tables * TALLY_SLOTS;
     for (int i = 0; i < BLOCK; i += 2 * N_TABLES)
         for (int k = 0; k < 2 * N_TABLES; k++)
             table[k % N_TABLES][(uint32_t)slots[i + k]]++;
 }
 
-ALWAYS_INLINE int64_t tally_of(const Tally *tally, int32_t slot) {
+ALWAYS_INLINE uint32_t tally_of(const Tally *tally, int32_t slot) {
     // NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): tally_block has cleared it
-    uint32_t total = tally->tables[0][slot];
+    uint32_t total = tally->counts[slot];
     for (int k = 1; tally->n_tables > 1 && k < N_TABLES; k++)
-        total += tally->tables[k][slot];
+        total += tally->counts[k * TALLY_SLOTS + slot];
     return total;
 }
 

@@ -62,8 +62,28 @@ struct alignas(sizeof(T) * N) Pack {
 template <class T>
 constexpr int pack_length = 16 / sizeof(T);
 
+// Visits `Ahead` packs, `step` elements apart. All loads are started before the first is used, which is what
+// fills the memory bus.
+template <class T, bool Masked, int Ahead, class Visit>
+__device__ void visit_ahead(const Column &in, int64_t first, int64_t step, Visit &visit) {
+    constexpr int N = pack_length<T>;
+    Pack<T, N> x[Ahead];
+    Pack<uint8_t, N> valid[Ahead];
+#pragma unroll
+    for (int k = 0; k < Ahead; k++) {
+        x[k] = *(const Pack<T, N> *)((const T *)in.data + first + k * step);
+        if (Masked)
+            valid[k] = *(const Pack<uint8_t, N> *)(in.valid + first + k * step);
+    }
+#pragma unroll
+    for (int k = 0; k < Ahead; k++)
+#pragma unroll
+        for (int j = 0; j < N; j++)
+            visit(first + k * step + j, x[k].item[j],
+                  (!Masked || valid[k].item[j]) && x[k].item[j] == x[k].item[j]);
+}
+
 // Thread `member` of a team of `members` calls visit(i, x, present) for its share of [first, end).
-// Several loads are started before the first is used, which is what fills the memory bus.
 template <class T, bool Masked, class Visit>
 __device__ void visit_packs(const Column &in, int64_t first, int64_t end, int64_t member, int64_t members,
                             Visit &visit) {
@@ -74,24 +94,13 @@ __device__ void visit_packs(const Column &in, int64_t first, int64_t end, int64_
         int64_t i = k < body - first ? first + k : tail + k - (body - first);
         visit(i, data[i], is_present(in, i, data[i]));
     }
-    for (int64_t i = body + member * N; i < tail; i += AHEAD * members * N) {
-        Pack<T, N> x[AHEAD];
-        Pack<uint8_t, N> valid[AHEAD];
-#pragma unroll
-        for (int k = 0; k < AHEAD; k++) {
-            int64_t at = i + k * members * N < tail ? i + k * members * N : i;
-            x[k] = *(const Pack<T, N> *)(data + at);
-            if (Masked)
-                valid[k] = *(const Pack<uint8_t, N> *)(in.valid + at);
-        }
-#pragma unroll
-        for (int k = 0; k < AHEAD; k++)
-            if (i + k * members * N < tail)
-#pragma unroll
-                for (int j = 0; j < N; j++)
-                    visit(i + k * members * N + j, x[k].item[j],
-                          (!Masked || valid[k].item[j]) && x[k].item[j] == x[k].item[j]);
-    }
+    int64_t i = body + member * N, step = members * N;
+#pragma unroll 1
+    for (; i + (AHEAD - 1) * step < tail; i += AHEAD * step)
+        visit_ahead<T, Masked, AHEAD>(in, i, step, visit);
+#pragma unroll 1
+    for (; i < tail; i += step)
+        visit_ahead<T, Masked, 1>(in, i, step, visit);
 }
 
 template <class T, class Visit>
