@@ -34,7 +34,8 @@ foreach(level IN LISTS simd_levels)
   add_library(ppipe_${level} OBJECT ${cpu_kernels})
   target_link_libraries(ppipe_${level} PRIVATE ppipe_options)
   target_compile_definitions(ppipe_${level} PRIVATE SIMD_NAME=${level})
-  target_compile_options(ppipe_${level} PRIVATE ${flags_${level}})
+  # The templates test for NaN with x == x, in integer types too.
+  target_compile_options(ppipe_${level} PRIVATE ${flags_${level}} $<$<C_COMPILER_ID:Clang>:-Wno-tautological-compare>)
   list(APPEND simd_objects $<TARGET_OBJECTS:ppipe_${level}>)
 endforeach()
 
