@@ -37,7 +37,7 @@ ALWAYS_INLINE void TYPED(count_both)(const CountArgs *args, bool has_high) {
             for (int j = 0; j < WIDTH; j++) {
                 sums[j] += data[i + j];
                 within[j] =
-                    (data[i + j] >= low) & (!has_high || data[i + j] <= high) ? within[j] + 1 : within[j];
+                    ((data[i + j] >= low) & (!has_high || data[i + j] <= high)) ? within[j] + 1 : within[j];
             }
         for (int j = 0; j < WIDTH; j++)
             total += within[j], plain &= TYPED(present)(sums, NULL, j);
