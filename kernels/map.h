@@ -139,10 +139,6 @@ RULE Scalar map_apply(MapOp op, ElemType type, Scalar a, Scalar b, Scalar c, boo
     return type == TYPE_U64 ? scalar_uint((uint64_t)result) : scalar_int((int64_t)result);
 }
 
-RULE bool operand_has_type(const Operand *operand, ElemType type) {
-    return !operand->data || operand->type == type;
-}
-
 // Whether the operation only moves bits that already have the result's type.
 RULE bool map_is_move(const MapArgs *args) {
     if (args->op == MAP_COPY)

@@ -32,6 +32,11 @@ def ppipe(pytestconfig, build, tmp_path):
     return Ppipe(backends, tmp_path)
 
 
+@pytest.fixture
+def cpu(ppipe):
+    return ppipe.only("cpu")
+
+
 @pytest.fixture(scope="session")
 def corpus():
     if not os.environ.get("PPIPE_CORPUS"):

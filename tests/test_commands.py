@@ -19,11 +19,6 @@ GOLDEN = ROOT / "tests/golden"
 NASTY = 'a\x1b[31m"b\\ $HOME ${X} #: \n\u2028\x9b\x07é'
 
 
-@pytest.fixture
-def cpu(ppipe):
-    return ppipe.only("cpu")
-
-
 def succeeds(ppipe, *words, **options):
     done = ppipe.call(*words, **options)
     assert done.returncode == 0, done.stderr

@@ -13,11 +13,6 @@ ENGINES = ["netcdf4", "h5netcdf"]
 CONFIGS = [*sorted((ROOT / "configs").glob("*.yaml")), ROOT / "tests/golden/format1.yaml"]
 
 
-@pytest.fixture
-def cpu(ppipe):
-    return ppipe.only("cpu")
-
-
 @pytest.fixture(params=ENGINES)
 def open_group(request, cpu, needs):
     xarray, _ = needs("xarray"), needs({"netcdf4": "netCDF4"}.get(request.param, request.param))

@@ -5,6 +5,7 @@
 
 #include "base/os.h"
 #include "pipeline/cli/commands.h"
+#include "pipeline/config/yaml_tree.h"
 #include "pipeline/read/locate.h"
 
 enum { MOST_INPUTS = 24, MOST_TRIED = 200, MOST_SEEN = 20000 };
@@ -65,8 +66,7 @@ static int heaviest_first(const void *a, const void *b) {
 // For a config's value, where $ starts a variable.
 static const char *quoted(Arena *arena, const char *raw) {
     Text doubled = {0}, text = {0};
-    for (; *raw; raw++)
-        text_append(&doubled, *raw == '$' ? "$$" : raw, *raw == '$' ? 2 : 1);
+    yaml_escape_variables(&doubled, raw);
     text_append_quoted(&text, text_string(&doubled));
     const char *result = arena_text(arena, text.data, text.length);
     text_free(&doubled);

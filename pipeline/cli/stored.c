@@ -49,20 +49,16 @@ Names stored_attributes(Arena *arena, hid_t object) {
     return listing.names;
 }
 
-static bool is_attribute(const Stored *stored) {
-    return H5Iget_type(stored->id) == H5I_ATTR;
-}
-
 static Stored describe(hid_t id) {
     Stored stored = {id};
     if (id < 0)
         return stored;
-    SCOPED hid_t type = is_attribute(&stored) ? H5Aget_type(id) : H5Dget_type(id);
-    SCOPED hid_t space = is_attribute(&stored) ? H5Aget_space(id) : H5Dget_space(id);
+    SCOPED hid_t type = h5_type_of(id);
+    SCOPED hid_t space = h5_space_of(id);
     bool has_shape = h5_shape(space, &stored.shape);
     stored.is_numeric = has_shape && h5_element_type(type, &stored.type);
     stored.is_text = has_shape && H5Tis_variable_str(type) > 0 && shape_count(&stored.shape) <= INT32_MAX / 8;
-    stored.is_scale = !is_attribute(&stored) && H5Aexists(id, "CLASS") > 0;
+    stored.is_scale = !h5_is_attribute(id) && H5Aexists(id, "CLASS") > 0;
     return stored;
 }
 
@@ -78,15 +74,10 @@ void stored_close(const Stored *stored) {
     h5_close(stored->id);
 }
 
-static bool read_all(const Stored *stored, hid_t type, void *data) {
-    return (is_attribute(stored) ? H5Aread(stored->id, type, data)
-                                 : H5Dread(stored->id, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, data)) >= 0;
-}
-
-Scalar stored_scalar(const Stored *stored) {
+static Scalar stored_scalar(const Stored *stored) {
     _Alignas(8) char bytes[8];
     return stored->is_numeric && shape_count(&stored->shape) == 1 &&
-                   read_all(stored, h5_native_type(stored->type), bytes)
+                   h5_read_whole(stored->id, h5_native_type(stored->type), bytes)
                ? scalar_load(stored->type, bytes, 0)
                : scalar_real(NAN);
 }
@@ -104,9 +95,9 @@ Scalar stored_count(hid_t object, const char *attribute) {
 const char **stored_texts(Arena *arena, const Stored *stored) {
     if (!stored->is_text)
         return NULL;
-    SCOPED hid_t type = is_attribute(stored) ? H5Aget_type(stored->id) : H5Dget_type(stored->id);
+    SCOPED hid_t type = h5_type_of(stored->id);
     char **texts = NEW_ARRAY(arena, char *, shape_count(&stored->shape));
-    if (!read_all(stored, type, texts))
+    if (!h5_read_whole(stored->id, type, texts))
         return NULL;
     for (int64_t k = 0; k < shape_count(&stored->shape); k++) {
         char *own = texts[k];
@@ -134,7 +125,8 @@ static void next_box(Slabs *slabs, int64_t most) {
 
 bool slabs_next(Slabs *slabs) {
     const Stored *stored = slabs->stored;
-    int64_t total = shape_count(&stored->shape), most = is_attribute(stored) ? total : min64(total, MIB);
+    int64_t total = shape_count(&stored->shape),
+            most = h5_is_attribute(stored->id) ? total : min64(total, MIB);
     slabs->first += slabs->count;
     if (slabs->first >= total)
         return false;
@@ -142,7 +134,7 @@ bool slabs_next(Slabs *slabs) {
     slabs->buffer =
         slabs->buffer ? slabs->buffer : must_realloc(NULL, (size_t)(most * type_size(stored->type)));
     if (slabs->count == total) {
-        slabs->has_failed = !read_all(stored, h5_native_type(stored->type), slabs->buffer);
+        slabs->has_failed = !h5_read_whole(stored->id, h5_native_type(stored->type), slabs->buffer);
         return !slabs->has_failed;
     }
     hsize_t start[MAX_RANK], count[MAX_RANK];

@@ -28,7 +28,6 @@ Stored stored_attribute(hid_t object, const char *name);
 void stored_close(const Stored *stored);
 
 // A number alone; missing if it is anything else.
-Scalar stored_scalar(const Stored *stored);
 Scalar stored_number(hid_t group, const char *name);
 Scalar stored_count(hid_t object, const char *attribute);
 // NULL on failure.

@@ -8,12 +8,16 @@ static int append_output(void *text, unsigned char *bytes, size_t length) {
     return 1;
 }
 
+void yaml_escape_variables(Text *text, const char *raw) {
+    for (; *raw; raw++)
+        text_append(text, *raw == '$' ? "$$" : raw, *raw == '$' ? 2 : 1);
+}
+
 static void dump_text(yaml_emitter_t *emitter, const char *raw) {
     Text valid = {0}, escaped = {0};
     yaml_event_t event;
     text_append_utf8(&valid, raw);
-    for (const char *at = text_string(&valid); *at; at++)
-        text_append(&escaped, *at == '$' ? "$$" : at, *at == '$' ? 2 : 1);
+    yaml_escape_variables(&escaped, text_string(&valid));
     yaml_scalar_event_initialize(&event, NULL, NULL, (yaml_char_t *)text_string(&escaped),
                                  (int)escaped.length, 1, 1, YAML_ANY_SCALAR_STYLE);
     yaml_emitter_emit(emitter, &event);

@@ -137,26 +137,37 @@ hid_t h5_space(const Shape *shape) {
     return shape->rank ? H5Screate_simple(shape->rank, extent, NULL) : H5Screate(H5S_SCALAR);
 }
 
-static herr_t read_whole(hid_t id, hid_t type, void *data) {
-    return H5Iget_type(id) == H5I_ATTR ? H5Aread(id, type, data)
-                                       : H5Dread(id, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, data);
+bool h5_is_attribute(hid_t id) {
+    return H5Iget_type(id) == H5I_ATTR;
+}
+
+hid_t h5_type_of(hid_t id) {
+    return h5_is_attribute(id) ? H5Aget_type(id) : H5Dget_type(id);
+}
+
+hid_t h5_space_of(hid_t id) {
+    return h5_is_attribute(id) ? H5Aget_space(id) : H5Dget_space(id);
+}
+
+bool h5_read_whole(hid_t id, hid_t type, void *data) {
+    return (h5_is_attribute(id) ? H5Aread(id, type, data)
+                                : H5Dread(id, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, data)) >= 0;
 }
 
 static const char *read_text(Arena *arena, hid_t id) {
-    bool is_attribute = H5Iget_type(id) == H5I_ATTR;
-    SCOPED hid_t type = is_attribute ? H5Aget_type(id) : H5Dget_type(id);
-    SCOPED hid_t space = is_attribute ? H5Aget_space(id) : H5Dget_space(id);
+    SCOPED hid_t type = h5_type_of(id);
+    SCOPED hid_t space = h5_space_of(id);
     if (H5Tget_class(type) != H5T_STRING || H5Sget_simple_extent_npoints(space) != 1 ||
         H5Tget_size(type) > 64 * MIB)
         return NULL;
     char *text = NULL;
     if (H5Tis_variable_str(type) > 0) {
-        const char *copy = read_whole(id, type, &text) >= 0 && text ? arena_format(arena, "%s", text) : NULL;
+        const char *copy = h5_read_whole(id, type, &text) && text ? arena_format(arena, "%s", text) : NULL;
         H5free_memory(text);
         return copy;
     }
     text = arena_alloc(arena, H5Tget_size(type) + 1);
-    if (read_whole(id, type, text) < 0)
+    if (!h5_read_whole(id, type, text))
         return NULL;
     for (size_t end = strlen(text); end && text[end - 1] == ' ' && H5Tget_strpad(type) == H5T_STR_SPACEPAD;
          end--)

@@ -40,6 +40,12 @@ bool h5_element_type(hid_t stored, ElemType *type);
 bool h5_shape(hid_t space, Shape *shape);
 hid_t h5_space(const Shape *shape);
 
+// These take a dataset or an attribute.
+bool h5_is_attribute(hid_t id);
+hid_t h5_type_of(hid_t id);
+hid_t h5_space_of(hid_t id);
+bool h5_read_whole(hid_t id, hid_t type, void *data);
+
 // A text attribute, or NULL if there is none or it is not text.
 const char *h5_text_attribute(Arena *arena, hid_t object, const char *name);
 // The same for a dataset.

@@ -134,7 +134,7 @@ static void mend_matlab_empty(hid_t dataset, Store *store) {
 
 static Status describe_storage(Catalog *catalog, hid_t id, const char *why_converted, Store *store,
                                Parts *parts) {
-    if (H5Iget_type(id) == H5I_ATTR) {
+    if (h5_is_attribute(id)) {
         int64_t size_bytes = shape_count(&store->shape) * store->record_bytes;
         char *memory = size_bytes <= GIB ? arena_alloc(catalog->arena, (size_t)size_bytes) : NULL;
         if (!memory || (size_bytes && H5Aread(id, store->record_type, memory) < 0))

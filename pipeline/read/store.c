@@ -26,14 +26,13 @@ Status store_new(Catalog *catalog, hid_t dataset, const char *path, const char *
     PUSH(arena, catalog->stores, store);
     PUSH(arena, catalog->paths, store->own_path);
 
-    bool is_attribute = H5Iget_type(dataset) == H5I_ATTR;
-    SCOPED hid_t space = is_attribute ? H5Aget_space(dataset) : H5Dget_space(dataset);
+    SCOPED hid_t space = h5_space_of(dataset);
     if (!h5_shape(space, &store->shape) || store->record_bytes > GIB ||
         size_mul(shape_count(&store->shape), store->record_bytes) == INT64_MAX)
         return FAIL(STATUS_INPUT, "%s has a damaged or impossibly large shape", store->label);
     char *fill = arena_alloc(arena, (size_t)store->record_bytes);
     store->fill = fill;
-    if (is_attribute)
+    if (h5_is_attribute(dataset))
         return STATUS_OK;
     SCOPED hid_t creation = H5Dget_create_plist(dataset);
     H5D_fill_value_t defined;
