@@ -14,8 +14,9 @@ enum {
 typedef enum { HALF_NONE, HALF_IEEE, HALF_BRAIN } HalfFormat;
 
 // What a GPU can undo, a bit for each.
-enum { CODEC_BITSHUFFLE_LZ4 = 1, CODEC_DEFLATE = 2 };
-typedef enum { DECODE_AUTO, DECODE_CPU, DECODE_GPU } DecodeChoice;
+enum { CODEC_BITSHUFFLE_LZ4 = 1, CODEC_LZ4 = 2, CODEC_DEFLATE = 4, CODEC_ZSTD = 8 };
+enum { NVCOMP_CODECS = CODEC_DEFLATE | CODEC_ZSTD };
+typedef enum { DECODE_AUTO, DECODE_CPU, DECODE_GPU, DECODE_GPU_UNCHECKED } DecodeChoice;
 
 // How one file's stored bytes become an input's elements.
 typedef struct {

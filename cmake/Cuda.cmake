@@ -40,15 +40,15 @@ add_library(ppipe_gpu OBJECT ${cuda_sources})
 target_link_libraries(ppipe_gpu PRIVATE ppipe_options)
 target_link_libraries(ppipe_gpu_runtime INTERFACE CUDA::cudart_static stdc++)
 
-# nvCOMP 5 or later inflates on the GPU. It is loaded at run time, by name or else from where it is now.
+# nvCOMP 5 or later decodes deflate and zstd on the GPU. It is loaded at run time, by name or else from where it is now.
 find_path(NVCOMP_INCLUDE_DIR nvcomp/deflate.h)
 find_library(NVCOMP_LIBRARY NAMES libnvcomp.so.6 libnvcomp.so.5 PATH_SUFFIXES lib64 ../lib64)
 if(NVCOMP_INCLUDE_DIR AND NVCOMP_LIBRARY AND (NOT DEFINED PPIPE_WITH_NVCOMP OR PPIPE_WITH_NVCOMP))
   message(STATUS "ppipe: with ${NVCOMP_LIBRARY}")
-  set_source_files_properties(kernels/cuda/inflate.cu PROPERTIES
+  set_source_files_properties(kernels/cuda/library_codecs.cu PROPERTIES
     COMPILE_DEFINITIONS NVCOMP_LIBRARY="${NVCOMP_LIBRARY}" COMPILE_OPTIONS "-isystem;${NVCOMP_INCLUDE_DIR}")
 else()
-  message(STATUS "ppipe: without nvCOMP, so the CPU decodes deflate")
+  message(STATUS "ppipe: without nvCOMP, so the CPU decodes deflate and zstd")
 endif()
 
 find_path(NVTX_INCLUDE_DIR nvtx3/nvToolsExt.h HINTS ${CUDAToolkit_INCLUDE_DIRS})

@@ -1,15 +1,13 @@
 // Chunks that cross the link as stored, and are decoded and put in place on the GPU.
 //
 // The GPU only ever says whether all went well. If not, the CPU decodes the same chunks, and it
-// alone decides what is damage. So the GPU may refuse more than the CPU does, but never less.
+// alone decides what is damage. So the GPU may refuse more than the CPU does, but never less. zstd is the
+// exception, since it has no checksum and nvCOMP checks little.
 #pragma once
 
 #include "base/portable.h"
 
 enum { MAX_BIT_BLOCK_BYTES = 48 * 1024, MAX_PLACED_RANK = 6 }; // the first is what shared memory always holds
-
-// In bytes a second, measured on an H200. nvCOMP gives each chunk one warp.
-#define WARP_INFLATE_RATE 20e6
 
 // One LZ4 block of a bitshuffled chunk (see codecs/bitshuffle.c).
 typedef struct {
@@ -20,12 +18,16 @@ typedef struct {
     uint16_t width; // of an element; 0 for a chunk's tail, which is stored as it is
 } BitBlock;
 
-// A zlib stream after its two-byte header. Both addresses are multiples of 16.
+// A chunk, or a long block of one, that is compressed in one piece. By its list, it is:
+// - an LZ4 block, or the bytes themselves if the two sizes are equal;
+// - a zlib stream without its two-byte header, and without the checksum, which follows it;
+// - a zstd frame.
+// For the last two, both addresses are multiples of 16.
 typedef struct {
     const uint8_t *in;
     uint8_t *out;
-    int64_t in_bytes, out_bytes; // the first without the checksum, which follows
-} ZlibStream;
+    int64_t in_bytes, out_bytes;
+} Packet;
 
 // Copies a box of records, of under 2^32.
 typedef struct {
@@ -40,7 +42,12 @@ typedef struct {
 } Placement;
 
 // The lists, in the order in which they are done.
-enum { LIST_BACKGROUNDS, LIST_BLOCKS, LIST_STREAMS, LIST_PLACEMENTS, N_LISTS };
+enum { LIST_BACKGROUNDS, LIST_BLOCKS, LIST_LZ4, LIST_DEFLATE, LIST_ZSTD, LIST_PLACEMENTS, N_LISTS };
+
+// How fast one packet is decoded, in bytes a second, as measured on an H200. Each gets one warp.
+RULE double packet_rate(int list) {
+    return list == LIST_LZ4 ? 80e6 : list == LIST_ZSTD ? 40e6 : 20e6;
+}
 
 typedef struct {
     const void *items; // device memory

@@ -55,9 +55,9 @@ MUST_USE Status gpu_open(int ordinal, bool wraps, Device **device);
 // "CUDA 13.0", or NULL in a build without it.
 const char *gpu_toolkit(void);
 // "nvCOMP 5.1", or NULL in a build without it.
-const char *gpu_inflater(void);
+const char *gpu_nvcomp(void);
 // Loads that library, which takes a while. False if it is not there.
-bool gpu_load_inflater(void);
+bool gpu_load_nvcomp(void);
 
 // A copy on QUEUE_COMPUTE that has finished when it returns.
 MUST_USE static inline Status device_copy_now(Device *device, void *to, const void *from,

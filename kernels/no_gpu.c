@@ -11,10 +11,10 @@ const char *gpu_toolkit(void) {
     return NULL;
 }
 
-const char *gpu_inflater(void) {
+const char *gpu_nvcomp(void) {
     return NULL;
 }
 
-bool gpu_load_inflater(void) {
+bool gpu_load_nvcomp(void) {
     return false;
 }

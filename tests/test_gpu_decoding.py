@@ -11,11 +11,14 @@ import pytest
 from harness import TYPES, Results, random_array
 from test_reading import random_slice
 
-FORCED = ["--set", "run.decode=gpu"]
+FORCED = ["--set", "run.decode=gpu-unchecked"]
 STORAGE = {
     "bitshuffle": dict(hdf5plugin.Bitshuffle()),
     "deflate": {"compression": "gzip"},
     "shuffle+deflate": {"compression": "gzip", "shuffle": True},
+    "lz4": dict(hdf5plugin.LZ4()),
+    "shuffle+lz4": {**hdf5plugin.LZ4(), "shuffle": True},
+    "shuffle+zstd": {**hdf5plugin.Zstd(), "shuffle": True},
 }
 
 
@@ -30,12 +33,23 @@ def gpu(ppipe):
 def storage(request, gpu):
     backend = gpu.backends[-1]
     if (
-        "deflate" in request.param
+        request.param.endswith(("deflate", "zstd"))
         and backend.name == "gpu"
         and "nvCOMP" not in gpu.call("--version", backend=backend).stdout
     ):
         pytest.skip("ppipe was built without nvCOMP")
     return STORAGE[request.param]
+
+
+def varied(rng, storage):
+    """With some block size or level."""
+    choices = {
+        hdf5plugin.BSHUF_ID: [hdf5plugin.Bitshuffle(nelems=n) for n in (0, 0, 8, 24, 1000, 6000)],
+        hdf5plugin.LZ4_ID: [hdf5plugin.LZ4(nbytes=n) for n in (0, 0, 13, 1001, 70_000)],
+        hdf5plugin.ZSTD_ID: [hdf5plugin.Zstd(clevel=n) for n in (1, 3, 9, 19)],
+        "gzip": [{"compression_opts": n} for n in (0, 1, 6, 9)],
+    }[storage["compression"]]
+    return {**storage, **choices[rng.integers(len(choices))]}
 
 
 def copies(ppipe, specs, *words, **options):
@@ -63,10 +77,7 @@ def test_random_layouts(gpu, storage, seed):
             rank = rng.integers(1, 4)
             shape = tuple(int(n) for n in rng.integers(2, [90_000, 400, 60][rank - 1], rank))
             chunks = tuple(int(rng.integers(1 + n // 6, n + 1)) for n in shape)
-            if storage is STORAGE["bitshuffle"]:
-                options = hdf5plugin.Bitshuffle(nelems=int(rng.choice([0, 0, 8, 24, 1000, 6000])))
-            else:
-                options = {**storage, "compression_opts": int(rng.choice([0, 1, 6, 9]))}
+            options = varied(rng, storage)
             stored = dtype.newbyteorder(rng.choice(["<", ">"]))
             dataset = file.create_dataset(f"x{k}", shape, stored, chunks=chunks, fillvalue=42, **options)
             array = np.full(shape, 42, dtype)
@@ -89,11 +100,12 @@ def test_records_of_an_odd_size(gpu, storage):
 
 
 @pytest.mark.kernels
-def test_repeats_at_every_short_distance(gpu):
-    """Bytes whose bit rows repeat, so that LZ4 finds matches that overlap themselves."""
+@pytest.mark.parametrize(("name", "unit"), [("bitshuffle", 8), ("lz4", 1)])
+def test_repeats_at_every_short_distance(gpu, name, unit):
+    """Bytes or bit rows that repeat, so that LZ4 finds matches that overlap themselves."""
     rng = np.random.default_rng(0)
-    rows = [np.resize(rng.integers(0, 256, 8 * period, "u1"), 8192) for period in range(1, 80)]
-    gpu.write_data({"x": np.array(rows)}, chunks=(1, 8192), **STORAGE["bitshuffle"])
+    rows = [np.resize(rng.integers(0, 256, unit * period, "u1"), 8192) for period in range(1, 80)]
+    gpu.write_data({"x": np.array(rows)}, chunks=(1, 8192), **STORAGE[name])
     assert_gpu_gives(gpu, {"x": np.array(rows)})
 
 
@@ -115,7 +127,7 @@ def test_skipped_filters(gpu, storage):
     gpu.write_data({"x": x}, chunks=(1000,), **storage)
     with h5py.File(gpu.folder / "data.h5", "r+") as file:
         file["x"].id.write_direct_chunk((1000,), x[1000:2000].tobytes(), filter_mask=3)
-        if "shuffle" in storage:
+        if storage is STORAGE["shuffle+deflate"]:
             file["x"].id.write_direct_chunk((2000,), zlib.compress(x[2000:3000].tobytes()), filter_mask=1)
     assert_gpu_gives(gpu, {"x": x})
 
@@ -172,7 +184,14 @@ def test_the_choice_is_shown_and_recorded(gpu):
     assert "since the GPU takes only" in plan(*FORCED)
 
 
-def damaged(rng, stored, is_bitshuffled):
+def test_zstd_is_opt_in(gpu):
+    gpu.write_data({"x": np.arange(1000)}, **STORAGE["shuffle+zstd"])
+    assert copies(gpu, {"x": {}}, "--set", "run.decode=gpu").provenance["decode"] == "cpu"
+    plan = gpu.call("check", "job.yaml", "--set", "run.decode=gpu", backend=gpu.backends[-1]).stdout
+    assert "only with `decode: gpu-unchecked`" in plan
+
+
+def damaged(rng, stored, is_lz4):
     data = bytearray(stored)
     for _ in range(rng.choice([1, 1, 2, 8])):
         at = int(
@@ -191,9 +210,7 @@ def damaged(rng, stored, is_bitshuffled):
             data[at] = rng.choice([0, 15, 240, 255, rng.integers(256)])
         elif kind == 4:
             data[at : at + 9] = rng.bytes(9)
-        elif (
-            is_bitshuffled and len(data) > 40
-        ):  # takes bytes out of the first block, and keeps the framing whole
+        elif is_lz4 and len(data) > 40:  # takes a byte out of the first block, and keeps the framing whole
             size = struct.unpack(">I", data[12:16])[0]
             data[12:16] = struct.pack(">I", (size - 1) % 2**32)
             del data[16 + at % max(1, min(size, len(data) - 17))]
@@ -224,6 +241,7 @@ def run_many(backend, folder, lines):
 
 
 @pytest.mark.parametrize("dtype", ["u1", "u2", "f4", "i8"])
+@pytest.mark.parametrize("storage", ["bitshuffle", "lz4", "deflate", "shuffle+deflate"], indirect=True)
 def test_damaged_chunks(gpu, storage, dtype, pytestconfig):
     """Each is refused on both sides or, since LZ4 has no checksum, gives the same bits on both."""
     rng, count = np.random.default_rng(np.dtype(dtype).itemsize), pytestconfig.getoption("damaged")
@@ -232,7 +250,7 @@ def test_damaged_chunks(gpu, storage, dtype, pytestconfig):
             x = np.repeat(rng.poisson(rng.choice([0.01, 0.5, 30]), 3001), rng.choice([1, 3])).astype(dtype)
             dataset = file.create_dataset(f"x{k}", data=x, chunks=x.shape, **storage)
             stored = dataset.id.read_direct_chunk((0,))[1]
-            dataset.id.write_direct_chunk((0,), damaged(rng, stored, storage is STORAGE["bitshuffle"]))
+            dataset.id.write_direct_chunk((0,), damaged(rng, stored, storage["compression"] != "gzip"))
     inputs = {"x": {"file": "data.h5", "dataset": "x0"}}
     gpu.write_config(
         {

@@ -86,9 +86,23 @@ typedef struct {
 bool bit_walk_start(BitWalk *walk, const Filter *filter, const uint8_t *in, int64_t in_bytes);
 bool bit_walk_next(BitWalk *walk);
 
+// The same for the LZ4 filter, which has no tail. A block is stored as it is if `stored` equals `size`.
+typedef struct {
+    const uint8_t *in;
+    int64_t in_bytes, out_bytes, block_bytes;
+    int64_t at, stored, done, size;
+} Lz4Walk;
+
+bool lz4_walk_start(Lz4Walk *walk, const uint8_t *in, int64_t in_bytes);
+bool lz4_walk_next(Lz4Walk *walk);
+
 // Each gives whether the block decoded to exactly `out_bytes`.
 bool lz4_block(const uint8_t *in, int64_t in_bytes, uint8_t *out, int64_t out_bytes);
 bool zstd_block(Decoder *decoder, const uint8_t *in, int64_t in_bytes, uint8_t *out, int64_t out_bytes);
+
+// Whether it is framed as one whole zstd frame of `out_bytes`, with no dictionary. Its blocks are not looked
+// into.
+bool zstd_is_plain_frame(const uint8_t *in, int64_t in_bytes, int64_t out_bytes);
 
 // Interleaves `width` rows of `count` bytes.
 void unshuffle(const uint8_t *in, int64_t count, int64_t width, uint8_t *out);

@@ -65,6 +65,17 @@ bool zstd_block(Decoder *decoder, const uint8_t *in, int64_t in_bytes, uint8_t *
     return unzstd(decoder, in, in_bytes, out, out_bytes) == out_bytes;
 }
 
+bool zstd_is_plain_frame(const uint8_t *in, int64_t in_bytes, int64_t out_bytes) {
+#if HAVE_ZSTD
+    return ZSTD_getFrameContentSize(in, (size_t)in_bytes) == (uint64_t)out_bytes &&
+           ZSTD_findFrameCompressedSize(in, (size_t)in_bytes) == (size_t)in_bytes &&
+           ZSTD_getDictID_fromFrame(in, (size_t)in_bytes) == 0;
+#else
+    (void)in, (void)in_bytes, (void)out_bytes;
+    return false;
+#endif
+}
+
 Status undo_zstd(Decoding *job) {
     int64_t size = unzstd(job->decoder, job->in, job->in_bytes, job->out, job->room_bytes);
     return size < 0 ? decoding_damaged(job) : decoding_expect(job, (uint64_t)size);

@@ -4,23 +4,40 @@
 
 #include "kernels/codecs/codecs.h"
 
+bool lz4_walk_start(Lz4Walk *walk, const uint8_t *in, int64_t in_bytes) {
+    if (in_bytes < 12)
+        return false;
+    *walk = (Lz4Walk){.in = in,
+                      .in_bytes = in_bytes,
+                      .out_bytes = (int64_t)big_endian(in, 8),
+                      .block_bytes = (int64_t)big_endian(in + 8, 4),
+                      .at = 12};
+    return walk->out_bytes >= 0;
+}
+
+bool lz4_walk_next(Lz4Walk *walk) {
+    walk->at += walk->stored;
+    walk->done += walk->size;
+    walk->size = min64(walk->block_bytes, walk->out_bytes - walk->done);
+    if (walk->size == 0 || walk->in_bytes - walk->at < 4)
+        return walk->done == walk->out_bytes;
+    walk->stored = (int64_t)big_endian(walk->in + walk->at, 4);
+    walk->at += 4;
+    return walk->stored <= walk->in_bytes - walk->at;
+}
+
 Status undo_lz4(Decoding *job) {
-    if (job->in_bytes < 12)
+    Lz4Walk walk;
+    if (!lz4_walk_start(&walk, job->in, job->in_bytes))
         return decoding_damaged(job);
-    TRY(decoding_expect(job, big_endian(job->in, 8)));
-    int64_t block_bytes = (int64_t)big_endian(job->in + 8, 4), at = 12;
-    for (int64_t done = 0; done < job->out_bytes; done += block_bytes) {
-        if (block_bytes == 0 || job->in_bytes - at < 4)
-            return decoding_damaged(job);
-        int64_t size = min64(block_bytes, job->out_bytes - done),
-                stored = (int64_t)big_endian(job->in + at, 4);
-        at += 4;
-        if (stored > job->in_bytes - at ||
-            (stored != size && !lz4_block(job->in + at, stored, job->out + done, size)))
-            return decoding_damaged(job);
-        if (stored == size)
-            memcpy(job->out + done, job->in + at, (size_t)size);
-        at += stored;
+    TRY(decoding_expect(job, (uint64_t)walk.out_bytes));
+    while (lz4_walk_next(&walk)) {
+        if (walk.size == 0)
+            return STATUS_OK;
+        if (walk.stored == walk.size)
+            memcpy(job->out + walk.done, job->in + walk.at, (size_t)walk.size);
+        else if (!lz4_block(job->in + walk.at, walk.stored, job->out + walk.done, walk.size))
+            break;
     }
-    return STATUS_OK;
+    return decoding_damaged(job);
 }

@@ -22,6 +22,34 @@ static cudaError_t launch_place(Launch &launch, const DecodeList &list) {
     return cudaGetLastError();
 }
 
+PacketTotals total_packets(const DecodeRequest *requests, int list) {
+    PacketTotals totals = {};
+    for (; requests; requests = requests->next) {
+        totals.count += requests->args->lists[list].count;
+        totals.largest = max64(totals.largest, requests->args->lists[list].largest);
+    }
+    return totals;
+}
+
+cudaError_t gather_packets(Launch &launch, const DecodeRequest *requests, int list, Packet *to) {
+    for (; requests; requests = requests->next) {
+        const DecodeList &own = requests->args->lists[list];
+        if (own.count)
+            CUDA_TRY(cudaMemcpyAsync(to, own.items, (size_t)own.count * sizeof *to, cudaMemcpyDeviceToDevice,
+                                     launch.stream));
+        to += own.count;
+    }
+    return cudaSuccess;
+}
+
+// What the slowest packet should take.
+static double expected_seconds(const DecodeRequest *requests) {
+    double seconds = 0;
+    for (int list : {LIST_LZ4, LIST_DEFLATE, LIST_ZSTD})
+        seconds += (double)total_packets(requests, list).largest / packet_rate(list);
+    return seconds;
+}
+
 // Sleeps, since the core has reading to do for other workers.
 static cudaError_t wait_for(cudaEvent_t event, double patience_seconds) {
     using Clock = std::chrono::steady_clock;
@@ -43,7 +71,7 @@ static cudaError_t open_lane(DecodeLane &lane) {
 
 static cudaError_t run_on(DecodeLane &lane, const DecodeRequest *requests, float *milliseconds) {
     Launch &launch = lane.launch;
-    int64_t largest_stream = 0;
+
     if (!launch.stream)
         CUDA_TRY(open_lane(lane));
     *lane.is_damaged = 0;
@@ -51,20 +79,21 @@ static cudaError_t run_on(DecodeLane &lane, const DecodeRequest *requests, float
     for (const DecodeRequest *request = requests; request; request = request->next) {
         CUDA_TRY(launch_place(launch, request->args->lists[LIST_BACKGROUNDS]));
         CUDA_TRY(launch_bit_blocks(launch, request->args->lists[LIST_BLOCKS], lane.is_damaged));
-        largest_stream = max64(largest_stream, request->args->lists[LIST_STREAMS].largest);
     }
-    if (largest_stream)
-        CUDA_TRY(launch_inflate(launch, requests, lane.is_damaged));
+    CUDA_TRY(launch_lz4(launch, requests, lane.is_damaged));
+    CUDA_TRY(launch_deflate(launch, requests, lane.is_damaged));
+    CUDA_TRY(launch_zstd(launch, requests, lane.is_damaged));
     for (const DecodeRequest *request = requests; request; request = request->next)
         CUDA_TRY(launch_place(launch, request->args->lists[LIST_PLACEMENTS]));
     CUDA_TRY(cudaEventRecord(lane.end, launch.stream));
     // nvCOMP promises nothing on damaged data, not even to end.
-    CUDA_TRY(wait_for(lane.end, largest_stream ? 60 + (double)largest_stream / 1e5 : INFINITY));
+    bool may_hang = total_packets(requests, LIST_DEFLATE).count || total_packets(requests, LIST_ZSTD).count;
+    CUDA_TRY(wait_for(lane.end, may_hang ? 60 + 200 * expected_seconds(requests) : INFINITY));
     return cudaEventElapsedTime(milliseconds, lane.start, lane.end);
 }
 
-// The first to come leads: it waits for others, for a quarter of what inflating will take, and for a free
-// lane.
+// The first to come leads: it waits for others, for a quarter of what its packets will take, and for a
+// free lane.
 void Decoding::serve(DecodeRequest &request, int workers) {
     std::unique_lock<std::mutex> held(lock);
     request.next = gathering;
@@ -75,8 +104,7 @@ void Decoding::serve(DecodeRequest &request, int workers) {
         changed.wait(held, [&] { return request.is_done; });
         return;
     }
-    std::chrono::duration<double> patience((double)request.args->lists[LIST_STREAMS].largest /
-                                           WARP_INFLATE_RATE / 4);
+    std::chrono::duration<double> patience(expected_seconds(&request) / 4);
     if (patience.count() > 0)
         changed.wait_for(held, patience, [&] { return n_unfinished == workers; });
     DecodeLane *lane;

@@ -1,4 +1,4 @@
-// Decoding has streams of its own, since inflating a chunk takes one warp a tenth of a second. The
+// Decoding has streams of its own, since a packet can take its warp a tenth of a second. The
 // GPU fills only with thousands of chunks under way, and it runs few streams side by side. So workers
 // that come at about the same time share one launch.
 #pragma once
@@ -39,6 +39,16 @@ struct Decoding {
     void close();
 };
 
+// Of one list, over all the requests.
+struct PacketTotals {
+    int64_t count, largest;
+};
+
+PacketTotals total_packets(const DecodeRequest *requests, int list);
+cudaError_t gather_packets(Launch &launch, const DecodeRequest *requests, int list, Packet *to);
+
 cudaError_t launch_bit_blocks(Launch &launch, const DecodeList &list, int *is_damaged);
-// The LIST_STREAMS of all the requests.
-cudaError_t launch_inflate(Launch &launch, const DecodeRequest *requests, int *is_damaged);
+// These take their list from all the requests.
+cudaError_t launch_lz4(Launch &launch, const DecodeRequest *requests, int *is_damaged);
+cudaError_t launch_deflate(Launch &launch, const DecodeRequest *requests, int *is_damaged);
+cudaError_t launch_zstd(Launch &launch, const DecodeRequest *requests, int *is_damaged);

@@ -12,7 +12,7 @@ class Ppipe(CMakePackage, CudaPackage):  # type: ignore[misc]
     version("0.1.0")
 
     variant("mpi", default=True, description="Share a run among MPI ranks")
-    variant("nvcomp", default=False, when="+cuda", description="Inflate on the GPU")
+    variant("nvcomp", default=False, when="+cuda", description="Decode deflate and zstd on the GPU")
 
     depends_on("c", type="build")
     depends_on("cxx", type="build", when="+cuda")

@@ -11,5 +11,5 @@ typedef struct {
     int64_t held_bytes;   // of that, what results already take
     int64_t device_bytes; // free on the GPU
     DecodeChoice decode;
-    bool gpu_inflates;
+    bool has_nvcomp;
 } Resources;

@@ -5,7 +5,7 @@
 #include "pipeline/plan/resources.h"
 
 // Whether it is worth loading nvCOMP for this source's sake.
-bool shipping_may_inflate(const SourceInfo *source, const Resources *resources);
+bool shipping_may_need_nvcomp(const SourceInfo *source, const Resources *resources);
 
 // Sets is_shipped and why_not of each load, as far as that does not depend on the tiles.
 void shipping_choose(const Program *program, const Resources *resources);

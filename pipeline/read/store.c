@@ -218,5 +218,10 @@ unsigned store_codec(const Store *store) {
                    ? CODEC_BITSHUFFLE_LZ4
                    : 0;
     bool shuffles = first->id == FILTER_SHUFFLE && filter_value(first, 0) == store->record_bytes;
-    return store->n_filters == 1 + shuffles && first[shuffles].id == FILTER_DEFLATE ? CODEC_DEFLATE : 0;
+    switch (store->n_filters == 1 + shuffles ? first[shuffles].id : 0) {
+    case FILTER_LZ4: return CODEC_LZ4;
+    case FILTER_DEFLATE: return CODEC_DEFLATE;
+    case FILTER_ZSTD: return CODEC_ZSTD;
+    default: return 0;
+    }
 }

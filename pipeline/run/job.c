@@ -12,10 +12,9 @@
 const char *library_versions(Arena *arena) {
     char codecs[256];
     return arena_format(arena, "GPU: %s%s%s\nHDF5: %s\nMPI: %s\nlibyaml: %s\ndecoders: %s",
-                        gpu_toolkit() ? gpu_toolkit() : "none (built without CUDA)",
-                        gpu_inflater() ? ", " : "", gpu_inflater() ? gpu_inflater() : "", h5_version().text,
-                        ranks_library().text, yaml_library_version(),
-                        filters_built_in(codecs, sizeof codecs));
+                        gpu_toolkit() ? gpu_toolkit() : "none (built without CUDA)", gpu_nvcomp() ? ", " : "",
+                        gpu_nvcomp() ? gpu_nvcomp() : "", h5_version().text, ranks_library().text,
+                        yaml_library_version(), filters_built_in(codecs, sizeof codecs));
 }
 
 // All ranks must cut the work alike, so they plan for the least that any of them has.
@@ -44,12 +43,12 @@ static Status open_inputs(Job *job) {
     };
     job->output_path = config_output_path(job->arena, job->config);
     TRY(inputs_open(job->arena, job->config, job->output_path, &job->inputs));
-    int64_t inflates = 0;
+    int64_t uses_nvcomp = 0;
     for (int k = 0; k < job->inputs.count && options->device != DEVICE_CPU; k++)
-        inflates |= shipping_may_inflate(job->inputs.infos[k].source, &job->resources);
-    inflates = inflates && gpu_load_inflater();
-    TRY(least_of_ranks(&inflates));
-    job->resources.gpu_inflates = inflates;
+        uses_nvcomp |= shipping_may_need_nvcomp(job->inputs.infos[k].source, &job->resources);
+    uses_nvcomp = uses_nvcomp && gpu_load_nvcomp();
+    TRY(least_of_ranks(&uses_nvcomp));
+    job->resources.has_nvcomp = uses_nvcomp;
     return STATUS_OK;
 }
 

@@ -4,8 +4,14 @@
 
 #include "pipeline/run/trace.h"
 
-static const int64_t item_bytes[N_LISTS] = {sizeof(Placement), sizeof(BitBlock), sizeof(ZlibStream),
-                                            sizeof(Placement)};
+static const int64_t item_bytes[N_LISTS] = {
+    [LIST_BACKGROUNDS] = sizeof(Placement),
+    [LIST_BLOCKS] = sizeof(BitBlock),
+    [LIST_LZ4] = sizeof(Packet),
+    [LIST_DEFLATE] = sizeof(Packet),
+    [LIST_ZSTD] = sizeof(Packet),
+    [LIST_PLACEMENTS] = sizeof(Placement),
+};
 
 static void *add_item(Shipper *shipper, int list, int64_t size) {
     DecodeList *held = &shipper->args.lists[list];
@@ -115,15 +121,18 @@ typedef struct {
     uint8_t *out;
 } Shipped;
 
-// These two give false, having listed nothing, for a chunk that is not for the GPU.
+static bool lists_hold(int list, int64_t out_bytes, int64_t block_bytes) {
+    return block_bytes == 0 || (out_bytes / block_bytes + 2) * item_bytes[list] <= SHIPPED_LISTS_BYTES / 2;
+}
+
+// These give false, having listed nothing, for a chunk that is not for the GPU.
 
 static bool list_blocks(Shipper *shipper, const Store *store, const Shipped *chunk) {
     BitWalk walk;
     DecodeList before = shipper->args.lists[LIST_BLOCKS];
     if (!bit_walk_start(&walk, store->filters, chunk->bytes, chunk->size_bytes) ||
         walk.out_bytes != store_chunk_bytes(store) || walk.block_bytes > MAX_BIT_BLOCK_BYTES ||
-        (walk.block_bytes &&
-         (walk.out_bytes / walk.block_bytes + 2) * item_bytes[LIST_BLOCKS] > SHIPPED_LISTS_BYTES / 2))
+        !lists_hold(LIST_BLOCKS, walk.out_bytes, walk.block_bytes))
         return false;
     while (bit_walk_next(&walk) && walk.stored <= 2 * MAX_BIT_BLOCK_BYTES) {
         int64_t size = walk.size ? walk.size : walk.out_bytes - walk.done;
@@ -138,14 +147,48 @@ static bool list_blocks(Shipper *shipper, const Store *store, const Shipped *chu
     return false;
 }
 
+static bool list_lz4(Shipper *shipper, const Store *store, const Shipped *chunk) {
+    Lz4Walk walk;
+    DecodeList before = shipper->args.lists[LIST_LZ4];
+    if (!lz4_walk_start(&walk, chunk->bytes, chunk->size_bytes) ||
+        walk.out_bytes != store_chunk_bytes(store) || chunk->size_bytes > GIB ||
+        !lists_hold(LIST_LZ4, walk.out_bytes, walk.block_bytes))
+        return false;
+    while (lz4_walk_next(&walk)) {
+        if (walk.size == 0)
+            return true;
+        *(Packet *)add_item(shipper, LIST_LZ4, walk.size) =
+            (Packet){chunk->landing + walk.at, chunk->out + walk.done, walk.stored, walk.size};
+    }
+    shipper->args.lists[LIST_LZ4] = before;
+    return false;
+}
+
 // The header names deflate, a window of at most 32 KiB and no dictionary, and is a multiple of 31.
-static bool list_stream(Shipper *shipper, const Store *store, const Shipped *chunk) {
+static bool list_deflate(Shipper *shipper, const Store *store, const Shipped *chunk) {
     if (chunk->size_bytes < 8 || (chunk->bytes[0] & 0x8F) != 8 || chunk->bytes[1] & 0x20 ||
         big_endian(chunk->bytes, 2) % 31)
         return false;
-    *(ZlibStream *)add_item(shipper, LIST_STREAMS, store_chunk_bytes(store)) =
-        (ZlibStream){chunk->landing + 2, chunk->out, chunk->size_bytes - 6, store_chunk_bytes(store)};
+    *(Packet *)add_item(shipper, LIST_DEFLATE, store_chunk_bytes(store)) =
+        (Packet){chunk->landing + 2, chunk->out, chunk->size_bytes - 6, store_chunk_bytes(store)};
     return true;
+}
+
+static bool list_zstd(Shipper *shipper, const Store *store, const Shipped *chunk) {
+    if (!zstd_is_plain_frame(chunk->bytes, chunk->size_bytes, store_chunk_bytes(store)))
+        return false;
+    *(Packet *)add_item(shipper, LIST_ZSTD, store_chunk_bytes(store)) =
+        (Packet){chunk->landing, chunk->out, chunk->size_bytes, store_chunk_bytes(store)};
+    return true;
+}
+
+static bool list_chunk(Shipper *shipper, const Store *store, const Shipped *chunk) {
+    switch (store_codec(store)) {
+    case CODEC_LZ4: return list_lz4(shipper, store, chunk);
+    case CODEC_DEFLATE: return list_deflate(shipper, store, chunk);
+    case CODEC_ZSTD: return list_zstd(shipper, store, chunk);
+    default: return list_blocks(shipper, store, chunk);
+    }
 }
 
 // Straight from the file into a pinned slot, if it fits one.
@@ -179,20 +222,20 @@ static Status ship_piece(void *context, const StoredPiece *stored) {
     if (entry.size_bytes == 0 || entry.skipped_filters)
         return ship_decoded(shipper, stored);
 
-    bool inflates = store_codec(store) == CODEC_DEFLATE;
-    bool is_direct =
-        !inflates && shape_equal(&stored->piece->from.shape, &store->chunk) && piece_is_dense(stored->piece);
+    unsigned codec = store_codec(store);
+    bool is_shuffled = store->n_filters == 2;
+    bool is_direct = !(codec & NVCOMP_CODECS) && !is_shuffled &&
+                     shape_equal(&stored->piece->from.shape, &store->chunk) && piece_is_dense(stored->piece);
     int64_t spare_bytes = is_direct ? 0 : round_up(store_chunk_bytes(store), 256);
     Shipped chunk;
     TRY(make_room(shipper, entry.size_bytes, spare_bytes));
-    TRY(load_chunk(shipper, store, &entry, inflates ? 14 : 0, &chunk));
+    TRY(load_chunk(shipper, store, &entry, codec == CODEC_DEFLATE ? 14 : 0, &chunk));
     chunk.out = (uint8_t *)(is_direct ? stored->piece->to : shipper->spare + shipper->spare_bytes);
-    if (!(inflates ? list_stream : list_blocks)(shipper, store, &chunk))
+    if (!list_chunk(shipper, store, &chunk))
         return ship_decoded(shipper, stored);
     shipper->spare_bytes += spare_bytes;
     if (!is_direct)
-        add_placement(shipper, LIST_PLACEMENTS, stored->piece, &store->chunk, (char *)chunk.out,
-                      store->n_filters == 2);
+        add_placement(shipper, LIST_PLACEMENTS, stored->piece, &store->chunk, (char *)chunk.out, is_shuffled);
     shipper->reader->totals.bytes_decoded += chunk_records(store, stored->origin) * store->record_bytes;
     return STATUS_OK;
 }
@@ -221,7 +264,7 @@ Status shipper_read(Shipper *shipper, const Feed *feed, const Selection *selecti
         status = ship_all(shipper, feed, selection, records, true);
     }
     // Damage can bring down nvCOMP, and the GPU's context with it. Then the damage is what to report.
-    if (status == STATUS_RESOURCE && feed->source->info.codecs & CODEC_DEFLATE) {
+    if (status == STATUS_RESOURCE && feed->source->info.codecs & NVCOMP_CODECS) {
         Phrase failure = phrase("%s", failure_text());
         TRY(feed_visit(feed, selection, records, try_to_decode, shipper->reader));
         failure_set("%s", failure.text);

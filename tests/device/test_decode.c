@@ -26,23 +26,30 @@ static bool decode_block(const BitBlock *block) {
     return true;
 }
 
-static bool decode_stream(const ZlibStream *stream) {
+static bool decode_packet(int list, const Packet *packet) {
+    if (list == LIST_LZ4 && packet->in_bytes == packet->out_bytes)
+        return memcpy(packet->out, packet->in, (size_t)packet->out_bytes);
+    if (list == LIST_LZ4)
+        return lz4_block(packet->in, packet->in_bytes, packet->out, packet->out_bytes);
     Decoder decoder = {0};
-    bool is_sound = (uintptr_t)stream->in % 16 == 0 && (uintptr_t)stream->out % 16 == 0 &&
-                    chunk_decode(&decoder, &(Filter){.id = FILTER_DEFLATE}, 1, 0, stream->in - 2,
-                                 stream->in_bytes + 6, stream->out, stream->out_bytes) == STATUS_OK;
+    bool is_zlib = list == LIST_DEFLATE;
+    bool is_sound = (uintptr_t)packet->in % 16 == 0 && (uintptr_t)packet->out % 16 == 0 &&
+                    chunk_decode(&decoder, &(Filter){.id = is_zlib ? FILTER_DEFLATE : FILTER_ZSTD}, 1, 0,
+                                 packet->in - (is_zlib ? 2 : 0), packet->in_bytes + (is_zlib ? 6 : 0),
+                                 packet->out, packet->out_bytes) == STATUS_OK;
     decoder_free(&decoder);
     return is_sound;
 }
 
 bool test_decode(const DecodeArgs *args) {
-    const DecodeList *blocks = &args->lists[LIST_BLOCKS], *streams = &args->lists[LIST_STREAMS];
+    const DecodeList *blocks = &args->lists[LIST_BLOCKS];
     bool is_sound = true;
     place(&args->lists[LIST_BACKGROUNDS]);
     for (int64_t k = 0; k < blocks->count; k++)
         is_sound &= decode_block((const BitBlock *)blocks->items + k);
-    for (int64_t k = 0; k < streams->count; k++)
-        is_sound &= decode_stream((const ZlibStream *)streams->items + k);
+    for (int list = LIST_LZ4; list <= LIST_ZSTD; list++)
+        for (int64_t k = 0; k < args->lists[list].count; k++)
+            is_sound &= decode_packet(list, (const Packet *)args->lists[list].items + k);
     place(&args->lists[LIST_PLACEMENTS]);
     return is_sound;
 }

@@ -202,9 +202,10 @@ static Status decode(Device *device, int workers, const DecodeArgs *args, bool *
     double start = now_seconds();
     int64_t on_damage = setting("PPIPE_TEST_ON_DAMAGE", 0);
     TRY(count_call());
-    *is_sound = on_damage == 2 && args->lists[LIST_BLOCKS].count + args->lists[LIST_STREAMS].count
-                    ? false
-                    : test_decode(args);
+    int64_t compressed = 0;
+    for (int list = LIST_BLOCKS; list <= LIST_ZSTD; list++)
+        compressed += args->lists[list].count;
+    *is_sound = on_damage == 2 && compressed ? false : test_decode(args);
     *seconds += now_seconds() - start;
     if (!*is_sound && on_damage == 1)
         atomic_store(&calls_left, 0);
@@ -256,10 +257,10 @@ const char *gpu_toolkit(void) {
     return "the test device";
 }
 
-const char *gpu_inflater(void) {
-    return "its inflater";
+const char *gpu_nvcomp(void) {
+    return "its stand-in for nvCOMP";
 }
 
-bool gpu_load_inflater(void) {
+bool gpu_load_nvcomp(void) {
     return true;
 }
