@@ -58,10 +58,29 @@ ALWAYS_INLINE void TYPED(best_across)(const T *data, const uint8_t *valid, int64
             TYPED(offer)(TYPED(flipped)(data[k], flip), at, best + k, index + k);
 }
 
+// Takes a few rows of `count` lanes, last first, into each lane's best so far and the number of its row.
+ALWAYS_INLINE void TYPED(take_rows)(const T *restrict data, const uint8_t *restrict valid, int64_t inner,
+                                    int64_t count, BITS flip, BITS number, int rows, T *restrict top,
+                                    BITS *restrict row) {
+    for (int64_t k = 0; k < count; k++) {
+        T best = top[k];
+        BITS at = row[k];
+#pragma GCC unroll 4
+        for (int r = rows - 1; r >= 0; r--) {
+            T x = TYPED(flipped)(data[r * inner + k], flip);
+            bool wins = (valid ? valid[r * inner + k] : 1) & (x >= best);
+            best = wins ? x : best;
+            at = wins ? (BITS)(number + r) : at;
+        }
+        top[k] = best, row[k] = at;
+    }
+}
+
 // Many positions of adjacent lanes: finds their best on its own, with indices as narrow as the data,
 // and then meets the state once.
 ALWAYS_INLINE void TYPED(best_down)(const ExtremeArgs *args, const Run *run, const uint8_t *valid,
                                     int64_t first, int64_t end) {
+    enum { ROWS = 4 };
     const T *data = (const T *)args->in.data + run->offset;
     const BITS flip = TYPED(flip_bits)(args->flip), none = (BITS)-1;
     int64_t count = run->count, inner = args->lanes.inner;
@@ -69,18 +88,16 @@ ALWAYS_INLINE void TYPED(best_down)(const ExtremeArgs *args, const Run *run, con
     BITS row[PAGE_LANES];
     for (int64_t k = 0; k < count; k++)
         top[k] = LOWEST, row[k] = none;
-    for (int64_t l = first; l < end; l++)
-        for (int64_t k = 0, i = l * inner; k < count; k++, i++) {
-            T x = TYPED(flipped)(data[i], flip);
-            x = !valid || valid[i] ? x : LOWEST;
-            top[k] = x > top[k] ? x : top[k];
-        }
-    for (int64_t l = first; l < end; l++)
-        for (int64_t k = 0, i = l * inner; k < count; k++, i++) {
-            BITS is_top = (valid ? valid[i] : 1) & (TYPED(flipped)(data[i], flip) == top[k]);
-            BITS own = (BITS)((BITS)(l - first) | (BITS)(is_top - 1));
-            row[k] = own < row[k] ? own : row[k];
-        }
+    // Backwards, so that of equal elements the first is kept.
+    int64_t l = end;
+    for (; l - ROWS >= first; l -= ROWS)
+        TYPED(take_rows)
+        (data + (l - ROWS) * inner, valid ? valid + (l - ROWS) * inner : NULL, inner, count, flip,
+         (BITS)(l - ROWS - first), ROWS, top, row);
+    for (l--; l >= first; l--)
+        TYPED(take_rows)
+        (data + l * inner, valid ? valid + l * inner : NULL, inner, count, flip, (BITS)(l - first), 1, top,
+         row);
     if (args->shared)
         page_lock(run->state);
     T *best = (T *)args->best + run->state;
