@@ -168,7 +168,7 @@ static Status load_node(Loader *loader, int depth, Tree *tree) {
         return FAIL_AT(
             STATUS_CONFIG, at,
             "YAML reads a leading ! as a tag, and tags are not allowed; to negate a condition write `not`");
-    anchor = anchor ? arena_format(loader->arena, "%s", anchor) : NULL;
+    anchor = anchor ? arena_text(loader->arena, anchor, strlen(anchor)) : NULL;
 
     int64_t nodes_before = loader->nodes, bytes_before = loader->text_bytes;
     Value *value = value_new(loader->arena, is_list ? VALUE_LIST : VALUE_MAP, at, NULL);
