@@ -96,6 +96,7 @@ def expressions(bench: Bench) -> None:
         "max over the last two axes": {"axis": [1, 2]},
         "max where x > 0.25 and x < 0.75": {"where": "x > 0.25 and x < 0.75"},
         "max where 2 * x + 1 > 2": {"where": "2 * x + 1 > 2"},
+        "max where x * x + x > 1": {"where": "x * x + x > 1"},
     }
     for device in bench.devices:
         base = bench.ppipe(path, MAX, device).rate

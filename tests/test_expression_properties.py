@@ -87,6 +87,37 @@ def test_expressions(ppipe, seed):
         assert "does not fit int64" in ppipe.fail({"inputs": inputs, "stages": {"s": overflowing}}, 3)
 
 
+@pytest.mark.parametrize("dtype", TYPES, ids=str)
+def test_scaled_and_shifted_values_compare_as_if_computed(ppipe, dtype):
+    """These become ranges of x. Most bars are the result of an element, whose neighbours are there too."""
+    rng = np.random.default_rng(TYPES.index(dtype))
+    x = random_array(rng, dtype, (60,), specials=0.2, spread=100)
+    with np.errstate(over="ignore"):
+        beside = (
+            [np.nextafter(x, dtype.type(end)) for end in (-np.inf, np.inf)] if dtype.kind == "f" else [x ^ 1]
+        )
+    x = np.concatenate([x, *beside])
+    known, writer, stages = {"x": oracle.Array.of(x)}, Writer(rng, []), {}
+    while len(stages) < 60:
+        text = "x"
+        for _ in range(rng.integers(1, 4)):
+            sides = [text, writer.pick(*LITERALS, "273.15", "1e-320", ".inf")]
+            text = "(" + f" {writer.pick(*'+-*/')} ".join(sides[:: writer.pick(1, -1)]) + ")"
+        bar = (
+            writer.pick(*LITERALS)
+            if rng.random() < 0.3
+            else text.replace("x", f"({x[np.isfinite(x)][rng.integers(40)].item()!r})")
+        )
+        test = f"{text} {writer.pick('<', '<=', '>', '>=', '==', '!=')} {bar}"
+        stage = {"op": "compute", "input": writer.pick(test, test, test, f"not {text}"), "save": "values"}
+        try:
+            oracle.evaluate(stage["input"], known)
+            stages[f"s{len(stages)}"] = stage
+        except oracle.DoesNotFit:
+            continue
+    ppipe.verify({"x": x}, stages)
+
+
 @pytest.mark.threads
 @pytest.mark.parametrize("seed", range(24))
 def test_chains(ppipe, seed):

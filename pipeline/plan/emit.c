@@ -1,5 +1,7 @@
 #include "pipeline/plan/emit.h"
 
+#include "pipeline/plan/preimage.h"
+
 void *emit_recall(const Emitter *emitter, Key key) {
     return table_get(&emitter->known, &key, sizeof key);
 }
@@ -132,8 +134,12 @@ Register *emit_checked(Emitter *emitter, MapOp op, ElemType type, Register *cons
 }
 
 static Register *emit_range(Emitter *emitter, MapOp op, Register *x, Scalar low, Scalar high) {
-    return emit_map(emitter, op, TYPE_U8, x, emit_constant(emitter, x->type, low),
-                    emit_constant(emitter, x->type, high));
+    Range range = {x, low, high};
+    for (int patience = 8; patience > 0 && range_to_preimage(&range);)
+        patience--;
+    ElemType type = range.x->type;
+    return emit_map(emitter, op, TYPE_U8, range.x, emit_constant(emitter, type, range.low),
+                    emit_constant(emitter, type, range.high));
 }
 
 Register *emit_nonzero(Emitter *emitter, Register *a) {
