@@ -6,35 +6,39 @@ static __device__ __noinline__ int exact_slot(const BinRule &rule, T x) {
     return bin_slot(&rule, tag_of<T>, to_scalar(x));
 }
 
-template <class T>
+// With `Checks` it tests each guess. Without, the rule must say that none is wrong.
+template <class T, bool Checks>
 struct Binner {
     using Real = std::conditional_t<sizeof(T) <= 2 || std::is_same<T, float>::value, float, double>;
-    Real origin, scale, highest, low, high;
+    Real origin, scale, highest;
+    Real reach; // a guess is right if it is nearer than this to the middle of its bin
     T overflow;
-    bool can_overflow;
+    int overflow_step;
 
     __device__ explicit Binner(const BinRule &rule)
         : origin((Real)rule.origin), scale((Real)rule.scale), highest((Real)(rule.n_thresholds + 0.5)),
-          low(rule.method == BINS_LINEAR ? (Real)rule.margin : 1), high(1 - low),
-          overflow(from_scalar<T>(rule.overflow)), can_overflow(rule.can_overflow) {}
+          reach(rule.method == BINS_LINEAR ? (Real)(0.5 - rule.margin) : 0),
+          overflow(from_scalar<T>(rule.overflow)), overflow_step(rule.can_overflow) {}
 
     // The same arithmetic as guess_float and guess_double. Conversions run at a quarter of the rate
     // of additions, so the floor is taken by adding a power of two, rounding down.
-    __device__ int slot(const BinRule &rule, T x) const {
-        Real position = fmin(fmax((to_real(x) - origin) * scale, (Real)0.5), highest), fraction;
+    __device__ int slot(const BinRule &rule, T x, bool present) const {
+        Real position = fmin(fmax((to_real(x) - origin) * scale, (Real)0.5), highest), middle;
         int guess;
         if constexpr (sizeof(Real) == 4) {
             float shifted = __fadd_rd(position, 0x1p23F);
             guess = __float_as_int(shifted) - __float_as_int(0x1p23F);
-            fraction = position - (shifted - 0x1p23F);
+            middle = shifted - (0x1p23F - 0.5F);
         } else {
             double shifted = __dadd_rd(position, 0x1p52);
             guess = __double2loint(shifted);
-            fraction = position - (shifted - 0x1p52);
+            middle = shifted - (0x1p52 - 0.5);
         }
-        if (fraction <= low || fraction >= high)
-            return exact_slot(rule, x);
-        return guess + (can_overflow && x >= overflow);
+        if (x >= overflow)
+            guess += overflow_step;
+        if (Checks && fabs(position - middle) >= reach && present)
+            guess = exact_slot(rule, x);
+        return guess;
     }
 
     __device__ static Real to_real(T x) {
@@ -48,17 +52,18 @@ struct Binner {
 constexpr int BLOCK_THREADS = 1024;
 
 // Each block counts in shared memory, and adds its counts to the state at the end.
-template <class T>
+template <class T, bool Checks>
 static __global__ void __launch_bounds__(BLOCK_THREADS) count_in_shared(const IN_PLACE HistogramArgs args) {
     extern __shared__ unsigned counts[];
     const BinRule &rule = args.rules[0];
     for (int slot = threadIdx.x; slot < rule.bins + 2; slot += BLOCK_THREADS)
         counts[slot] = 0;
     __syncthreads();
-    Binner<T> binner(rule);
+    Binner<T, Checks> binner(rule);
+    int spare_slot = rule.bins + 2; // counting missing elements there is cheaper than a branch
     visit_range<T>(args.x, 0, args.count, thread_index(), thread_count(), [&](int64_t, T x, bool present) {
-        if (present)
-            atomicAdd(&counts[binner.slot(rule, x)], 1U);
+        int slot = binner.slot(rule, x, present);
+        atomicAdd(&counts[present ? slot : spare_slot], 1U);
     });
     __syncthreads();
     for (int slot = threadIdx.x; slot < rule.bins + 2; slot += BLOCK_THREADS)
@@ -113,7 +118,7 @@ static __global__ void count_in_global(const IN_PLACE HistogramArgs args) {
 }
 
 cudaError_t launch_histogram(Launch &launch, const HistogramArgs &args) {
-    int64_t shared_bytes = (args.rules[0].bins + 2) * (int64_t)sizeof(unsigned);
+    int64_t shared_bytes = (args.rules[0].bins + 3) * (int64_t)sizeof(unsigned);
     int size = type_size(args.x.type);
     if (args.y.data || args.weights.data || (size > 1 && shared_bytes > launch.shared_bytes)) {
         count_in_global<<<blocks_for(launch, args.count), THREADS, 0, launch.stream>>>(args);
@@ -126,7 +131,9 @@ cudaError_t launch_histogram(Launch &launch, const HistogramArgs &args) {
     }
     return with_type(args.x.type, [&](auto zero) {
         if constexpr (sizeof zero > 1) {
-            auto kernel = count_in_shared<decltype(zero)>;
+            bool is_exact = args.rules[0].method == BINS_LINEAR && args.rules[0].margin < 0;
+            auto kernel =
+                is_exact ? count_in_shared<decltype(zero), false> : count_in_shared<decltype(zero), true>;
             // A failure here is picked up by with_type, as the last error.
             if (shared_bytes <= 48 * KIB ||
                 cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
