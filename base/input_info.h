@@ -32,6 +32,11 @@ typedef struct {
     Scalar markers[MAX_MARKERS]; // stored values that mean "no data", each exact in `stored`
 } Conversion;
 
+// Of plain LZ4. A sequence is some literal bytes and a match.
+typedef struct {
+    int64_t block_bytes, sequences_per_mib; // both of decoded data
+} Lz4Profile;
+
 // A dataset, or the same dataset of several files joined along axis 0: an array of records.
 // Inputs that differ only in field, slice or missing values share one source, and so one read.
 typedef struct {
@@ -46,6 +51,7 @@ typedef struct {
     int64_t *first_row;  // at these positions on axis 0
     const char *method;  // how it is read, for `check`
     unsigned codecs;     // that a GPU needs for it; 0 if only the CPU can decode it
+    Lz4Profile lz4;      // zero unless the choice of a side needs it
 } SourceInfo;
 
 // A conversion holds from `first_row` of the source up to the next one's.

@@ -63,20 +63,42 @@ def gzip_frames(path: Path, count: int) -> Path:
     return made(path, make)
 
 
+def fill_by_repeating(x: h5py.Dataset, distinct: int, frame: Callable[[int], NDArray[Any]]) -> None:
+    with ThreadPoolExecutor(CORES) as pool:
+        x[:distinct] = list(pool.map(frame, range(distinct)))
+    x.file.flush()
+    chunks = [x.id.read_direct_chunk((k, 0, 0))[1] for k in range(distinct)]
+    for k in range(distinct, len(x)):
+        x.id.write_direct_chunk((k, 0, 0), chunks[k % distinct])
+
+
 def bitshuffled_frames(path: Path, count: int) -> Path:
     """Poisson uint16 of mean 0.5, a 4-megapixel frame a chunk, bitshuffle and LZ4. 16 frames repeat."""
     shape = (2048, 2048)
 
     def make(part: Path) -> None:
-        with h5py.File(part, "w") as file, ThreadPoolExecutor(CORES) as pool:
+        with h5py.File(part, "w") as file:
             x = file.create_dataset("x", (count, *shape), "u2", chunks=(1, *shape), **hdf5plugin.Bitshuffle())
-            x[:16] = list(
-                pool.map(lambda seed: np.random.default_rng(seed).poisson(0.5, shape).astype("u2"), range(16))
+            fill_by_repeating(
+                x, 16, lambda seed: np.random.default_rng(seed).poisson(0.5, shape).astype("u2")
             )
-            file.flush()
-            chunks = [x.id.read_direct_chunk((k, 0, 0))[1] for k in range(16)]
-            for k in range(16, count):
-                x.id.write_direct_chunk((k, 0, 0), chunks[k % 16])
+
+    return made(path, make)
+
+
+def plugin_frames(path: Path, count: int, codec: str, is_bright: bool) -> Path:
+    """Poisson uint16, a 2 MiB frame a chunk: of mean 100 and shuffled, or of mean 0.5. 64 frames repeat."""
+
+    def frame(seed: int) -> NDArray[Any]:
+        return np.random.default_rng(seed).poisson(100 if is_bright else 0.5, FRAME).astype("u2")
+
+    def make(part: Path) -> None:
+        options = {"lz4": hdf5plugin.LZ4(), "zstd": hdf5plugin.Zstd()}[codec]
+        with h5py.File(part, "w") as file:
+            x = file.create_dataset(
+                "x", (count, *FRAME), "u2", chunks=(1, *FRAME), shuffle=is_bright, **options
+            )
+            fill_by_repeating(x, min(count, 64), frame)
 
     return made(path, make)
 

@@ -1,5 +1,8 @@
 """Decoding on the GPU, against decoding on the CPU."""
 
+import itertools
+from pathlib import Path
+
 import data
 from measure import Bench, Timing, peer
 from streaming import MAX, answers_of, standard_job
@@ -34,31 +37,45 @@ def bitshuffle(bench: Bench) -> None:
         raise SystemExit(f"{label}: the contenders disagree")
 
 
+def compare_sides(
+    bench: Bench, label: str, path: Path, cores: int, repeats: int, has_auto: bool = True
+) -> None:
+    job = standard_job(120, 4096)
+    sides: dict[str, Timing] = {
+        side: bench.ppipe(path, job, "gpu", cores, repeats, settings=(f"decode={side}",))
+        for side in ("cpu", "gpu-unchecked")
+    }
+    cpu, gpu = sides.values()
+    if answers_of(cpu) != answers_of(gpu):
+        raise SystemExit(f"{path}: the sides disagree")
+    text = ", ".join(f"{side.rate:.1f} GB/s on the {side.decode.upper()}" for side in (cpu, gpu))
+    if has_auto:
+        auto = bench.ppipe(path, job, "gpu", cores, repeats)
+        loss = auto.stream / min(cpu.stream, gpu.stream)
+        text += f"; auto takes the {auto.decode.upper()}, in {loss:.2f}x the better time"
+    bench.report(f"{label} chunks of 2 MiB, {cores or data.CORES} cores", text)
+
+
 def deflate(bench: Bench) -> None:
     if "gpu" not in bench.devices:
         return
-    for chunks, cores in (64, 0), (256, 0), (256, 4), (512, 0), (1024, 0), (4096, 0):
+    for chunks, cores in (64, 0), (128, 0), (256, 0), (256, 4), (512, 0), (1024, 0), (4096, 0):
         count = max(1, int(chunks * bench.scale))
         path = data.gzip_frames(bench.folder / f"gzip_{count}.h5", count)
-        sides: dict[str, Timing] = {
-            side: bench.ppipe(
-                path,
-                standard_job(120, 4096),
-                "gpu",
-                cores,
-                3 if chunks < 4096 else 1,
-                settings=(f"decode={side}",),
-            )
-            for side in ("cpu", "gpu", "auto")
-        }
-        if answers_of(sides["cpu"]) != answers_of(sides["gpu"]):
-            raise SystemExit(f"{path}: the sides disagree")
-        best = min(sides["cpu"].stream, sides["gpu"].stream)
-        rates = ", ".join(
-            f"{sides[side].rate:.1f} GB/s on the {sides[side].decode.upper()}" for side in ("cpu", "gpu")
-        )
-        auto = sides["auto"]
-        bench.report(
-            f"shuffle+gzip, {count:,} chunks of 2 MiB, {cores or data.CORES} cores",
-            f"{rates}; auto takes the {auto.decode.upper()}, in {auto.stream / best:.2f}x the better time",
+        compare_sides(bench, f"shuffle+gzip, {count:,}", path, cores, 3 if chunks < 4096 else 1)
+
+
+def lz4_and_zstd(bench: Bench) -> None:
+    if "gpu" not in bench.devices:
+        return
+    for codec, is_bright, chunks in itertools.product(("lz4", "zstd"), (True, False), (256, 2048)):
+        count, name = max(1, int(chunks * bench.scale)), f"shuffle+{codec}" if is_bright else codec
+        path = data.plugin_frames(bench.folder / f"{name}_{count}.h5", count, codec, is_bright)
+        compare_sides(
+            bench,
+            f"{name} of mean {100 if is_bright else 0.5}, {count:,}",
+            path,
+            0,
+            3,
+            has_auto=codec == "lz4",
         )

@@ -25,6 +25,7 @@ GROUPS = {
     "skyline-degenerate": skylines.degenerate,
     "bitshuffle": decoding.bitshuffle,
     "deflate": decoding.deflate,
+    "lz4-zstd": decoding.lz4_and_zstd,
     "ranks": cluster.ranks,
     "checkpoints": cluster.checkpoints,
     "disk": streaming.disk,

@@ -44,7 +44,7 @@ typedef struct {
 // The lists, in the order in which they are done.
 enum { LIST_BACKGROUNDS, LIST_BLOCKS, LIST_LZ4, LIST_DEFLATE, LIST_ZSTD, LIST_PLACEMENTS, N_LISTS };
 
-// How fast one packet is decoded, in bytes a second, as measured on an H200. Each gets one warp.
+// How fast a typical packet is decoded, in bytes a second, as measured on an H200. Each gets one warp.
 RULE double packet_rate(int list) {
     return list == LIST_LZ4 ? 80e6 : list == LIST_ZSTD ? 40e6 : 20e6;
 }

@@ -93,8 +93,8 @@ def test_every_numeric_dataset_and_field(ppipe, corpus, name, monkeypatch):
                     arrays[f"x{len(inputs)}"] = read_as_ppipe_should(dataset, field, leaf)
                     inputs[f"x{len(inputs)}"] = spec
     stages = {f"of_{key}": {"op": "compute", "input": key, "save": "values"} for key in inputs}
-    for setting in ["reader=auto", "reader=h5dread", "decode=gpu"] if inputs else []:
-        if setting == "decode=gpu" and not any(dataset_is_filtered):
+    for setting in ["reader=auto", "reader=h5dread", "decode=gpu-unchecked"] if inputs else []:
+        if setting == "decode=gpu-unchecked" and not any(dataset_is_filtered):
             continue
         results = ppipe.run(
             {"inputs": inputs, "stages": stages},

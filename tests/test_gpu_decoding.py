@@ -1,5 +1,6 @@
 """Chunks that go to the GPU as stored. The CPU back end runs beside each, and must give the same bits."""
 
+import re
 import struct
 import subprocess
 import zlib
@@ -182,6 +183,24 @@ def test_the_choice_is_shown_and_recorded(gpu):
     assert "decoded on the GPU" in plan() and "since `decode` says so" in plan("--set", "run.decode=cpu")
     gpu.write_data({"x": np.zeros(1000)}, compression="lzf")
     assert "since the GPU takes only" in plan(*FORCED)
+
+
+def test_the_choice_for_lz4_follows_its_contents(gpu):
+    """Long runs suit a warp, and many short matches do not, unless the blocks are small."""
+
+    def side(frame, block_bytes=0, damages=False):
+        with h5py.File(gpu.folder / "data.h5", "w") as file:
+            x = file.create_dataset("x", (32, 2**21), "u1", chunks=(1, 2**21), **hdf5plugin.LZ4(block_bytes))
+            x[16] = frame
+            if damages:
+                x.id.write_direct_chunk((16, 0), x.id.read_direct_chunk((16, 0))[1][:-9])
+        plan = gpu.call("check", "job.yaml", "--threads", 2, backend=gpu.backends[-1]).stdout
+        return re.search("decoded on the (...)", plan)[1]
+
+    inputs = {"x": {"file": "data.h5", "dataset": "x"}}
+    gpu.write_config({"inputs": inputs, "stages": {"s": {"op": "max", "input": "x"}}})
+    noise = np.random.default_rng(0).poisson(0.5, 2**21)
+    assert [side(7), side(noise), side(noise, 2**14), side(7, damages=True)] == ["GPU", "CPU", "GPU", "CPU"]
 
 
 def test_zstd_is_opt_in(gpu):

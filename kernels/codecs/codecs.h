@@ -95,6 +95,8 @@ typedef struct {
 
 bool lz4_walk_start(Lz4Walk *walk, const uint8_t *in, int64_t in_bytes);
 bool lz4_walk_next(Lz4Walk *walk);
+// In one block, which need not be sound.
+int64_t lz4_count_sequences(const uint8_t *in, int64_t in_bytes);
 
 // Each gives whether the block decoded to exactly `out_bytes`.
 bool lz4_block(const uint8_t *in, int64_t in_bytes, uint8_t *out, int64_t out_bytes);

@@ -26,6 +26,26 @@ bool lz4_walk_next(Lz4Walk *walk) {
     return walk->stored <= walk->in_bytes - walk->at;
 }
 
+// A length of 15 goes on in further bytes, up to the first that is not 255.
+static int64_t read_length(const uint8_t *in, int64_t in_bytes, int64_t *at, int64_t length) {
+    for (bool goes_on = length == 15; goes_on && *at < in_bytes; ++*at) {
+        length += in[*at];
+        goes_on = in[*at] == 255;
+    }
+    return length;
+}
+
+int64_t lz4_count_sequences(const uint8_t *in, int64_t in_bytes) {
+    int64_t count = 0;
+    for (int64_t at = 0; at < in_bytes; count++) {
+        int token = in[at++];
+        int64_t literals = read_length(in, in_bytes, &at, token >> 4);
+        at += literals + 2; // and the match's distance
+        read_length(in, in_bytes, &at, token & 15);
+    }
+    return count;
+}
+
 Status undo_lz4(Decoding *job) {
     Lz4Walk walk;
     if (!lz4_walk_start(&walk, job->in, job->in_bytes))

@@ -133,8 +133,6 @@ static cudaError_t decompress(Launch &launch, const Functions &codec, const Deco
     if (codec.temporary_size(count, largest, options, &temporary_bytes,
                              count * largest AND_STREAM(launch.stream)) != nvcompSuccess)
         return cudaErrorNotSupported;
-    if (getenv("K_TEMP"))
-        fprintf(stderr, "temp %zu x %zu: %zu MiB\n", count, largest, temporary_bytes >> 20);
     CUDA_TRY(launch.reserve(own_bytes + temporary_bytes));
     char *at = launch.scratch + sizeof(Packet) / 8 * step;
     Batch batch = {totals.count,

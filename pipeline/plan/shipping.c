@@ -3,35 +3,47 @@
 #include "kernels/decode.h"
 
 // Rates are in decoded bytes a second, measured on H200 nodes with the standard job (docs/performance.md).
-// Other data moves a core's rate and a packet's together, and so moves the crossover little.
 typedef struct {
-    int list;
-    double core_rate, gpu_rate;
-} PacketCodec;
+    double packet_bytes;
+    double packet_rate, core_rate; // of decoding, by one warp and by one core
+    double gpu_rate;               // of a full GPU
+} Costs;
 
-static const PacketCodec DEFLATE = {LIST_DEFLATE, 0.26e9, 22e9}, LZ4 = {LIST_LZ4, 1e9, 50e9};
-static const double CORE_READ_RATE = 6e9, START_SECONDS = 0.01;
+static const double CORE_READ_RATE = 7e9, LINK_AND_STAGES_RATE = 70e9, START_SECONDS = 0.003;
 static const int64_t PACKET_BYTES_UNDER_WAY = 8 * GIB; // over all workers
 
 // Bitshuffle+LZ4 pays as soon as it outweighs setting up. Its tiles are large, to spread the cost of
 // launches.
 static const int64_t LEAST_BITSHUFFLED_BYTES = 64 * MIB, BITSHUFFLED_TILE_BYTES = 128 * MIB;
 
-static int64_t packet_tile_bytes(const Resources *resources) {
-    return min64(GIB, min64(PACKET_BYTES_UNDER_WAY, resources->device_bytes / 8) / resources->threads);
+// nvCOMP takes three times as much again for zstd.
+static int64_t packet_tile_bytes(const SourceInfo *source, const Resources *resources) {
+    int64_t under_way = min64(PACKET_BYTES_UNDER_WAY, resources->device_bytes / 8);
+    return min64(GIB, under_way / (source->codecs & CODEC_ZSTD ? 4 : 1) / resources->threads);
+}
+
+// Other data moves deflate's two rates together. Not so LZ4's: a sequence costs a warp 90 times what it costs
+// a core.
+static Costs costs_of(const SourceInfo *source) {
+    if (source->codecs & CODEC_DEFLATE)
+        return (Costs){(double)source->chunk_bytes, packet_rate(LIST_DEFLATE), 0.25e9, 22e9};
+    double sequences_per_byte = (double)source->lz4.sequences_per_mib / MIB;
+    return (Costs){(double)source->lz4.block_bytes, 1 / (1 / 300e6 + sequences_per_byte * 475e-9),
+                   1 / (1 / 1.35e9 + sequences_per_byte * 5.3e-9), 45e9};
 }
 
 static bool pays(const SourceInfo *source, int64_t size_bytes, const Resources *resources) {
     if (source->codecs == CODEC_BITSHUFFLE_LZ4)
         return size_bytes >= LEAST_BITSHUFFLED_BYTES;
-    const PacketCodec *codec = source->codecs & CODEC_DEFLATE ? &DEFLATE : &LZ4;
+    Costs costs = costs_of(source);
     double own_bytes = (double)size_bytes / resources->ranks, threads = resources->threads;
-    double tile_bytes =
-        (double)(resources->batch_bytes ? resources->batch_bytes : packet_tile_bytes(resources));
-    double chunks_under_way = fmax(1, fmin(own_bytes, tile_bytes * threads) / (double)source->chunk_bytes);
-    double gpu_seconds = START_SECONDS + own_bytes / (CORE_READ_RATE * threads) +
-                         own_bytes / fmin(codec->gpu_rate, packet_rate(codec->list) * chunks_under_way);
-    return gpu_seconds < own_bytes / (codec->core_rate * threads);
+    int64_t tile_bytes =
+        resources->batch_bytes ? resources->batch_bytes : packet_tile_bytes(source, resources);
+    double bytes_under_way = fmin(own_bytes, (double)max64(tile_bytes, source->chunk_bytes) * threads);
+    double gpu_rate = 1 / (1 / (CORE_READ_RATE * threads) + 1 / LINK_AND_STAGES_RATE +
+                           1 / (costs.packet_rate * fmax(1, bytes_under_way / costs.packet_bytes)));
+    return START_SECONDS + own_bytes / fmin(gpu_rate, costs.gpu_rate) <
+           own_bytes / (costs.core_rate * threads);
 }
 
 static const char *why_not_wanted(const SourceInfo *source, int64_t size_bytes, const Resources *resources) {
@@ -76,7 +88,7 @@ int64_t shipping_tile_bytes(const Program *program, const Resources *resources) 
             ceil_div(load_bytes(*load, &program->domain), (int64_t)resources->threads * resources->ranks);
         wanted = max64(wanted, (*load)->source->codecs == CODEC_BITSHUFFLE_LZ4
                                    ? clamp64(share / 8, 4 * MIB, BITSHUFFLED_TILE_BYTES)
-                                   : min64(share, packet_tile_bytes(resources)));
+                                   : min64(share, packet_tile_bytes((*load)->source, resources)));
     }
     return wanted;
 }

@@ -4,6 +4,7 @@
 
 #include "base/os.h"
 #include "pipeline/config/yaml_tree.h"
+#include "pipeline/read/sample.h"
 #include "pipeline/run/allocation.h"
 #include "pipeline/run/devices.h"
 #include "pipeline/run/signals.h"
@@ -25,6 +26,25 @@ static Status least_of_ranks(int64_t *value) {
     return status;
 }
 
+// Finds what the planner needs to choose where chunks are decoded.
+static Status prepare_shipping(Job *job) {
+    int64_t uses_nvcomp = 0;
+    for (int k = 0; k < job->inputs.count; k++) {
+        Source *source = (Source *)job->inputs.infos[k].source;
+        Lz4Profile *lz4 = &source->info.lz4;
+        if (source->info.codecs & CODEC_LZ4 && job->resources.decode == DECODE_AUTO && !lz4->block_bytes) {
+            *lz4 = sample_lz4(source);
+            TRY(ranks_max(&lz4->block_bytes, 1));
+            TRY(ranks_max(&lz4->sequences_per_mib, 1));
+        }
+        uses_nvcomp |= shipping_may_need_nvcomp(&source->info, &job->resources);
+    }
+    uses_nvcomp = uses_nvcomp && gpu_load_nvcomp();
+    TRY(least_of_ranks(&uses_nvcomp));
+    job->resources.has_nvcomp = uses_nvcomp;
+    return STATUS_OK;
+}
+
 static Status open_inputs(Job *job) {
     const RunOptions *options = &job->config->run;
     int64_t threads = options->threads ? options->threads : allowed_cpus(ranks.on_same_cpus, ranks.on_node);
@@ -43,13 +63,7 @@ static Status open_inputs(Job *job) {
     };
     job->output_path = config_output_path(job->arena, job->config);
     TRY(inputs_open(job->arena, job->config, job->output_path, &job->inputs));
-    int64_t uses_nvcomp = 0;
-    for (int k = 0; k < job->inputs.count && options->device != DEVICE_CPU; k++)
-        uses_nvcomp |= shipping_may_need_nvcomp(job->inputs.infos[k].source, &job->resources);
-    uses_nvcomp = uses_nvcomp && gpu_load_nvcomp();
-    TRY(least_of_ranks(&uses_nvcomp));
-    job->resources.has_nvcomp = uses_nvcomp;
-    return STATUS_OK;
+    return options->device == DEVICE_CPU ? STATUS_OK : prepare_shipping(job);
 }
 
 Status job_prepare(Job *job) {

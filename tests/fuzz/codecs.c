@@ -20,6 +20,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         chunk_decode(&decoder, &filter, 1, 0, data + HEADER, (int64_t)size - HEADER, chunk, chunk_bytes);
     if (status != STATUS_OK && (status != STATUS_INPUT || !*failure_text()))
         abort();
+    int64_t stored_bytes = (int64_t)size - HEADER;
+    if (lz4_count_sequences(data + HEADER, stored_bytes) > stored_bytes)
+        abort();
+    (void)zstd_is_plain_frame(data + HEADER, stored_bytes, chunk_bytes);
     free(chunk);
     decoder_free(&decoder);
     return 0;
