@@ -89,15 +89,16 @@ ALWAYS_INLINE void TYPED(best_down)(const ExtremeArgs *args, const Run *run, con
     for (int64_t k = 0; k < count; k++)
         top[k] = LOWEST, row[k] = none;
     // Backwards, so that of equal elements the first is kept.
-    int64_t l = end;
-    for (; l - ROWS >= first; l -= ROWS)
-        TYPED(take_rows)
-        (data + (l - ROWS) * inner, valid ? valid + (l - ROWS) * inner : NULL, inner, count, flip,
-         (BITS)(l - ROWS - first), ROWS, top, row);
-    for (l--; l >= first; l--)
-        TYPED(take_rows)
-        (data + l * inner, valid ? valid + l * inner : NULL, inner, count, flip, (BITS)(l - first), 1, top,
-         row);
+    for (int64_t l = end; l > first;) {
+        bool has_several = l - first >= ROWS;
+        l -= has_several ? ROWS : 1;
+        const uint8_t *own_valid = valid ? valid + l * inner : NULL;
+        BITS number = (BITS)(l - first);
+        if (has_several)
+            TYPED(take_rows)(data + l * inner, own_valid, inner, count, flip, number, ROWS, top, row);
+        else
+            TYPED(take_rows)(data + l * inner, own_valid, inner, count, flip, number, 1, top, row);
+    }
     if (args->shared)
         page_lock(run->state);
     T *best = (T *)args->best + run->state;
