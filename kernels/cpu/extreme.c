@@ -102,10 +102,10 @@ ALWAYS_INLINE void TYPED(best_down)(const ExtremeArgs *args, const Run *run, con
     if (args->shared)
         page_lock(run->state);
     T *best = (T *)args->best + run->state;
+    int64_t *index = args->index + run->state;
     for (int64_t k = 0; k < count; k++)
         if (top[k] >= best[k] && row[k] != none)
-            TYPED(offer)
-    (top[k], index_at(&args->lanes.along, first + (int64_t)row[k]), best + k, args->index + run->state + k);
+            TYPED(offer)(top[k], index_at(&args->lanes.along, first + (int64_t)row[k]), best + k, index + k);
     if (args->shared)
         page_unlock(run->state);
 }
