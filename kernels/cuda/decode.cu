@@ -71,7 +71,6 @@ static cudaError_t open_lane(DecodeLane &lane) {
 
 static cudaError_t run_on(DecodeLane &lane, const DecodeRequest *requests, float *milliseconds) {
     Launch &launch = lane.launch;
-
     if (!launch.stream)
         CUDA_TRY(open_lane(lane));
     *lane.is_damaged = 0;
