@@ -135,11 +135,18 @@ Status arguments_parse(const Command *command, int argc, char **argv, Arguments 
                       command->name, command->operand);
 }
 
+static void show_note(void *unused, const char *text) {
+    (void)unused;
+    if (is_first_rank())
+        print_safely(stderr, "ppipe: note: %s\n", text);
+}
+
 Job job_of_arguments(const Arguments *arguments, const Config *config) {
     return (Job){.arena = arguments->arena,
                  .config = config,
                  .command = arguments->text,
                  .force = arguments->force,
                  .is_quiet = arguments->is_quiet,
+                 .notes = {.show = arguments->is_quiet ? NULL : show_note},
                  .start = arguments->start};
 }

@@ -117,7 +117,7 @@ static Status open_alone(Arena *arena, const char *keys, Inputs *inputs) {
     TRY(config_parse(arena, "init",
                      arena_format(arena, "inputs: {x: {%s}}\nstages: {s: {op: max, input: x}}", keys), NULL,
                      0, config));
-    TRY(inputs_open(arena, config, NULL, inputs));
+    TRY(inputs_open(arena, config, NULL, NEW(arena, Notes), inputs));
     EACH (store, inputs->catalog.stores)
         if ((*store)->lacked_filter)
             return FAIL(STATUS_INPUT, "%s %s", (*store)->name, (*store)->lacked_filter);

@@ -10,7 +10,7 @@
 
 enum { MOST_OPEN = 128 };
 
-void catalog_init(Catalog *catalog, Arena *arena, bool force_library) {
+void catalog_init(Catalog *catalog, Arena *arena, Notes *notes, bool force_library) {
     struct rlimit limit = {256, 256};
     getrlimit(RLIMIT_NOFILE, &limit);
     limit.rlim_cur = limit.rlim_max > 65536 && limit.rlim_cur <= 65536 ? 65536
@@ -18,6 +18,7 @@ void catalog_init(Catalog *catalog, Arena *arena, bool force_library) {
                                                                        : limit.rlim_max;
     setrlimit(RLIMIT_NOFILE, &limit);
     *catalog = (Catalog){.arena = arena,
+                         .notes = notes,
                          .force_library = force_library,
                          .lock = PTHREAD_MUTEX_INITIALIZER,
                          .most_open = (int)clamp64((int64_t)(limit.rlim_cur / 8), 1, MOST_OPEN)};

@@ -312,12 +312,12 @@ static Joiner *joiner_for(Inputs *inputs, Table *joiners, const Value *options, 
     return joiner;
 }
 
-Status inputs_open(Arena *arena, const Config *config, const char *output, Inputs *inputs) {
+Status inputs_open(Arena *arena, const Config *config, const char *output, Notes *notes, Inputs *inputs) {
     int count = config->inputs->entries.count;
     *inputs = (Inputs){.count = count,
                        .infos = NEW_ARRAY(arena, InputInfo, count),
                        .origins = NEW_ARRAY(arena, InputOrigin, count)};
-    catalog_init(&inputs->catalog, arena, config->run.library_reader);
+    catalog_init(&inputs->catalog, arena, notes, config->run.library_reader);
     Table by_key = {0};
     VECTOR(Joiner *) joiners = {0};
     for (int k = 0; k < count; k++) {

@@ -26,5 +26,6 @@ typedef struct {
 } Inputs;
 
 // `output` may be NULL. Fails with STATUS_INPUT. inputs_close releases it, also after a failure.
-MUST_USE Status inputs_open(Arena *arena, const Config *config, const char *output, Inputs *inputs);
+MUST_USE Status inputs_open(Arena *arena, const Config *config, const char *output, Notes *notes,
+                            Inputs *inputs);
 void inputs_close(Inputs *inputs);

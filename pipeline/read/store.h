@@ -7,6 +7,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "base/notes.h"
 #include "kernels/codecs/codecs.h"
 #include "pipeline/h5/h5.h"
 
@@ -57,6 +58,7 @@ typedef struct {
 // What all the stores of a job share.
 typedef struct {
     Arena *arena;
+    Notes *notes;
     bool force_library;
     VECTOR(Store *) stores;
     VECTOR(const char *) paths; // every file that is read
@@ -65,7 +67,7 @@ typedef struct {
     int n_open, most_open;
 } Catalog;
 
-void catalog_init(Catalog *catalog, Arena *arena, bool force_library);
+void catalog_init(Catalog *catalog, Arena *arena, Notes *notes, bool force_library);
 void catalog_close(Catalog *catalog);
 
 // A new store that is read through H5Dread.

@@ -62,7 +62,7 @@ static Status open_inputs(Job *job) {
         .decode = options->decode,
     };
     job->output_path = config_output_path(job->arena, job->config);
-    TRY(inputs_open(job->arena, job->config, job->output_path, &job->inputs));
+    TRY(inputs_open(job->arena, job->config, job->output_path, &job->notes, &job->inputs));
     return options->device == DEVICE_CPU ? STATUS_OK : prepare_shipping(job);
 }
 
@@ -95,6 +95,7 @@ static Status prepare_to_run(Job *job) {
                      .is_quiet = job->is_quiet};
     TRY(check_ranks_agree(job, checkpoint->header.fingerprint));
     TRY(output_check(job->arena, job->output_path, job->force, job->config, &job->inputs, &job->output));
+    job->output.notes = &job->notes;
     checkpoint->path = job->never_resumes ? NULL : job->output.checkpoint_path;
     TRY(checkpoint_find(checkpoint));
     return plan_make(job->arena, job->config, job->inputs.infos, checkpoint->header.planned_bytes,
@@ -196,6 +197,7 @@ Status job_run(Job *job) {
     Devices devices;
     Runner runner = {.plan = &job->plan,
                      .output = &job->output,
+                     .notes = &job->notes,
                      .checkpoint = &job->checkpoint,
                      .checkpoint_seconds = job->config->run.checkpoint_seconds};
     job->is_quiet |= !is_first_rank();

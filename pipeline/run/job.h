@@ -9,7 +9,8 @@ typedef struct {
     const char *command; // as typed
     bool force, is_quiet;
     bool never_resumes; // and saves no checkpoints
-    double start;       // of the process, by now_seconds
+    Notes notes;
+    double start; // of the process, by now_seconds
 
     const char *output_path; // NULL if the config names none
     Inputs inputs;

@@ -23,6 +23,7 @@ struct Sink {
 typedef struct {
     Arena *arena;
     const char *target, *folder, *checkpoint_path;
+    Notes *notes;
     bool force;
     Workspace workspace;
     int fd;
