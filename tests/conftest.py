@@ -15,6 +15,12 @@ def pytest_addoption(parser):
     parser.addoption("--kills", type=int, default=12, help="how often each test of checkpoints kills a run")
     parser.addoption("--damaged", type=int, default=60, help="damaged chunks in each test of GPU decoding")
     parser.addoption("--no-skips", action="store_true", help="fail where MPI, Slurm or a reader is lacking")
+    parser.addoption("--released", help="the released ppipe, which test_release.py compares this one with")
+    parser.addoption("--configs", type=int, default=300, help="how many random configs test_release.py runs")
+
+
+def pytest_ignore_collect(collection_path, config):
+    return True if collection_path.name == "test_release.py" and not config.getoption("released") else None
 
 
 @pytest.fixture(scope="session")

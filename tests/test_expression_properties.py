@@ -3,52 +3,8 @@
 import numpy as np
 import oracle
 import pytest
+from generators import LITERALS, Writer
 from harness import TYPES, random_array
-
-LITERALS = [
-    "0",
-    "1",
-    "2",
-    "-3",
-    "7",
-    "0.1",
-    "-0.5",
-    "2.0",
-    "1e16",
-    "16777217",
-    "10000000000000001",
-    "9223372036854775807",
-    "-9223372036854775808",
-    "18446744073709551615",
-    "1e300",
-    "1_000",
-]
-
-
-class Writer:
-    def __init__(self, rng, names):
-        self.rng, self.names = rng, names
-
-    def pick(self, *choices):
-        return choices[self.rng.integers(len(choices))]
-
-    def expression(self, depth):
-        if depth == 0:
-            return self.pick(*LITERALS) if self.rng.random() < 0.3 else self.pick(*self.names)
-        a, b, c = (self.expression(int(self.rng.integers(depth))) for _ in range(3))
-        order = ["<", "<=", ">", ">=", "==", "!="]
-        return self.pick(
-            f"({a} {self.pick(*'+-*/%')} {b})",
-            f"({a} {self.pick(*'+-*')} {b} {self.pick(*'+-*%')} {c})",
-            f"({a} {self.pick(*order)} {b})",
-            f"({a} {self.pick(*order)} {b} {self.pick(*order)} {c})",
-            f"({a} {self.pick('and', 'or')} {self.pick('', 'not ')}{b} {self.pick('and', 'or')} {c})",
-            f"(({a} > 0) {self.pick(*'&|')} ({b} < 5))",
-            f"{self.pick('abs', 'floor', 'sqrt', 'ismissing', '-')}({a})",
-            f"{self.pick('minimum', 'maximum')}({a}, {b})",
-            f"where({a}, {b}, {c})",
-            f"(-{a} ** 2)",
-        )
 
 
 def make_inputs(rng):

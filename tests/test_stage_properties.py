@@ -1,27 +1,9 @@
 """Seeded random jobs against the oracle: every type, size, axis, thread count and batch size."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
+from generators import SIMD, random_settings
 from harness import TYPES, random_array
-
-SIMD = ["baseline"] + [
-    level
-    for level, flag in [("avx2", "avx2"), ("avx512", "avx512bw")]
-    if flag in Path("/proc/cpuinfo").read_text()
-]
-
-
-def random_settings(rng):
-    return [
-        "--threads",
-        rng.choice([1, 2, 3, 7]),
-        "--batch",
-        rng.choice(["4K", "5000", "64K", "1M"]),
-        "--set",
-        f"run.simd={rng.choice(SIMD)}",
-    ]
 
 
 def five_stages(x, tag=""):
