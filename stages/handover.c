@@ -28,9 +28,9 @@ Status handover_gathered(Task *task, Stream *stream) {
     return stage->type->move ? stage->type->move(task, stream) : STATUS_OK;
 }
 
-Status handover_carry(Task *task, Turn turn, Stream *stream) {
-    if (turn == TURN_OUTPUT)
-        return task->takes_turns ? MOVE(stream, task->n_packed) : STATUS_OK;
+Status handover_carry(Task *task, Ticket ticket, Stream *stream) {
+    if (ticket == TICKET_OUTPUT)
+        return task->takes_tickets ? MOVE(stream, task->n_packed) : STATUS_OK;
     return task->spec.rule == MERGE_CARRY ? state_move(&task->state, stream) : STATUS_OK;
 }
 

@@ -6,8 +6,8 @@
 
 // What a task has gathered from its tiles: written, or merged with what is read.
 MUST_USE Status handover_gathered(Task *task, Stream *stream);
-// What it passes from tile to tile in one turn: written, or replaced.
-MUST_USE Status handover_carry(Task *task, Turn turn, Stream *stream);
+// What it passes from tile to tile under one ticket: written, or replaced.
+MUST_USE Status handover_carry(Task *task, Ticket ticket, Stream *stream);
 
 // The sizes that the data has decided.
 MUST_USE Status handover_sizes(Graph *graph, Stream *stream);

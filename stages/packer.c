@@ -3,7 +3,7 @@
 void packer_plan(const Packer *packer, Task *task) {
     task->scratch_per_element +=
         (packer->values ? type_size(packer->values->type) : 0) + (packer->indices ? 8 : 0);
-    task->takes_turns |= packer_is_used(packer);
+    task->takes_tickets |= packer_is_used(packer);
 }
 
 Status packer_append(const Packer *packer, Work *work, const uint8_t *flags) {
@@ -22,10 +22,10 @@ Status packer_append(const Packer *packer, Work *work, const uint8_t *flags) {
     TRY(LAUNCH(work, select, &select));
     TRY(work_fetch_count(work, select.n_selected, &count));
 
-    TRY(work->ops->wait_turn(work, TURN_OUTPUT));
+    TRY(work->ops->wait_ticket(work, TICKET_OUTPUT));
     int64_t first = work->task->n_packed;
     work->task->n_packed += count;
-    TRY(work->ops->pass_turn(work, TURN_OUTPUT));
+    TRY(work->ops->pass_ticket(work, TICKET_OUTPUT));
 
     if (count && packer->values && packer->plus_zero && type_is_float(type)) {
         MapArgs add_zero = {.op = MAP_ADD,

@@ -58,7 +58,7 @@ static Status plan(Task *task) {
     ElemType type = stage->operands[0]->type;
     int64_t inner = shape_span(&stage->shape, stage->axis_first + stage->axis_count, stage->shape.rank);
     task->spec = (StateSpec){.rule = MERGE_CARRY, .length = inner, .type = type};
-    task->takes_turns = true;
+    task->takes_tickets = true;
     task->scratch_per_element = type_size(type) + 1;
     if (!task->is_replay) {
         task->scratch_per_element +=
@@ -94,9 +94,9 @@ static Status process(Work *work) {
     scan.lanes.kept.base %= task->spec.length;
 
     TRY(LAUNCH(work, scan_summarize, &scan));
-    TRY(work->ops->wait_turn(work, TURN_CARRY));
+    TRY(work->ops->wait_ticket(work, TICKET_CARRY));
     TRY(LAUNCH(work, scan_advance, &scan));
-    TRY(work->ops->pass_turn(work, TURN_CARRY));
+    TRY(work->ops->pass_ticket(work, TICKET_CARRY));
     TRY(LAUNCH(work, scan_apply, &scan));
 
     if (saves_records)

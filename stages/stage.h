@@ -87,20 +87,20 @@ typedef struct {
     StateSpec spec;
     int64_t scratch_per_element, scratch_fixed;
     int64_t host_bytes; // what `begin` and `finish` allocate
-    bool takes_turns;
+    bool takes_tickets;
 
     // From `begin` on.
     Pool *pool; // lasts for the sweep
     int threads;
     State state;
-    int64_t n_packed; // by its Packer so far: the carry of TURN_OUTPUT
+    int64_t n_packed; // by its Packer so far: the carry of TICKET_OUTPUT
     void *own;        // for `begin` to set
 } Task;
 
 typedef struct Work Work;
 
 // Steps that tiles take one at a time, in order. Every tile must take each one that its task uses.
-typedef enum { TURN_CARRY, TURN_OUTPUT, N_TURNS } Turn;
+typedef enum { TICKET_CARRY, TICKET_OUTPUT, N_TICKETS } Ticket;
 
 // What the runner does for `process`.
 typedef struct {
@@ -109,8 +109,8 @@ typedef struct {
     Status (*fetch)(Work *work, int slot, const void *data, int64_t size_bytes, const void **on_host);
     // Writes `count` elements from device memory to a saved result, from flat index `first` on.
     Status (*save)(Work *work, const Result *result, const void *data, int64_t first, int64_t count);
-    Status (*wait_turn)(Work *work, Turn turn);
-    Status (*pass_turn)(Work *work, Turn turn);
+    Status (*wait_ticket)(Work *work, Ticket ticket);
+    Status (*pass_ticket)(Work *work, Ticket ticket);
     // A worker has the device to itself, and is timed, from a launch until a fetch, a wait or a
     // pause. Pause before waiting for a lock of the stage's own; resume before using the device directly.
     Status (*pause)(Work *work);

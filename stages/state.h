@@ -11,7 +11,8 @@ enum { MAX_PLANES = N_SUM_PLANES + 1 };
 typedef enum {
     MERGE_ADD,   // int64 planes that start at 0
     MERGE_BEST,  // plane 0 holds values and plane 1 their indices, as in ExtremeArgs
-    MERGE_CARRY, // plane 0 holds values and plane 1 flags, as in ScanArgs; tiles take turns with one copy
+    MERGE_CARRY, // plane 0 holds values and plane 1 flags, as in ScanArgs; tiles use one copy, in ticket
+                 // order
 } MergeRule;
 
 typedef struct {

@@ -32,7 +32,7 @@ static void print_stage(const Stage *stage) {
 static void print_decodes(const char *when, const SweepEstimate *estimate) {
     EACH (decode, estimate->decodes)
         print_safely(stdout, "    %s%s is decoded on the %s%s%s\n", when, decode->source->label,
-                     decode->is_shipped ? "GPU" : "CPU", decode->why_not ? ", since " : "",
+                     decode->decodes_on_gpu ? "GPU" : "CPU", decode->why_not ? ", since " : "",
                      decode->why_not ? decode->why_not : "");
 }
 

@@ -1,7 +1,7 @@
 #include "pipeline/plan/layout.h"
 
-// A CPU tile stays in its core's cache from the read to the last stage. Tiles that take turns are
-// larger, so that handing over a turn stays cheap.
+// A CPU tile stays in its core's cache from the read to the last stage. Tiles that take tickets are
+// larger, so that passing on a ticket stays cheap.
 static const int64_t CPU_TILE_BYTES = 256 * KIB, CPU_ORDERED_TILE_BYTES = MIB;
 // Slots of this size keep the link fullest; a GPU tile gathers several, to spread the cost of launches.
 static const int64_t SLOT_BYTES = 4 * MIB, GPU_TILE_BYTES = 16 * MIB, BYTES_PER_LAUNCH = 3 * MIB;
@@ -9,16 +9,16 @@ static const int64_t SLOT_BYTES = 4 * MIB, GPU_TILE_BYTES = 16 * MIB, BYTES_PER_
 static const int64_t WHOLE_CHUNK_BYTES = 32 * MIB, WHOLE_CHUNK_TOTAL_BYTES = 512 * MIB;
 static const int64_t SMALL_TILE_BYTES = 64 * KIB, LEAST_TILE_BYTES = 4 * KIB;
 
-// A rank reads this much in a row, if it need not wait for others. Larger blocks than the second are dealt by
-// the tile.
-static const int64_t HAND_BYTES = 32 * MIB, DEALT_BLOCK_BYTES = GIB;
+// A rank reads this much in a row, if it need not wait for others. Larger blocks than the second are assigned
+// by the tile.
+static const int64_t RANGE_BYTES = 32 * MIB, ASSIGNED_BLOCK_BYTES = GIB;
 
 typedef struct {
     const Program *program;
     const Resources *resources;
     const Load *costliest;     // the chunked load that tiles follow, if there is one
     double bytes_per_position; // of input, on the cut axes
-    bool slabs, takes_turns;
+    bool slabs, takes_tickets;
     int64_t carry_bytes;
 } Sizer;
 
@@ -38,7 +38,7 @@ static Sizer size_up(const Program *program, const Resources *resources, Tiling 
         double own = (double)shape_count(&task->stage->shape) / positions;
         sizer.bytes_per_position = fmax(sizer.bytes_per_position, program->loads.count ? own : 8 * own);
         sizer.slabs |= task->stage->needs_slabs;
-        sizer.takes_turns |= task->takes_turns;
+        sizer.takes_tickets |= task->takes_tickets;
         if (task->spec.rule == MERGE_CARRY)
             sizer.carry_bytes = size_add(sizer.carry_bytes, state_bytes(&task->spec));
     }
@@ -73,7 +73,7 @@ static int64_t slot_bytes(const Program *program, const Layout *layout) {
         layout_slots((*load)->source, &selection, &parts);
         // A smaller tile may be cut otherwise, but not into parts above both of these.
         int64_t part_bytes =
-            (*load)->is_shipped ? 0 : size_mul(shape_count(&parts.tile), (*load)->source->record_bytes);
+            (*load)->decodes_on_gpu ? 0 : size_mul(shape_count(&parts.tile), (*load)->source->record_bytes);
         largest =
             max64(largest, max64(part_bytes, min64(SLOT_BYTES, load_bytes(*load, &layout->tiling.tile))));
     }
@@ -113,10 +113,10 @@ static int64_t try_layout(const Sizer *sizer, int workers, int64_t wanted_bytes,
                   (int64_t)((double)most_bytes / sizer->bytes_per_position), sizer->slabs);
     layout->workers = (int)clamp64(tiling_estimate(&layout->tiling), 1, workers);
     layout->worker_bytes = program_place(program, &layout->tiling.tile, &layout->scratch_offset);
-    layout->shipping = shipping_room(program, &layout->tiling.tile, layout->worker_bytes);
-    if (layout->shipping.staging_bytes)
-        layout->worker_bytes =
-            layout->shipping.offset_bytes + layout->shipping.staging_bytes + layout->shipping.spare_bytes;
+    layout->gpu_decoding = gpu_decoding_room(program, &layout->tiling.tile, layout->worker_bytes);
+    if (layout->gpu_decoding.staging_bytes)
+        layout->worker_bytes = layout->gpu_decoding.offset_bytes + layout->gpu_decoding.staging_bytes +
+                               layout->gpu_decoding.spare_bytes;
     layout->slot_bytes = on_host ? 0 : slot_bytes(program, layout);
 
     // A reader holds a chunk as stored, and two steps of decoding it; or a piece of a strided read.
@@ -150,43 +150,44 @@ static int64_t try_layout(const Sizer *sizer, int workers, int64_t wanted_bytes,
 
 static int64_t default_tile_bytes(const Sizer *sizer) {
     const Resources *resources = sizer->resources;
-    // The carry goes to the next rank after each hand, and should be small beside it.
+    // The carry goes to the next rank after each tile range, and should be small beside it.
     int64_t least_bytes =
         resources->ranks > 1 ? min64(sizer->carry_bytes / resources->threads, 8 * MIB) * 8 : 0;
     if (resources->on_host)
-        return max64(least_bytes, sizer->takes_turns ? CPU_ORDERED_TILE_BYTES : CPU_TILE_BYTES);
+        return max64(least_bytes, sizer->takes_tickets ? CPU_ORDERED_TILE_BYTES : CPU_TILE_BYTES);
     // Enough tiles that the workers finish together, and each large enough that the link hides its launches.
     double total_bytes = sizer->bytes_per_position * (double)shape_count(&sizer->program->domain);
     int64_t most_bytes =
         clamp64(sizer->program->steps.count * BYTES_PER_LAUNCH, GPU_TILE_BYTES, 4 * GPU_TILE_BYTES);
     int64_t even_bytes =
         (int64_t)fmin(total_bytes / 4 / resources->threads / resources->ranks, (double)most_bytes);
-    least_bytes = max64(least_bytes, shipping_tile_bytes(sizer->program, resources));
+    least_bytes = max64(least_bytes, gpu_decoding_tile_bytes(sizer->program, resources));
     return max64(least_bytes, max64(1, even_bytes / SLOT_BYTES) * SLOT_BYTES);
 }
 
-// Tiles that take turns wait for the rank before, so a hand is only what the workers can hold at once.
-static void choose_hand(const Sizer *sizer, Layout *layout) {
+// Tiles that take tickets wait for the rank before, so a tile range is only what the workers can hold at
+// once.
+static void choose_tile_range(const Sizer *sizer, Layout *layout) {
     const Tiling *tiling = &layout->tiling;
     int ranks = sizer->resources->ranks;
-    layout->deals_blocks = ranks > 1 && sizer->bytes_per_position * (double)shape_count(&tiling->block) <=
-                                            (double)DEALT_BLOCK_BYTES;
-    int64_t unit = max64(1, shape_count(layout->deals_blocks ? &tiling->block : &tiling->tile));
+    layout->assigns_blocks = ranks > 1 && sizer->bytes_per_position * (double)shape_count(&tiling->block) <=
+                                              (double)ASSIGNED_BLOCK_BYTES;
+    int64_t unit = max64(1, shape_count(layout->assigns_blocks ? &tiling->block : &tiling->tile));
     int64_t unit_bytes = (int64_t)(sizer->bytes_per_position * (double)unit);
     int64_t fair = shape_count(&tiling->domain) / unit / ranks / 8;
-    layout->hand =
-        max64(1, min64(fair, sizer->takes_turns ? layout->workers * shape_count(&tiling->tile) / unit
-                                                : HAND_BYTES / unit_bytes));
-    layout->hand_bytes = layout->hand * unit_bytes;
+    layout->range_units =
+        max64(1, min64(fair, sizer->takes_tickets ? layout->workers * shape_count(&tiling->tile) / unit
+                                                  : RANGE_BYTES / unit_bytes));
+    layout->range_bytes = layout->range_units * unit_bytes;
 }
 
 // Starts from what is fastest, and gives way until it fits.
 static Status fit(const Sizer *sizer, Layout *layout) {
     const Resources *resources = sizer->resources;
     int64_t wanted = resources->batch_bytes ? min64(resources->batch_bytes, GIB) : default_tile_bytes(sizer);
-    int64_t most = sizer->costliest && sizer->costliest->is_shipped ? GIB
-                   : resources->batch_bytes                         ? wanted
-                                                                    : WHOLE_CHUNK_BYTES;
+    int64_t most = sizer->costliest && sizer->costliest->decodes_on_gpu ? GIB
+                   : resources->batch_bytes                             ? wanted
+                                                                        : WHOLE_CHUNK_BYTES;
     // The registers of a long expression would not stay in the cache beside a usual tile.
     if (resources->on_host && !resources->batch_bytes && wanted == CPU_TILE_BYTES) {
         try_layout(sizer, resources->threads, wanted, most, layout);
@@ -202,7 +203,7 @@ static Status fit(const Sizer *sizer, Layout *layout) {
         bool is_roomy = layout->host_bytes <= comfortable && device_bytes <= resources->device_bytes / 2;
         bool fits = layout->host_bytes <= resources->host_bytes && device_bytes <= resources->device_bytes;
         if (most > wanted && (!is_roomy || tiles_bytes > WHOLE_CHUNK_TOTAL_BYTES))
-            most = sizer->costliest && sizer->costliest->is_shipped ? max64(wanted, most / 2) : wanted;
+            most = sizer->costliest && sizer->costliest->decodes_on_gpu ? max64(wanted, most / 2) : wanted;
         else if (!is_roomy && wanted > (fits || layout->workers > 1 ? SMALL_TILE_BYTES : LEAST_TILE_BYTES))
             most = wanted /= 2;
         else if (fits)
@@ -221,13 +222,13 @@ static Status fit(const Sizer *sizer, Layout *layout) {
 }
 
 // The GPU has no cache of chunks, so each must belong to one tile. Gives whether anything changed.
-static bool ship_less(const Sizer *sizer, const Layout *layout, bool fits) {
+static bool decode_less_on_gpu(const Sizer *sizer, const Layout *layout, bool fits) {
     bool changed = false;
     EACH (each, sizer->program->loads) {
         Load *load = *each;
-        if (!load->is_shipped || (fits && !waiting_bytes(sizer, load, layout)))
+        if (!load->decodes_on_gpu || (fits && !waiting_bytes(sizer, load, layout)))
             continue;
-        load->is_shipped = false;
+        load->decodes_on_gpu = false;
         load->why_not =
             fits ? "the stages cut across its chunks" : "there is not enough memory for it on the GPU";
         changed = true;
@@ -238,10 +239,10 @@ static bool ship_less(const Sizer *sizer, const Layout *layout, bool fits) {
 Status layout_choose(const Program *program, const Resources *resources, Layout *layout) {
     Sizer sizer = size_up(program, resources, &layout->tiling);
     Status status;
-    shipping_choose(program, resources);
+    gpu_decoding_choose(program, resources);
     do
         status = fit(&sizer, layout);
-    while (ship_less(&sizer, layout, status == STATUS_OK));
+    while (decode_less_on_gpu(&sizer, layout, status == STATUS_OK));
     TRY(status);
     int64_t waiting = 0, spare = (resources->host_bytes - layout->host_bytes) / 4 * 3;
     EACH (load, program->loads)
@@ -249,7 +250,7 @@ Status layout_choose(const Program *program, const Resources *resources, Layout 
             waiting = size_add(
                 waiting, min64(waiting_bytes(&sizer, *load, layout),
                                size_add(load_bytes(*load, &program->domain), (*load)->source->chunk_bytes)));
-    choose_hand(&sizer, layout);
+    choose_tile_range(&sizer, layout);
     layout->cache_bytes = spare;
     layout->may_spill = waiting > spare;
     layout->host_bytes += min64(waiting, spare);

@@ -1,7 +1,7 @@
 // Sizes a sweep: its tiles, its workers and their memory.
 #pragma once
 
-#include "pipeline/plan/shipping.h"
+#include "pipeline/plan/gpu_decoding.h"
 #include "pipeline/plan/tiling.h"
 
 enum { SLOTS_PER_WORKER = 2 };
@@ -9,10 +9,10 @@ enum { SLOTS_PER_WORKER = 2 };
 typedef struct {
     Tiling tiling;
     int workers;
-    bool deals_blocks; // see dealer.h
-    int64_t hand, hand_bytes;
+    bool assigns_blocks; // see scheduler.h
+    int64_t range_units, range_bytes;
     int64_t worker_bytes, scratch_offset; // of each worker's memory on the device
-    ShippingRoom shipping;
+    GpuDecodingRoom gpu_decoding;
     int64_t slot_bytes;   // of each pinned slot
     int64_t reader_bytes; // for all workers' decoding
     int64_t host_bytes;   // in all, with `held_bytes` and the cache

@@ -45,7 +45,7 @@ static Status estimate_sweep(Arena *arena, Plan *plan, const Sweep *sweep, Resou
         estimate->tile_bytes += load_bytes(*load, &layout.tiling.tile);
         if ((*load)->source->chunk_bytes)
             PUSH(plan->graph.arena, estimate->decodes,
-                 (DecodeEstimate){(*load)->source, (*load)->is_shipped, (*load)->why_not});
+                 (DecodeEstimate){(*load)->source, (*load)->decodes_on_gpu, (*load)->why_not});
     }
     return STATUS_OK;
 }

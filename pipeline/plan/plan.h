@@ -21,7 +21,7 @@ MUST_USE Status plan_sweep(Arena *arena, Plan *plan, const Sweep *sweep, Resourc
 // Of a load that has chunks to decode.
 typedef struct {
     const SourceInfo *source;
-    bool is_shipped;
+    bool decodes_on_gpu;
     const char *why_not;
 } DecodeEstimate;
 

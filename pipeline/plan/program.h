@@ -29,7 +29,7 @@ typedef struct {
     LoadAxis axis[MAX_RANK];
     Register *records;
     // Set with the layout.
-    bool is_shipped;     // its chunks go to the GPU as stored
+    bool decodes_on_gpu; // its chunks go to the GPU as stored
     const char *why_not; // if a GPU is used, and they do not
 } Load;
 

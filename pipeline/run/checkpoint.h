@@ -1,4 +1,4 @@
-// <output>.checkpoint: where a run stands at the end of a leg, in a form that any device and any
+// <output>.checkpoint: where a run stands at the end of an epoch, in a form that any device and any
 // number of ranks can take up. It is written under another name, synced and renamed, and ends with
 // a checksum. It serves the version of ppipe that wrote it.
 //

@@ -1,14 +1,7 @@
-// The end of a sweep. The first rank merges all states and finishes the stages.
-#include "base/os.h"
-#include "pipeline/run/sweeper.h"
-#include "stages/handover.h"
+#include "pipeline/run/finish.h"
 
-Status sweeper_move_gathered(void *context, Stream *stream) {
-    Crew *crew = &((Sweeper *)context)->crew;
-    EACH (planned, crew->program.tasks)
-        TRY(handover_gathered(&(*planned)->task, stream));
-    return state_move(&crew->counters, stream);
-}
+#include "base/os.h"
+#include "stages/handover.h"
 
 static Status move_own_state(void *task, Stream *stream) {
     return ((Task *)task)->stage->type->move(task, stream);
@@ -26,9 +19,9 @@ static Status sift_together(Task *task) {
     return is_first_rank() ? sift(task, SIFT_GATHERED, ranks.own, ranks.count) : STATUS_OK;
 }
 
-static int64_t counted(const Crew *crew, const Stage *stage, int counter) {
+static int64_t counted(const Executor *executor, const Stage *stage, int counter) {
     return counter == COUNT_ALL ? shape_count(&stage->shape)
-                                : ((const int64_t *)crew->counters.merged.plane[0])[counter];
+                                : ((const int64_t *)executor->counters.merged.plane[0])[counter];
 }
 
 static Status collect_state(Task *task) {
@@ -36,17 +29,17 @@ static Status collect_state(Task *task) {
 }
 
 static Status finish_tasks(Sweeper *sweeper) {
-    Crew *crew = &sweeper->crew;
-    TRY(state_collect(&crew->counters));
-    EACH (planned, crew->program.tasks) {
+    Executor *executor = &sweeper->executor;
+    TRY(state_collect(&executor->counters));
+    EACH (planned, executor->program.tasks) {
         Task *task = &(*planned)->task;
         Stage *stage = task->stage;
         if (task->is_replay)
             continue;
         if (!stage->counts_itself) {
             stage->n_elements = shape_count(&stage->shape);
-            stage->n_missing = stage->n_elements - counted(crew, stage, (*planned)->present_counter);
-            stage->n_used = counted(crew, stage, (*planned)->used_counter);
+            stage->n_missing = stage->n_elements - counted(executor, stage, (*planned)->present_counter);
+            stage->n_used = counted(executor, stage, (*planned)->used_counter);
         }
         TRY(sweeper_call(sweeper, collect_state, task));
         TRY(sweeper_call(sweeper, stage->type->finish, task));
@@ -71,7 +64,7 @@ static Status move_results(void *context, Stream *stream) {
 }
 
 Status sweeper_finish(Sweeper *sweeper) {
-    const Program *program = &sweeper->crew.program;
+    const Program *program = &sweeper->executor.program;
     EACH (planned, program->tasks)
         TRY(sweeper_call(sweeper, (*planned)->task.stage->type->settle, &(*planned)->task));
     TRY(ranks_combine(sweeper_move_gathered, sweeper));

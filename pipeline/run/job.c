@@ -27,7 +27,7 @@ static Status least_of_ranks(int64_t *value) {
 }
 
 // Finds what the planner needs to choose where chunks are decoded.
-static Status prepare_shipping(Job *job) {
+static Status prepare_gpu_decoding(Job *job) {
     int64_t uses_nvcomp = 0;
     for (int k = 0; k < job->inputs.count; k++) {
         Source *source = (Source *)job->inputs.infos[k].source;
@@ -37,7 +37,7 @@ static Status prepare_shipping(Job *job) {
             TRY(ranks_max(&lz4->block_bytes, 1));
             TRY(ranks_max(&lz4->sequences_per_mib, 1));
         }
-        uses_nvcomp |= shipping_may_need_nvcomp(&source->info, &job->resources);
+        uses_nvcomp |= gpu_decoding_may_need_nvcomp(&source->info, &job->resources);
     }
     uses_nvcomp = uses_nvcomp && gpu_load_nvcomp();
     TRY(least_of_ranks(&uses_nvcomp));
@@ -63,7 +63,7 @@ static Status open_inputs(Job *job) {
     };
     job->output_path = config_output_path(job->arena, job->config);
     TRY(inputs_open(job->arena, job->config, job->output_path, &job->notes, &job->inputs));
-    return options->device == DEVICE_CPU ? STATUS_OK : prepare_shipping(job);
+    return options->device == DEVICE_CPU ? STATUS_OK : prepare_gpu_decoding(job);
 }
 
 Status job_prepare(Job *job) {

@@ -1,4 +1,4 @@
-// Signals that ask a run to stop. The run looks between legs: see legs.c.
+// Signals that ask a run to stop. The run looks between epochs: see epochs.c.
 #pragma once
 
 // In rising order of haste.

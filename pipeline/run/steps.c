@@ -20,7 +20,7 @@ static Status pause_work(Work *work) {
 }
 
 static Status launch(Work *work, KernelId kernel, const void *args) {
-    Device *device = worker_of(work)->crew->device;
+    Device *device = worker_of(work)->executor->device;
     TRY(resume(work));
     return device->launch(device, kernel, args);
 }
@@ -33,7 +33,7 @@ static Status copy_out(void *to, const void *data, int64_t size_bytes, int64_t o
 static Status fetch(Work *work, int slot, const void *data, int64_t size_bytes, const void **on_host) {
     Worker *worker = worker_of(work);
     *on_host = data;
-    if (worker->crew->device->is_host)
+    if (worker->executor->device->is_host)
         return pause_work(work);
     TRY(buffer_reserve(&worker->fetched[slot], size_bytes));
     *on_host = worker->fetched[slot].data;
@@ -63,37 +63,37 @@ static Status save(Work *work, const Result *result, const void *data, int64_t f
 
 typedef struct {
     Task *task;
-    Turn turn;
+    Ticket ticket;
 } Baton;
 
 static Status move_carry(void *baton, Stream *stream) {
-    return handover_carry(((Baton *)baton)->task, ((Baton *)baton)->turn, stream);
+    return handover_carry(((Baton *)baton)->task, ((Baton *)baton)->ticket, stream);
 }
 
-static Status relay(Work *work, Turn turn, bool receives) {
+static Status relay(Work *work, Ticket ticket, bool receives) {
     TRY(pause_work(work));
-    return ranks_relay(worker_of(work)->task * N_TURNS + (int)turn, receives, move_carry,
-                       &(Baton){work->task, turn});
+    return ranks_relay(worker_of(work)->task * N_TICKETS + (int)ticket, receives, move_carry,
+                       &(Baton){work->task, ticket});
 }
 
-static Status wait_turn(Work *work, Turn turn) {
+static Status wait_ticket(Work *work, Ticket ticket) {
     Worker *worker = worker_of(work);
     TRY(pause_work(work));
-    // Only a failure breaks a turnstile, and that failure's message is the one that is kept.
-    if (!turnstile_wait(&worker->crew->turnstiles[worker->task][turn], worker->deal.number))
+    // Only a failure breaks a sequencer, and that failure's message is the one that is kept.
+    if (!sequencer_wait(&worker->executor->sequencers[worker->task][ticket], worker->assignment.number))
         return FAIL(STATUS_INTERRUPTED, "stopped");
-    return worker->deal.follows_other ? relay(work, turn, true) : STATUS_OK;
+    return worker->assignment.follows_other ? relay(work, ticket, true) : STATUS_OK;
 }
 
-static Status pass_turn(Work *work, Turn turn) {
+static Status pass_ticket(Work *work, Ticket ticket) {
     Worker *worker = worker_of(work);
-    if (worker->deal.precedes_other)
-        TRY(relay(work, turn, false));
-    turnstile_pass(&worker->crew->turnstiles[worker->task][turn]);
+    if (worker->assignment.precedes_other)
+        TRY(relay(work, ticket, false));
+    sequencer_pass(&worker->executor->sequencers[worker->task][ticket]);
     return STATUS_OK;
 }
 
-static const WorkOps work_ops = {launch, fetch, save, wait_turn, pass_turn, pause_work, resume};
+static const WorkOps work_ops = {launch, fetch, save, wait_ticket, pass_ticket, pause_work, resume};
 
 static void *address(const Worker *worker, const Register *reg) {
     return reg && !reg->is_constant ? worker->memory + reg->offset_bytes : NULL;
@@ -103,7 +103,7 @@ static void *address(const Worker *worker, const Register *reg) {
 static Status run_convert(Worker *worker, const Step *step) {
     const InputInfo *input = step->input;
     Selection loaded;
-    load_selection(step->load, &worker->deal.tile, &loaded);
+    load_selection(step->load, &worker->assignment.tile, &loaded);
     if (loaded.shape.rank == 0)
         loaded = (Selection){.shape = {1, {1}}, .step = {1}};
     int64_t row_records = shape_span(&loaded.shape, 1, loaded.shape.rank),
@@ -136,7 +136,7 @@ static Status run_gather(Worker *worker, const Step *step, int64_t count) {
     GatherArgs args = {
         .count = count, .element_bytes = type_size(step->out[0]->type), .out = address(worker, step->out[0])};
     args.from = step->load ? address(worker, step->in[0]) : step->resident;
-    gather_map(step, &worker->deal.tile, &args.map);
+    gather_map(step, &worker->assignment.tile, &args.map);
     return LAUNCH(&worker->work, gather, &args);
 }
 
@@ -146,7 +146,7 @@ static Status run_map(Worker *worker, const Step *step, int64_t count) {
                     .type = step->out[0]->type,
                     .out = address(worker, step->out[0]),
                     .valid = address(worker, step->in[IN_CHECKED]),
-                    .fault = step->number ? worker->crew->fault : NULL,
+                    .fault = step->number ? worker->executor->fault : NULL,
                     .fault_code = step->number};
     for (int k = 0; k < 3 && step->in[k]; k++)
         args.in[k] = (Operand){step->in[k]->type, address(worker, step->in[k]), step->in[k]->constant};
@@ -154,7 +154,7 @@ static Status run_map(Worker *worker, const Step *step, int64_t count) {
 }
 
 static Status run_count(Worker *worker, const Step *step, int64_t count) {
-    State *counters = &worker->crew->counters;
+    State *counters = &worker->executor->counters;
     const Register *data = step->in[0] ? step->in[0] : step->in[1];
     CountArgs args;
     args.in = (Column){data->type, address(worker, data), address(worker, step->in[1])};
@@ -171,9 +171,9 @@ static Status run_count(Worker *worker, const Step *step, int64_t count) {
 
 static Status run_task(Worker *worker, const Step *step, int64_t count) {
     Work *work = &worker->work;
-    work->task = &worker->crew->program.tasks.items[step->task]->task;
+    work->task = &worker->executor->program.tasks.items[step->task]->task;
     work->count = count;
-    frame_box(step->frame, &worker->deal.tile, &work->box);
+    frame_box(step->frame, &worker->assignment.tile, &work->box);
     for (int k = IN_OPERANDS; k < step->n_in; k++)
         work->in[k - IN_OPERANDS] = (Column){step->in[k]->type, address(worker, step->in[k]), NULL};
     work->in[0].valid = address(worker, step->in[IN_VALID]);
@@ -181,15 +181,15 @@ static Status run_task(Worker *worker, const Step *step, int64_t count) {
     work->blanked = address(worker, step->in[IN_BLANKED]);
     work->out = address(worker, step->out[0]);
     work->out_valid = address(worker, step->out[1]);
-    work->scratch = worker->memory + worker->crew->layout.scratch_offset;
+    work->scratch = worker->memory + worker->executor->layout.scratch_offset;
     return TRACED(work->task->stage->name, work->task->stage->type->process(work));
 }
 
 Status run_steps(Worker *worker) {
     worker->work.ops = &work_ops;
-    EACH (each, worker->crew->program.steps) {
+    EACH (each, worker->executor->program.steps) {
         const Step *step = *each;
-        int64_t count = frame_count(step->frame, &worker->deal.tile.shape);
+        int64_t count = frame_count(step->frame, &worker->assignment.tile.shape);
         worker->task = step->task;
         if (count == 0)
             continue;
@@ -204,13 +204,13 @@ Status run_steps(Worker *worker) {
     return STATUS_OK;
 }
 
-Status crew_check_fault(const Crew *crew) {
+Status executor_check_fault(const Executor *executor) {
     int32_t code = 0;
-    if (crew->fault && crew->device->is_host)
-        code = __atomic_load_n(crew->fault, __ATOMIC_RELAXED);
-    else if (crew->fault)
-        TRY(device_copy_now(crew->device, &code, crew->fault, sizeof code));
+    if (executor->fault && executor->device->is_host)
+        code = __atomic_load_n(executor->fault, __ATOMIC_RELAXED);
+    else if (executor->fault)
+        TRY(device_copy_now(executor->device, &code, executor->fault, sizeof code));
     return !code ? STATUS_OK
-                 : FAIL_IN(STATUS_INPUT, crew->program.faults.items[code - 1],
+                 : FAIL_IN(STATUS_INPUT, executor->program.faults.items[code - 1],
                            "a result does not fit int64; for float64, multiply an operand by 1.0");
 }

@@ -1,7 +1,7 @@
-// A sweep under way, as sweep.c, legs.c and finish.c share it.
+// A sweep under way, as sweep.c, epochs.c and finish.c share it.
 #pragma once
 
-#include "pipeline/run/sweep.h"
+#include "pipeline/run/runner.h"
 #include "pipeline/run/worker.h"
 
 typedef struct {
@@ -10,7 +10,7 @@ typedef struct {
     bool resumes;
     Arena arena;
     Pool pool;
-    Crew crew;
+    Executor executor;
     CacheRoom cache_room;
     Worker *workers;
     int64_t reader_bytes; // taken from the budget
@@ -22,8 +22,3 @@ void sweeper_charge(const Sweeper *sweeper, Stage *stage, double seconds);
 
 // A Mover for what this rank has gathered from its tiles.
 MUST_USE Status sweeper_move_gathered(void *sweeper, Stream *stream);
-
-// Works through the tiles, saving checkpoints on the way.
-MUST_USE Status sweeper_run_legs(Sweeper *sweeper);
-// Merges the ranks' states into results, and gives those to every rank.
-MUST_USE Status sweeper_finish(Sweeper *sweeper);

@@ -3,23 +3,23 @@
 #include "pipeline/run/ranks.h"
 #include "pipeline/run/trace.h"
 
-void crew_fail(Crew *crew, Status status) {
-    pthread_mutex_lock(&crew->lock);
+void executor_fail(Executor *executor, Status status) {
+    pthread_mutex_lock(&executor->lock);
     // A device can fail for all workers because one of them gave it a damaged chunk.
-    if (crew->status == STATUS_OK || (status == STATUS_INPUT && crew->status != STATUS_INPUT)) {
-        crew->status = status;
-        snprintf(crew->failure, sizeof crew->failure, "%s", failure_text());
+    if (executor->status == STATUS_OK || (status == STATUS_INPUT && executor->status != STATUS_INPUT)) {
+        executor->status = status;
+        snprintf(executor->failure, sizeof executor->failure, "%s", failure_text());
     }
-    pthread_mutex_unlock(&crew->lock);
+    pthread_mutex_unlock(&executor->lock);
     ranks_raise_alarm();
-    for (int task = 0; task < crew->program.tasks.count; task++)
-        for (int turn = 0; turn < N_TURNS; turn++)
-            turnstile_break(&crew->turnstiles[task][turn]);
+    for (int task = 0; task < executor->program.tasks.count; task++)
+        for (int ticket = 0; ticket < N_TICKETS; ticket++)
+            sequencer_break(&executor->sequencers[task][ticket]);
 }
 
 // Blocks, not tiles, are skipped, so that no chunk is left waiting for a tile that never comes.
-static bool is_wanted(const void *crew, const Box *block) {
-    EACH (planned, ((const Crew *)crew)->program.tasks) {
+static bool is_wanted(const void *executor, const Box *block) {
+    EACH (planned, ((const Executor *)executor)->program.tasks) {
         const Task *task = &(*planned)->task;
         Box box;
         frame_box(&(Frame){.shape = task->stage->shape}, block, &box);
@@ -30,11 +30,12 @@ static bool is_wanted(const void *crew, const Box *block) {
 }
 
 static bool claim_tile(Worker *worker) {
-    Crew *crew = worker->crew;
-    pthread_mutex_lock(&crew->lock);
-    bool found = crew->status == STATUS_OK &&
-                 dealer_next(&crew->dealer, crew->skips_tiles ? is_wanted : NULL, crew, &worker->deal);
-    pthread_mutex_unlock(&crew->lock);
+    Executor *executor = worker->executor;
+    pthread_mutex_lock(&executor->lock);
+    bool found = executor->status == STATUS_OK &&
+                 scheduler_next(&executor->scheduler, executor->skips_tiles ? is_wanted : NULL, executor,
+                                &worker->assignment);
+    pthread_mutex_unlock(&executor->lock);
     return found;
 }
 
@@ -59,16 +60,16 @@ static Status read_through_ring(Worker *worker, Feed *feed, const Selection *sel
 }
 
 static Status read_tile(Worker *worker) {
-    Crew *crew = worker->crew;
-    Feed *feed = crew->feeds;
-    EACH (load, crew->program.loads) {
+    Executor *executor = worker->executor;
+    Feed *feed = executor->feeds;
+    EACH (load, executor->program.loads) {
         Selection selection;
         char *to = worker->memory + (*load)->records->offset_bytes;
-        load_selection(*load, &worker->deal.tile, &selection);
-        TRY(crew->device->is_host ? feed_read(feed, &worker->reader, &selection, to)
-            : (*load)->is_shipped ? shipper_read(&worker->shipper, feed, &selection, to)
-                                  : read_through_ring(worker, feed, &selection, to));
-        atomic_fetch_add_explicit(&crew->done_bytes,
+        load_selection(*load, &worker->assignment.tile, &selection);
+        TRY(executor->device->is_host ? feed_read(feed, &worker->reader, &selection, to)
+            : (*load)->decodes_on_gpu ? gpu_decoder_read(&worker->gpu_decoder, feed, &selection, to)
+                                      : read_through_ring(worker, feed, &selection, to));
+        atomic_fetch_add_explicit(&executor->done_bytes,
                                   shape_count(&selection.shape) * (*load)->source->record_bytes,
                                   memory_order_relaxed);
         feed++;
@@ -82,34 +83,34 @@ static Status work_through_tiles(Worker *worker) {
         TRY(TRACED("stages", run_steps(worker)));
         TRY(ring_leave(&worker->ring));
         // Without loads no upload waits for the last tile's kernels, and their timers would pile up.
-        if (!worker->crew->program.loads.count)
+        if (!worker->executor->program.loads.count)
             TRY(ring_wait_for_kernels(&worker->ring));
-        if (worker->deal.number % 256 == 255) // a long run should not go on after an overflow
-            TRY(crew_check_fault(worker->crew));
+        if (worker->assignment.number % 256 == 255) // a long run should not go on after an overflow
+            TRY(executor_check_fault(worker->executor));
     }
     return STATUS_OK;
 }
 
 void *worker_main(void *argument) {
     Worker *worker = argument;
-    Crew *crew = worker->crew;
+    Executor *executor = worker->executor;
     Status status = work_through_tiles(worker);
     if (status != STATUS_OK)
-        crew_fail(crew, status);
+        executor_fail(executor, status);
     status = ring_drain(&worker->ring);
     if (status != STATUS_OK)
-        crew_fail(crew, status);
+        executor_fail(executor, status);
 
-    pthread_mutex_lock(&crew->lock);
-    crew->running--;
-    pthread_cond_signal(&crew->finished);
-    pthread_mutex_unlock(&crew->lock);
+    pthread_mutex_lock(&executor->lock);
+    executor->running--;
+    pthread_cond_signal(&executor->finished);
+    pthread_mutex_unlock(&executor->lock);
     return NULL;
 }
 
 void worker_close(Worker *worker) {
     ring_close(&worker->ring);
-    shipper_close(&worker->shipper);
+    gpu_decoder_close(&worker->gpu_decoder);
     reader_free(&worker->reader);
     buffer_free(&worker->fetched[0]);
     buffer_free(&worker->fetched[1]);

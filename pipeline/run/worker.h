@@ -1,17 +1,17 @@
 // The threads of a sweep. Each claims the next tile, reads it, and runs the program on it.
 #pragma once
 
-#include "pipeline/plan/dealer.h"
-#include "pipeline/run/shipper.h"
-#include "pipeline/run/turnstile.h"
+#include "pipeline/plan/scheduler.h"
+#include "pipeline/run/gpu_decoder.h"
+#include "pipeline/run/sequencer.h"
 
 // What the workers share.
 typedef struct {
     Device *device;
     Program program;
     Layout layout;
-    Feed *feeds;                      // one for each load
-    Turnstile (*turnstiles)[N_TURNS]; // for each task
+    Feed *feeds;                        // one for each load
+    Sequencer (*sequencers)[N_TICKETS]; // for each task
     State counters;
     int32_t *fault;   // on the device
     bool skips_tiles; // that no task wants
@@ -20,34 +20,34 @@ typedef struct {
 
     pthread_mutex_t lock; // guards what follows
     pthread_cond_t finished;
-    Dealer dealer;
+    Scheduler scheduler;
     int running;
     Status status; // the first failure
     char failure[FAILURE_TEXT_BYTES];
-} Crew;
+} Executor;
 
 typedef struct {
     Work work; // first, so that one converts to the other
-    Crew *crew;
+    Executor *executor;
     pthread_t thread;
-    char *memory; // on the device: registers, scratch, then room for shipped chunks
+    char *memory; // on the device: registers, scratch, then room for chunks that the GPU decodes
     Ring ring;
     Reader reader;
-    Shipper shipper;
+    GpuDecoder gpu_decoder;
     Buffer fetched[2];
-    Deal deal;
+    Assignment assignment;
     int task; // whose step is running
     double *task_seconds, write_seconds;
 } Worker;
 
-// A thread's main function, for one leg.
+// A thread's main function, for one epoch.
 void *worker_main(void *worker);
 void worker_close(Worker *worker);
 
 // Keeps the calling thread's failure if it is the first, and makes all workers of all ranks stop.
-void crew_fail(Crew *crew, Status status);
+void executor_fail(Executor *executor, Status status);
 
 // Runs the program on the tile, whose loads are in place or on their way.
 MUST_USE Status run_steps(Worker *worker);
 // Fails if an expression has overflowed. Waits for the compute queue.
-MUST_USE Status crew_check_fault(const Crew *crew);
+MUST_USE Status executor_check_fault(const Executor *executor);

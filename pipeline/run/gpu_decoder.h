@@ -3,13 +3,13 @@
 #pragma once
 
 #include "pipeline/read/feed.h"
-#include "pipeline/run/cargo.h"
+#include "pipeline/run/staging_buffer.h"
 
 typedef struct {
-    Cargo cargo;
+    StagingBuffer staging;
     Reader *reader;
     int workers; // of the sweep
-    const ShippingRoom *room;
+    const GpuDecodingRoom *room;
     char *spare; // device memory, for chunks that are not decoded straight into their place
     int64_t spare_bytes;
     struct {
@@ -18,8 +18,9 @@ typedef struct {
     } lists[N_LISTS];
     DecodeArgs args;
     bool decodes_here, is_sound;
-} Shipper;
+} GpuDecoder;
 
 // Like feed_read, with `records` on the device. They are in place when it returns.
-MUST_USE Status shipper_read(Shipper *shipper, const Feed *feed, const Selection *selection, char *records);
-void shipper_close(Shipper *shipper);
+MUST_USE Status gpu_decoder_read(GpuDecoder *decoder, const Feed *feed, const Selection *selection,
+                                 char *records);
+void gpu_decoder_close(GpuDecoder *decoder);

@@ -1,31 +1,30 @@
-// A sweep goes in legs. Between two, no tile is under way on any rank: there the ranks look for
-// signals, and save checkpoints. A single rank ends a leg only when it has such a reason.
+#include "pipeline/run/epochs.h"
+
 #include <errno.h>
 
 #include "base/os.h"
 #include "pipeline/run/signals.h"
-#include "pipeline/run/sweeper.h"
 #include "stages/handover.h"
 
 // Long enough for the wait at its end to cost little, and well within Slurm's 30 s of grace.
-static const double LEG_SECONDS = 3;
-static const int64_t FIRST_LEG_BYTES = 512 * MIB; // for each rank
+static const double EPOCH_SECONDS = 3;
+static const int64_t FIRST_EPOCH_BYTES = 512 * MIB; // for each rank
 
 static Status move_carries(void *context, Stream *stream) {
-    EACH (planned, ((Sweeper *)context)->crew.program.tasks)
-        for (int turn = 0; turn < N_TURNS; turn++)
-            TRY(handover_carry(&(*planned)->task, (Turn)turn, stream));
+    EACH (planned, ((Sweeper *)context)->executor.program.tasks)
+        for (int ticket = 0; ticket < N_TICKETS; ticket++)
+            TRY(handover_carry(&(*planned)->task, (Ticket)ticket, stream));
     return STATUS_OK;
 }
 
-static void open_dealer(Sweeper *sweeper, Regions regions) {
-    dealer_open(&sweeper->crew.dealer, &sweeper->crew.layout, regions, ranks.own, ranks.count);
+static void open_scheduler(Sweeper *sweeper, Regions regions) {
+    scheduler_open(&sweeper->executor.scheduler, &sweeper->executor.layout, regions, ranks.own, ranks.count);
 }
 
 static Status move_position(void *context, Stream *stream) {
     Sweeper *sweeper = context;
     Arena scratch = {0};
-    Regions left = stream->reads ? (Regions){0} : dealer_remainder(&scratch, &sweeper->crew.dealer);
+    Regions left = stream->reads ? (Regions){0} : scheduler_remainder(&scratch, &sweeper->executor.scheduler);
     Status status = MOVE(stream, left.count);
     if (stream->reads)
         left.items = NEW_ARRAY(&sweeper->arena, Box, left.count);
@@ -34,7 +33,7 @@ static Status move_position(void *context, Stream *stream) {
     arena_free(&scratch);
     TRY(status);
     if (stream->reads)
-        open_dealer(sweeper, left);
+        open_scheduler(sweeper, left);
     return move_carries(sweeper, stream);
 }
 
@@ -44,7 +43,7 @@ static Underway underway_of(Sweeper *sweeper) {
 
 // The other ranks are taken to keep pace with this one.
 static int64_t done_bytes(const Sweeper *sweeper) {
-    return sweeper->sweep->pass ? atomic_load(&sweeper->crew.done_bytes) * ranks.count : 0;
+    return sweeper->sweep->pass ? atomic_load(&sweeper->executor.done_bytes) * ranks.count : 0;
 }
 
 static bool checkpoint_is_due(const Runner *runner) {
@@ -52,57 +51,59 @@ static bool checkpoint_is_due(const Runner *runner) {
            now_seconds() >= runner->checkpoint_due;
 }
 
-// Needs the crew's lock.
-static bool wait_for_workers(Crew *crew, double seconds) {
+// Needs the executor's lock.
+static bool wait_for_workers(Executor *executor, double seconds) {
     struct timespec until;
     clock_gettime(CLOCK_REALTIME, &until);
     int64_t nanoseconds = until.tv_nsec + (int64_t)(seconds * 1e9);
     until.tv_sec += nanoseconds / 1000000000;
     until.tv_nsec = nanoseconds % 1000000000;
-    while (crew->running && pthread_cond_timedwait(&crew->finished, &crew->lock, &until) != ETIMEDOUT) {
+    while (executor->running &&
+           pthread_cond_timedwait(&executor->finished, &executor->lock, &until) != ETIMEDOUT) {
     }
-    return !crew->running;
+    return !executor->running;
 }
 
 static void watch_workers(Sweeper *sweeper) {
     Runner *runner = sweeper->runner;
-    Crew *crew = &sweeper->crew;
+    Executor *executor = &sweeper->executor;
     double interval =
         runner->checkpoint_seconds > 0 ? fmin(fmax(runner->checkpoint_seconds, 1e-3), 0.02) : 0.02;
-    pthread_mutex_lock(&crew->lock);
-    while (!wait_for_workers(crew, interval)) {
+    pthread_mutex_lock(&executor->lock);
+    while (!wait_for_workers(executor, interval)) {
         if (ranks.count == 1 && (signals_request() || checkpoint_is_due(runner)))
-            dealer_end_leg(&crew->dealer);
-        pthread_mutex_unlock(&crew->lock);
+            scheduler_end_epoch(&executor->scheduler);
+        pthread_mutex_unlock(&executor->lock);
         progress_update(&runner->progress, done_bytes(sweeper));
         Status status = ranks_check_alarm();
         if (status != STATUS_OK)
-            crew_fail(crew, status);
-        pthread_mutex_lock(&crew->lock);
+            executor_fail(executor, status);
+        pthread_mutex_lock(&executor->lock);
     }
-    pthread_mutex_unlock(&crew->lock);
+    pthread_mutex_unlock(&executor->lock);
 }
 
 // If the system refuses some threads, the others do their share.
-static Status run_leg(Sweeper *sweeper, int64_t rounds) {
-    Crew *crew = &sweeper->crew;
+static Status run_epoch(Sweeper *sweeper, int64_t rounds) {
+    Executor *executor = &sweeper->executor;
     int started = 0, error = 0;
-    dealer_begin_leg(&crew->dealer, rounds);
-    while (started < crew->layout.workers &&
+    scheduler_begin_epoch(&executor->scheduler, rounds);
+    while (started < executor->layout.workers &&
            !(error = pthread_create(&sweeper->workers[started].thread, NULL, worker_main,
                                     &sweeper->workers[started])))
         started++;
-    pthread_mutex_lock(&crew->lock);
-    crew->running += started;
-    pthread_mutex_unlock(&crew->lock);
+    pthread_mutex_lock(&executor->lock);
+    executor->running += started;
+    pthread_mutex_unlock(&executor->lock);
     watch_workers(sweeper);
     for (int w = 0; w < started; w++)
         pthread_join(sweeper->workers[w].thread, NULL);
     if (!started)
         return FAIL(STATUS_RESOURCE, "cannot start a thread: %s", strerror(error));
-    TRY(crew->status == STATUS_OK ? crew_check_fault(crew) : FAIL(crew->status, "%s", crew->failure));
+    TRY(executor->status == STATUS_OK ? executor_check_fault(executor)
+                                      : FAIL(executor->status, "%s", executor->failure));
     TRY(ranks_agree(STATUS_OK));
-    return ranks_spread(crew->dealer.last_owner, move_carries, sweeper);
+    return ranks_spread(executor->scheduler.last_owner, move_carries, sweeper);
 }
 
 // After a signal, a checkpoint that cannot be written is a failure: a requeued job would get nowhere.
@@ -112,7 +113,7 @@ static Status save(Sweeper *sweeper, bool must) {
     Underway underway = underway_of(sweeper);
     bool is_saved;
     double start = now_seconds();
-    EACH (planned, sweeper->crew.program.tasks) {
+    EACH (planned, sweeper->executor.program.tasks) {
         const StageType *type = (*planned)->task.stage->type;
         TRY(sweeper_call(sweeper, type->move ? NULL : type->settle, &(*planned)->task));
     }
@@ -144,26 +145,26 @@ static Status take_position(Sweeper *sweeper) {
     if (sweeper->resumes)
         return checkpoint_restore_sweep(sweeper->runner->checkpoint, &underway);
     Regions all = {0};
-    PUSH(&sweeper->arena, all, (Box){.shape = sweeper->crew.program.domain});
-    open_dealer(sweeper, all);
+    PUSH(&sweeper->arena, all, (Box){.shape = sweeper->executor.program.domain});
+    open_scheduler(sweeper, all);
     return STATUS_OK;
 }
 
-Status sweeper_run_legs(Sweeper *sweeper) {
+Status sweeper_run_epochs(Sweeper *sweeper) {
     Runner *runner = sweeper->runner;
     const Schedule *schedule = &runner->plan->schedule;
     bool is_last = sweeper->sweep == &schedule->sweeps.items[schedule->sweeps.count - 1];
     double seconds =
-        runner->checkpoint_seconds > 0 ? fmin(runner->checkpoint_seconds, LEG_SECONDS) : LEG_SECONDS;
-    int64_t rounds =
-        1 + (int64_t)(seconds / LEG_SECONDS * (double)FIRST_LEG_BYTES) / sweeper->crew.layout.hand_bytes;
+        runner->checkpoint_seconds > 0 ? fmin(runner->checkpoint_seconds, EPOCH_SECONDS) : EPOCH_SECONDS;
+    int64_t rounds = 1 + (int64_t)(seconds / EPOCH_SECONDS * (double)FIRST_EPOCH_BYTES) /
+                             sweeper->executor.layout.range_bytes;
     TRY(ranks_max(&rounds, 1));
     TRY(ranks_agree(take_position(sweeper)));
     runner->first_read = runner->first_read ? runner->first_read : now_seconds();
     for (bool is_done = false; !is_done;) {
         double start = now_seconds();
-        TRY(run_leg(sweeper, ranks.count > 1 ? rounds : INT64_MAX));
-        is_done = dealer_is_done(&sweeper->crew.dealer);
+        TRY(run_epoch(sweeper, ranks.count > 1 ? rounds : INT64_MAX));
+        is_done = scheduler_is_done(&sweeper->executor.scheduler);
         double next_rounds = (double)rounds * fmin(8, seconds / (now_seconds() - start));
         int64_t votes[] = {signals_request(), checkpoint_is_due(runner),
                            -(int64_t)fmin(fmax(next_rounds, 1), 1e12)};

@@ -1,4 +1,4 @@
-#include "pipeline/plan/shipping.h"
+#include "pipeline/plan/gpu_decoding.h"
 
 #include "kernels/decode.h"
 
@@ -58,31 +58,31 @@ static const char *why_not_wanted(const SourceInfo *source, int64_t size_bytes, 
     return NULL;
 }
 
-bool shipping_may_need_nvcomp(const SourceInfo *source, const Resources *resources) {
+bool gpu_decoding_may_need_nvcomp(const SourceInfo *source, const Resources *resources) {
     return source->codecs & NVCOMP_CODECS &&
            !why_not_wanted(source, shape_count(&source->shape) * source->record_bytes, resources);
 }
 
-static const char *why_not_shipped(const Load *load, const Shape *domain, const Resources *resources) {
+static const char *why_not_on_gpu(const Load *load, const Shape *domain, const Resources *resources) {
     const char *why_not = why_not_wanted(load->source, load_bytes(load, domain), resources);
     if (!why_not && load->source->codecs & NVCOMP_CODECS && !resources->has_nvcomp)
         return "the GPU needs nvCOMP for deflate and zstd";
     return why_not;
 }
 
-void shipping_choose(const Program *program, const Resources *resources) {
+void gpu_decoding_choose(const Program *program, const Resources *resources) {
     EACH (each, program->loads) {
         Load *load = *each;
         bool is_candidate = !resources->on_host && load->source->chunk_bytes;
-        load->why_not = is_candidate ? why_not_shipped(load, &program->domain, resources) : NULL;
-        load->is_shipped = is_candidate && !load->why_not;
+        load->why_not = is_candidate ? why_not_on_gpu(load, &program->domain, resources) : NULL;
+        load->decodes_on_gpu = is_candidate && !load->why_not;
     }
 }
 
-int64_t shipping_tile_bytes(const Program *program, const Resources *resources) {
+int64_t gpu_decoding_tile_bytes(const Program *program, const Resources *resources) {
     int64_t wanted = 0;
     EACH (load, program->loads) {
-        if (!(*load)->is_shipped)
+        if (!(*load)->decodes_on_gpu)
             continue;
         int64_t share =
             ceil_div(load_bytes(*load, &program->domain), (int64_t)resources->threads * resources->ranks);
@@ -95,15 +95,15 @@ int64_t shipping_tile_bytes(const Program *program, const Resources *resources) 
 
 // Either may fill before the tile is done, but each holds at least one chunk; a stored one may be twice its
 // size.
-ShippingRoom shipping_room(const Program *program, const Shape *tile, int64_t offset_bytes) {
-    ShippingRoom room = {.offset_bytes = round_up(offset_bytes, 256)};
+GpuDecodingRoom gpu_decoding_room(const Program *program, const Shape *tile, int64_t offset_bytes) {
+    GpuDecodingRoom room = {.offset_bytes = round_up(offset_bytes, 256)};
     EACH (load, program->loads) {
         int64_t chunk_bytes = (*load)->source->chunk_bytes, tile_bytes = load_bytes(*load, tile);
-        if (!(*load)->is_shipped)
+        if (!(*load)->decodes_on_gpu)
             continue;
         room.staging_bytes =
             max64(room.staging_bytes,
-                  round_up(max64(tile_bytes, 2 * chunk_bytes + 2 * MIB), 256) + SHIPPED_LISTS_BYTES);
+                  round_up(max64(tile_bytes, 2 * chunk_bytes + 2 * MIB), 256) + DECODE_LISTS_BYTES);
         room.spare_bytes = max64(room.spare_bytes, round_up(tile_bytes + tile_bytes / 8 + chunk_bytes, 256));
     }
     return room;
