@@ -1,5 +1,6 @@
 """Makes the benchmarks' files, unless they are there already."""
 
+import math
 import os
 import zlib
 from collections.abc import Callable
@@ -42,6 +43,38 @@ def uniform(path: Path, shape: tuple[int, ...]) -> Path:
             os.fsync(raw.fileno())
 
     return made(path, make)
+
+
+def blocks(
+    path: Path, count: int, block: Callable[[np.random.Generator], NDArray[Any]], distinct: int = 32
+) -> Path:
+    """Contiguous: `count` random blocks, joined along axis 0. The first `distinct` repeat."""
+
+    def make(part: Path) -> None:
+        seed = zlib.crc32(path.name.encode())
+        parts = [block(np.random.default_rng([seed, k])) for k in range(min(count, distinct))]
+        rows, *rest = parts[0].shape
+        with h5py.File(part, "w") as file:
+            x = file.create_dataset("x", (count * rows, *rest), parts[0].dtype)
+            for k in range(count):
+                x[k * rows : (k + 1) * rows] = parts[k % distinct]
+
+    return made(path, make)
+
+
+def normal(folder: Path, shape: tuple[int, ...], dtype: str, mean: float, deviation: float) -> Path:
+    """Contiguous, in blocks of about a million elements."""
+    rows = math.gcd(shape[0], 2 ** max(0, 20 - (math.prod(shape[1:]) - 1).bit_length()))
+    return blocks(
+        folder / f"normal_{'x'.join(map(str, shape))}_{dtype}_{mean}_{deviation}.h5",
+        shape[0] // rows,
+        lambda rng: rng.normal(mean, deviation, (rows, *shape[1:])).astype(dtype),
+    )
+
+
+def positions(folder: Path, count: int, end: int) -> Path:
+    """int32 in [0, end)."""
+    return blocks(folder / f"positions_{count}_{end}.h5", 1, lambda rng: rng.integers(0, end, count, "i4"))
 
 
 def gzip_frames(path: Path, count: int) -> Path:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import statistics
 import subprocess
 import sys
@@ -13,6 +14,16 @@ from typing import Any
 import h5py
 
 HERE = Path(__file__).parent
+Inputs = Path | dict[str, dict[str, str]]  # a config's inputs; or a file, whose dataset x is the input x
+
+
+def inputs_of(**paths: Path) -> dict[str, dict[str, str]]:
+    return {name: {"file": str(path), "dataset": "x"} for name, path in paths.items()}
+
+
+def cpu_seconds_of_children() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
 
 def timed(command: list[Any], cores: int = 0, limit_s: float | None = None) -> tuple[float, str]:
@@ -37,6 +48,7 @@ class Timing:
     whole: float
     stream: float
     stage: float
+    cpu: float  # user and system time of the whole process
     size_bytes: int
     results: dict[str, Any]
     decode: str
@@ -64,19 +76,22 @@ class Bench:
     def report(self, measure: str, value: str) -> None:
         print(f"| {measure} | {value} |", flush=True)
 
-    def command(self, path: Path, stages: dict[str, Any], device: str) -> list[Any]:
+    def command(
+        self, inputs: Inputs, stages: dict[str, Any], device: str, settings: tuple[str, ...]
+    ) -> list[Any]:
         config = {
-            "inputs": {"x": {"file": str(path), "dataset": "x"}},
+            "inputs": inputs_of(x=inputs) if isinstance(inputs, Path) else inputs,
             "stages": stages,
             "output": "result.h5",
         }
         (self.folder / "job.yaml").write_text(json.dumps(config))
         (self.folder / "result.h5").unlink(missing_ok=True)
-        return [self.build / "ppipe", "run", self.folder / "job.yaml", "-q", "--device", device]
+        options = ["-q", "--device", device, *(f"--set=run.{each}" for each in settings)]
+        return [self.build / "ppipe", "run", self.folder / "job.yaml", *options]
 
     def ppipe(
         self,
-        path: Path,
+        inputs: Inputs,
         stages: dict[str, Any],
         device: str,
         cores: int = 0,
@@ -86,15 +101,13 @@ class Bench:
     ) -> Timing:
         runs = []
         for _ in range(repeats or self.repeats):
-            whole = timed(
-                [*prefix, *self.command(path, stages, device), *(f"--set=run.{each}" for each in settings)],
-                cores,
-            )[0]
+            cpu_before = cpu_seconds_of_children()
+            whole = timed([*prefix, *self.command(inputs, stages, device, settings)], cores)[0]
+            cpu = cpu_seconds_of_children() - cpu_before
             with h5py.File(self.folder / "result.h5") as file:
                 timings = file["timings"]
-                runs.append(
-                    (whole, timings["stream"][()], sum(stage[()] for stage in timings["stages"].values()))
-                )
+                busy = sum(stage[()] for stage in timings["stages"].values())
+                runs.append((whole, timings["stream"][()], busy, cpu))
                 decode = file["provenance/decode"].asstr()[()]
                 size_bytes = int(timings["bytes_decoded"][()])
                 results = {
@@ -103,18 +116,21 @@ class Bench:
                     for key, value in group.items()
                     if isinstance(value, h5py.Dataset) and value.nbytes < 2**27
                 }
-        whole, stream, stage = map(statistics.median, zip(*runs, strict=True))
-        return Timing(whole, stream, stage, size_bytes, results, decode)
+        whole, stream, stage, cpu = map(statistics.median, zip(*runs, strict=True))
+        return Timing(whole, stream, stage, cpu, size_bytes, results, decode)
 
     def ceiling(self, *words: Any, repeats: int = 0) -> float:
         return statistics.median(
             float(timed([self.build / "bench-ceilings", *words])[1]) for _ in range(repeats or self.repeats)
         )
 
-    def peak_mib(self, path: Path, stages: dict[str, Any], device: str) -> float:
+    def peak_mib(
+        self, inputs: Inputs, stages: dict[str, Any], device: str, settings: tuple[str, ...] = ()
+    ) -> float:
         """Through a small Python process, since a child starts with its parent's peak."""
         script = (
             "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True);"
             "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
         )
-        return int(timed([sys.executable, "-S", "-c", script, *self.command(path, stages, device)])[1]) / 1024
+        command = self.command(inputs, stages, device, settings)
+        return int(timed([sys.executable, "-S", "-c", script, *command])[1]) / 1024

@@ -4,8 +4,11 @@
 import argparse
 import re
 import subprocess
+from collections.abc import Callable
 from pathlib import Path
 
+import arithmetic
+import cliffs
 import cluster
 import data
 import decoding
@@ -13,10 +16,15 @@ import skylines
 import streaming
 from measure import HERE, Bench
 
-GROUPS = {
+# A name selects itself, and every NAME:JOB.
+GROUPS: dict[str, Callable[[Bench], None]] = {
     "plain": streaming.plain,
     "gzip": streaming.gzip,
     "expressions": streaming.expressions,
+    **{f"arithmetic:{name}": job for name, job in arithmetic.ON_CPU.items()},
+    **{f"arithmetic-gpu:{name}": job for name, job in arithmetic.ON_GPU.items()},
+    **{f"bounded:{name}": job for name, job in arithmetic.BOUNDED.items()},
+    **{f"cliffs:{name}": job for name, job in cliffs.JOBS.items()},
     "tiny": streaming.tiny,
     "scaling": streaming.scaling,
     "kernels": streaming.kernels,
@@ -30,6 +38,10 @@ GROUPS = {
     "checkpoints": cluster.checkpoints,
     "disk": streaming.disk,
 }
+
+
+def selected(name: str) -> list[str]:
+    return [each for each in GROUPS if name in (each, each.split(":")[0])]
 
 
 def describe_machine(bench: Bench) -> None:
@@ -68,12 +80,12 @@ def plot(bench: Bench, path: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("groups", nargs="*", help=f"some of: {' '.join(GROUPS)} (default: all)")
+    parser.add_argument("groups", nargs="*", help=f"groups, or GROUP:JOB (default: all): {' '.join(GROUPS)}")
     parser.add_argument(
         "--folder",
         type=Path,
         default=HERE.parent / "build-bench/data",
-        help="for 40 GiB of data, which is kept",
+        help="for 50 GiB of data, which is kept",
     )
     parser.add_argument("--build", type=Path, help="a build with -DPPIPE_BENCH=ON (default: make one)")
     parser.add_argument("--repeats", type=int, default=5)
@@ -81,7 +93,7 @@ def main() -> None:
     parser.add_argument("--no-peers", action="store_true")
     parser.add_argument("--plot", type=Path, help="write a PNG of the standard job's times; needs matplotlib")
     options = parser.parse_args()
-    if unknown := set(options.groups) - set(GROUPS):
+    if unknown := [name for name in options.groups if not selected(name)]:
         parser.error(f"no such group: {' '.join(unknown)}")
     build = options.build or HERE.parent / "build-bench"
     if not options.build:
@@ -99,7 +111,7 @@ def main() -> None:
     )
     print("| measure | result |\n| --- | --- |")
     describe_machine(bench)
-    for name in options.groups or GROUPS:
+    for name in [each for group in options.groups for each in selected(group)] or GROUPS:
         GROUPS[name](bench)
     if options.plot:
         plot(bench, options.plot)

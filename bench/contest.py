@@ -1,0 +1,63 @@
+"""One job on one thread, done by ppipe and by h5py + NumPy."""
+
+import statistics
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+from measure import Bench, Timing, inputs_of
+
+
+def check(label: str, ours: Any, theirs: Any) -> None:
+    """NumPy's float sums are not exact, so floats need only be close."""
+    ours, theirs = np.asarray(ours), np.asarray(theirs)
+    slack = 1e-10 * np.abs(theirs).max() if theirs.dtype.kind == "f" else 0
+    if ours.shape != theirs.shape or not (np.abs(ours - theirs) <= slack).all():
+        raise SystemExit(f"{label}: the contenders disagree")
+
+
+@dataclass
+class Contest:
+    label: str
+    files: dict[str, Path]  # by the name of the input; each has a dataset x
+    stages: dict[str, Any]
+    answer: str  # as stage.dataset
+    peer: Callable[..., Any]  # takes the open datasets by name, and returns the answer
+
+    def run_peer(self) -> tuple[float, Any]:
+        """Its CPU seconds run from opening the files to closing them, so Python's start is left out."""
+        start = time.process_time()
+        with ExitStack() as stack:
+            answer = self.peer(**{k: stack.enter_context(h5py.File(v))["x"] for k, v in self.files.items()})
+        return time.process_time() - start, answer
+
+    def run_ppipe(self, bench: Bench, *settings: str) -> Timing:
+        return bench.ppipe(inputs_of(**self.files), self.stages, "cpu", repeats=1, settings=settings)
+
+    def race(self, bench: Bench) -> None:
+        """The two take turns. ppipe's CPU seconds are its whole process's, with the result file."""
+        ours, theirs = [], []
+        for _ in range(bench.repeats):
+            timing = self.run_ppipe(bench, "threads=1")
+            ours.append(timing.cpu)
+            if bench.with_peers:
+                seconds, answer = self.run_peer()
+                check(self.label, timing.results[self.answer], answer)
+                theirs.append(seconds)
+        text = f"{statistics.median(ours):.3f} CPU s"
+        if theirs:
+            lead = statistics.median(theirs) / statistics.median(ours)
+            text += f"; h5py + NumPy {statistics.median(theirs):.3f}; {lead:.2f}x its speed"
+        bench.report(f"{self.label}, one thread", text)
+
+    def within(self, bench: Bench, memory: str) -> None:
+        timing = self.run_ppipe(bench, f"memory={memory}")
+        if bench.with_peers:
+            check(self.label, timing.results[self.answer], self.run_peer()[1])
+        peak = bench.peak_mib(inputs_of(**self.files), self.stages, "cpu", (f"memory={memory}",))
+        bench.report(f"{self.label}, in --memory {memory}", f"{timing.whole:.2f} s; peak {peak:.0f} MiB")
