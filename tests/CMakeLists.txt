@@ -20,3 +20,6 @@ foreach(target codecs config)
     target_sources(fuzz-${target} PRIVATE fuzz/replay.c)
   endif()
 endforeach()
+
+add_executable(ppipe-dates dates.c)
+target_link_libraries(ppipe-dates PRIVATE ppipe_core)
