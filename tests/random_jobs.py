@@ -242,9 +242,8 @@ class Job:
 
     def take(self, x):
         """The input never overflows, since only in 0.1.0 may a row that is left out fail the run."""
-        x = self.pick(x, next(each for each in self.operands if each.text == "table"))
-        if not x.shape or x.text.startswith("("):
-            x = self.mains[0]
+        table = next(each for each in self.operands if each.text == "table")
+        x = self.pick(x, table) if x.shape and not x.text.startswith("(") else table
         rows, most = x.shape[0], MOST_ELEMENTS // max(1, math.prod(x.shape[1:]))
         fitting = [
             each
