@@ -35,6 +35,7 @@ void decoder_free(Decoder *decoder);
 typedef struct {
     Decoder *decoder;
     const Filter *filter;
+    const char *name; // of the filter, for messages; filter_undo sets it
     const uint8_t *in;
     int64_t in_bytes;
     uint8_t *out;

@@ -59,22 +59,11 @@ const char *filters_built_in(char *text, size_t size_bytes) {
     return text;
 }
 
-Status decoding_damaged(const Decoding *job) {
-    return FAIL(STATUS_INPUT, "its %s data is damaged", filter_name(job->filter->id));
-}
-
-Status decoding_expect(Decoding *job, uint64_t size_bytes) {
-    job->wants_room = size_bytes > (uint64_t)job->room_bytes;
-    job->out_bytes = (int64_t)size_bytes;
-    return job->wants_room
-               ? FAIL(STATUS_INPUT, "its %s data is longer than a chunk", filter_name(job->filter->id))
-               : STATUS_OK;
-}
-
 Status filter_undo(Decoding *job) {
     job->wants_room = false;
     if (!filter_is_built_in(job->filter))
         return FAIL(STATUS_INPUT, "this build cannot decode filter %d with these settings", job->filter->id);
+    job->name = filter_name(job->filter->id);
     return codecs[find(job->filter->id)].undo(job);
 }
 

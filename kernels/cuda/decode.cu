@@ -22,26 +22,6 @@ static cudaError_t launch_place(Launch &launch, const DecodeList &list) {
     return cudaGetLastError();
 }
 
-PacketTotals total_packets(const DecodeRequest *requests, int list) {
-    PacketTotals totals = {};
-    for (; requests; requests = requests->next) {
-        totals.count += requests->args->lists[list].count;
-        totals.largest = max64(totals.largest, requests->args->lists[list].largest);
-    }
-    return totals;
-}
-
-cudaError_t gather_packets(Launch &launch, const DecodeRequest *requests, int list, Packet *to) {
-    for (; requests; requests = requests->next) {
-        const DecodeList &own = requests->args->lists[list];
-        if (own.count)
-            CUDA_TRY(cudaMemcpyAsync(to, own.items, (size_t)own.count * sizeof *to, cudaMemcpyDeviceToDevice,
-                                     launch.stream));
-        to += own.count;
-    }
-    return cudaSuccess;
-}
-
 // What the slowest packet should take.
 static double expected_seconds(const DecodeRequest *requests) {
     double seconds = 0;
@@ -93,7 +73,7 @@ static cudaError_t run_on(DecodeLane &lane, const DecodeRequest *requests, float
 
 // The first to come leads: it waits for others, for a quarter of what its packets will take, and for a
 // free lane.
-void Decoding::serve(DecodeRequest &request, int workers) {
+void DecodeBatcher::serve(DecodeRequest &request, int workers) {
     std::unique_lock<std::mutex> held(lock);
     request.next = gathering;
     gathering = &request;
@@ -128,7 +108,7 @@ void Decoding::serve(DecodeRequest &request, int workers) {
 }
 
 // There is nobody left to tell of a failure.
-void Decoding::close() {
+void DecodeBatcher::close() {
     for (DecodeLane &lane : lanes) {
         if (!lane.launch.stream)
             continue;

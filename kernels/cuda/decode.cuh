@@ -25,7 +25,8 @@ struct DecodeLane {
     bool is_busy;
 };
 
-struct Decoding {
+// Gathers requests into launches, and gives each launch a stream.
+struct DecodeBatcher {
     // With the three queues, these stay within the eight hardware queues that CUDA gives by default.
     static constexpr int N_LANES = 4;
     std::mutex lock;

@@ -22,21 +22,9 @@ struct Gpu : Device {
     Launch launcher;
     std::mutex listing;
     Event *events;
-    Decoding decoding;
+    DecodeBatcher batcher;
     std::atomic<bool> is_stuck; // in a kernel, so that freeing memory would wait for ever
 };
-
-cudaError_t Launch::reserve(size_t size_bytes) {
-    if (scratch && size_bytes <= scratch_bytes)
-        return cudaSuccess;
-    if (scratch) {
-        CUDA_TRY(cudaStreamSynchronize(stream));
-        CUDA_TRY(cudaFree(scratch));
-    }
-    scratch = nullptr;
-    scratch_bytes = size_bytes + size_bytes / 2 + 2 * MIB;
-    return cudaMalloc(&scratch, scratch_bytes);
-}
 
 static Status failed(cudaError_t error, const char *doing) {
     if (error == cudaSuccess)
@@ -160,7 +148,7 @@ static Status decode(Device *device, int workers, const DecodeArgs *args, bool *
     DecodeRequest request = {};
     TRY(enter(device, &gpu));
     request.args = args;
-    gpu->decoding.serve(request, workers);
+    gpu->batcher.serve(request, workers);
     if (request.error == cudaErrorTimeout)
         gpu->is_stuck = true;
     *is_sound = request.is_sound;
@@ -173,7 +161,7 @@ static void close_device(Device *device) {
     Gpu *gpu = static_cast<Gpu *>(device);
     if (gpu->is_stuck)
         return;
-    gpu->decoding.close();
+    gpu->batcher.close();
     while (Event *event = gpu->events) {
         (void)cudaEventDestroy(event->handle);
         gpu->events = event->next;

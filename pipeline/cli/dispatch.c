@@ -2,9 +2,6 @@
 
 #include "pipeline/cli/commands.h"
 
-const Command *const commands[] = {&command_run,  &command_check,  &command_init,
-                                   &command_show, &command_verify, NULL};
-
 static Status run_command(const Command *command, Arena *arena, int argc, char **argv) {
     Arguments arguments = {.arena = arena};
     TRY(arguments_parse(command, argc, argv, &arguments));
