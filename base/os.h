@@ -9,6 +9,8 @@ double now_seconds(void);
 // These retry short transfers. They return 0 or an errno; a file that ends early gives ENODATA.
 MUST_USE int read_fully(int fd, void *data, int64_t size_bytes, int64_t offset);
 MUST_USE int write_fully(int fd, const void *data, int64_t size_bytes, int64_t offset);
+// The CRC-32 of a stretch of a file.
+MUST_USE int file_crc(int fd, int64_t offset, int64_t size_bytes, uint64_t *crc);
 
 // "a/b" for "a/b/c", and "." for "c".
 char *path_folder(Arena *arena, const char *path);
@@ -17,7 +19,14 @@ const char *path_name(const char *path);
 char *path_join(Arena *arena, const char *folder, const char *path);
 // From the working directory; links stay as they are.
 char *path_absolute(Arena *arena, const char *path);
+// The path that `path` will stand for once its missing folders are made: "b" for "missing/../b".
+const char *path_once_made(Arena *arena, const char *path);
 bool same_file(const char *a, const char *b);
+
+// These two return 0 or an errno.
+MUST_USE int make_folders(Arena *arena, const char *folder);
+typedef VECTOR(const char *) FolderNames;
+MUST_USE int list_folder(Arena *arena, const char *folder, FolderNames *names);
 
 // Makes a folder's new names last. Some file systems cannot, so there is no failure to report.
 void sync_folder(const char *folder);

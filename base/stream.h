@@ -22,6 +22,8 @@ typedef struct {
     Stream stream;
     int fd;
     int64_t offset;
+    int64_t end;  // which it refuses to pass
+    uint64_t crc; // CRC-32 of what it has written
 } FileStream;
 
 // Its failures are STATUS_OUTPUT, with the system's reason alone as the message.

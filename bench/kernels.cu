@@ -218,8 +218,7 @@ static void bench_type() {
 
 int main() {
     void *pinned;
-    require(gpu_open(0, false, &gpu) == STATUS_OK &&
-                gpu->allocate(gpu, MEMORY_PINNED, GIB, &pinned) == STATUS_OK,
+    require(gpu_open(0, &gpu) == STATUS_OK && gpu->allocate(gpu, MEMORY_PINNED, GIB, &pinned) == STATUS_OK,
             "opening the GPU");
     for (char **array : {&input, &output, &mask})
         check(cudaMalloc(array, BYTES));

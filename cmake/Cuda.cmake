@@ -17,9 +17,23 @@ if(NOT PPIPE_CUDA OR NOT (CMAKE_CUDA_COMPILER OR DEFINED ENV{CUDACXX}))
   return()
 endif()
 
-# Machine code for Ampere and Hopper, and PTX that the driver compiles for Turing or anything newer.
+# Machine code for each generation from Volta to Blackwell that this toolkit knows, so that no driver has to compile
+# any; and the oldest one's PTX, for other GPUs.
 if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-  set(CMAKE_CUDA_ARCHITECTURES 75-virtual 80-real 90-real CACHE STRING "GPU architectures to build for")
+  set(nvcc ${CMAKE_CUDA_COMPILER})
+  if(NOT nvcc)
+    separate_arguments(nvcc UNIX_COMMAND "$ENV{CUDACXX}")
+  endif()
+  execute_process(COMMAND ${nvcc} --list-gpu-code OUTPUT_VARIABLE known COMMAND_ERROR_IS_FATAL ANY)
+  set(architectures "")
+  foreach(generation 70 75 80 90 100 120)
+    if(known MATCHES "sm_${generation}\n" AND architectures)
+      list(APPEND architectures ${generation}-real)
+    elseif(known MATCHES "sm_${generation}\n")
+      set(architectures ${generation})
+    endif()
+  endforeach()
+  set(CMAKE_CUDA_ARCHITECTURES "${architectures}" CACHE STRING "GPU architectures to build for")
 endif()
 set(CMAKE_CUDA_STANDARD 17)
 set(CMAKE_CUDA_RUNTIME_LIBRARY Static) # so that the binary also starts where there is no driver

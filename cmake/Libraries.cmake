@@ -49,6 +49,7 @@ function(ppipe_use name header library)
 endfunction()
 
 ppipe_use(YAML yaml.h yaml REQUIRED)
+ppipe_use(ZLIB zlib.h z REQUIRED)
 ppipe_use(LIBDEFLATE libdeflate.h deflate)
 ppipe_use(ZSTD zstd.h zstd)
 ppipe_use(LZ4 lz4.h lz4)

@@ -21,8 +21,9 @@ struct Device {
     char name[320];   // as /provenance/device has it
     char detail[128]; // instruction set, or UUID and CUDA versions
     bool is_host;
-    int n_visible;      // GPUs, this one included
+    uint8_t uuid[16];   // of a GPU
     int64_t free_bytes; // when it was opened
+    const int *cancel;  // set by its user, to pass to kernels that can be cut short; or NULL
 
     Status (*allocate)(Device *device, MemoryKind kind, int64_t size_bytes, void **data);
     // Nothing that is still queued may use the memory.
@@ -41,17 +42,18 @@ struct Device {
     // Waits for `end`. With a `start`, adds the time between the two to *seconds.
     Status (*wait)(Device *device, Event *start, Event *end, double *seconds);
 
-    // Nor does it decode. This is done when it returns, and the calls of up to `workers` threads overlap each
-    // other and the queues. It adds its time to *seconds.
+    // Decodes chunks; NULL for the host device. The work is done when it returns, and the calls of up to
+    // `workers` threads overlap each other and the queues. It adds its time to *seconds.
     Status (*decode)(Device *device, int workers, const DecodeArgs *args, bool *is_sound, double *seconds);
 };
 
 typedef enum { SIMD_AUTO, SIMD_BASELINE, SIMD_AVX2, SIMD_AVX512 } SimdLevel;
 
-// Both fail with STATUS_RESOURCE and the reason. `ordinal` counts the visible GPUs from 0; with `wraps`,
-// modulo their number.
+// These fail with STATUS_RESOURCE and the reason. `ordinal` counts the visible GPUs from 0.
 MUST_USE Status cpu_open(SimdLevel simd, Device **device);
-MUST_USE Status gpu_open(int ordinal, bool wraps, Device **device);
+MUST_USE Status gpu_open(int ordinal, Device **device);
+// Of the visible GPUs. Having none is a failure.
+MUST_USE Status gpu_count(int *count);
 // "CUDA 13.0", or NULL in a build without it.
 const char *gpu_toolkit(void);
 // "nvCOMP 5.1", or NULL in a build without it.

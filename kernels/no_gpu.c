@@ -1,10 +1,14 @@
 // Stands in for kernels/cuda/ in a build without nvcc.
 #include "kernels/device.h"
 
-Status gpu_open(int ordinal, bool wraps, Device **device) {
-    (void)ordinal, (void)wraps;
-    *device = NULL;
+Status gpu_count(int *count) {
+    *count = 0;
     return FAIL(STATUS_RESOURCE, "this ppipe was built without CUDA");
+}
+
+Status gpu_open(int ordinal, Device **device) {
+    *device = NULL;
+    return gpu_count(&ordinal);
 }
 
 const char *gpu_toolkit(void) {

@@ -66,7 +66,14 @@ typedef struct {
     char *workspace; // of skyline_index_layout bytes
     int64_t *n_kept; // host memory
     Portion portion;
+    // Host memory, or NULL. Once it is not 0, the rows that have not been tested yet are kept, so that what
+    // is left has the same skyline, and needs another solve.
+    const int *cancel;
 } SkylineArgs;
+
+static inline bool skyline_is_cancelled(const SkylineArgs *args) {
+    return args->cancel && __atomic_load_n(args->cancel, __ATOMIC_RELAXED);
+}
 
 // The solver's arrays. Corners are laid out [parent][column][child], for 32-wide comparisons.
 typedef struct {

@@ -9,6 +9,7 @@ dependencies:
   - make
   - hdf5 * nompi*
   - yaml
+  - zlib
   - libdeflate
   - zstd
   - lz4-c

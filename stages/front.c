@@ -188,6 +188,7 @@ Status front_solve(Front *front, bool is_final) {
         TRY(take_probes(front));
     SkylineArgs solve = {front->rows,    before,           front->keep_duplicates, is_final,
                          front->threads, front->workspace, &front->count,          front->portion};
+    solve.cancel = is_final || before > front->solve_at ? device->cancel : NULL; // not if it must make room
     TRY(device->launch(device, KERNEL_skyline, &solve));
     front->solved = front->count;
     front->offered = 0;

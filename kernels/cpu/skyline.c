@@ -243,7 +243,7 @@ ALWAYS_INLINE void test_leaf_as(const Solver *solver, bool wide, int64_t leaf) {
         }
     }
     test_against(solver, wide, &target, leaf);
-    for (int64_t top = 0; top < index->n_tops; top++)
+    for (int64_t top = 0; top < index->n_tops && !skyline_is_cancelled(solver->args); top++)
         for (uint32_t groups =
                  reachable_children(solver, wide, index->group_corners, top, index->n_groups, &target);
              groups && !is_empty(&target.alive); groups &= groups - 1) {

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <mutex>
 #include <new>
 
@@ -176,22 +177,37 @@ static void close_device(Device *device) {
 
 static __global__ void probe() {}
 
+// Says what would give this build code for the GPU.
+static Status lacks_code(const cudaDeviceProp &properties, cudaError_t error) {
+    int architecture = 10 * properties.major + properties.minor;
+    Phrase remedy = phrase("build with -DCMAKE_CUDA_ARCHITECTURES=%d-real", architecture);
+    if (architecture < 75 && __CUDACC_VER_MAJOR__ >= 13)
+        remedy = phrase("CUDA 13 has dropped that GPU, so build with CUDA 12");
+    else if (error == cudaErrorUnsupportedPtxVersion)
+        remedy = phrase("the driver is older than %s: update it, or %s", gpu_toolkit(), remedy.text);
+    return FAIL(STATUS_RESOURCE, "this build has no code for the %s (%s); %s", properties.name,
+                cudaGetErrorString(error), remedy.text);
+}
+
 static Status describe(Gpu *gpu) {
     cudaDeviceProp properties;
     cudaFuncAttributes attributes;
     size_t free_bytes = 0, total_bytes = 0;
     int driver = 0;
     TRY(failed(cudaGetDeviceProperties(&properties, gpu->ordinal), "describing the GPU"));
-    if (cudaFuncGetAttributes(&attributes, probe) != cudaSuccess)
-        return FAIL(STATUS_RESOURCE,
-                    "this build has no code for the %s (%s); build with -DCMAKE_CUDA_ARCHITECTURES=%d%d",
-                    properties.name, cudaGetErrorString(cudaGetLastError()), properties.major,
-                    properties.minor);
+    cudaError_t error = cudaFuncGetAttributes(&attributes, probe);
+    if (error == cudaErrorNoKernelImageForDevice || error == cudaErrorInvalidDeviceFunction ||
+        error == cudaErrorUnsupportedPtxVersion || error == cudaErrorJitCompilerNotFound) {
+        (void)cudaGetLastError();
+        return lacks_code(properties, error);
+    }
+    TRY(failed(error, "starting the GPU"));
     TRY(failed(cudaMemGetInfo(&free_bytes, &total_bytes), "describing the GPU"));
     TRY(failed(cudaDriverGetVersion(&driver), "describing the GPU"));
     gpu->free_bytes = (int64_t)free_bytes;
     gpu->launcher.multiprocessors = properties.multiProcessorCount;
     gpu->launcher.shared_bytes = (int)properties.sharedMemPerBlockOptin;
+    memcpy(gpu->uuid, properties.uuid.bytes, sizeof gpu->uuid);
     Phrase uuid = phrase("GPU");
     for (int k = 0; k < 16; k++)
         uuid = phrase("%s%s%02x", uuid.text, k == 0 || (k >= 4 && k <= 10 && k % 2 == 0) ? "-" : "",
@@ -213,21 +229,26 @@ static Status start(Gpu *gpu) {
     return failed(gpu->launcher.reserve(0), "allocating scratch memory");
 }
 
-Status gpu_open(int ordinal, bool wraps, Device **device) {
-    int count = 0;
-    cudaError_t error = cudaGetDeviceCount(&count);
+Status gpu_count(int *count) {
+    cudaError_t error = cudaGetDeviceCount(count);
     if (error == cudaErrorInsufficientDriver)
-        return FAIL(STATUS_RESOURCE, "there is no NVIDIA driver, or it is too old for %s", gpu_toolkit());
-    if (error != cudaSuccess)
-        return FAIL(STATUS_RESOURCE, "%s", cudaGetErrorString(error));
-    ordinal = wraps && count ? ordinal % count : ordinal;
+        return FAIL(
+            STATUS_RESOURCE,
+            "there is no NVIDIA driver, or it is too old for %s, which needs one for CUDA %d.0 or later",
+            gpu_toolkit(), __CUDACC_VER_MAJOR__);
+    error = error == cudaSuccess && *count == 0 ? cudaErrorNoDevice : error;
+    return error == cudaSuccess ? STATUS_OK : FAIL(STATUS_RESOURCE, "%s", cudaGetErrorString(error));
+}
+
+Status gpu_open(int ordinal, Device **device) {
+    int count;
+    TRY(gpu_count(&count));
     if (ordinal >= count)
         return FAIL(STATUS_RESOURCE, "there is no gpu:%d; %d visible", ordinal, count);
     Gpu *gpu = new (std::nothrow) Gpu();
     if (!gpu)
         return FAIL(STATUS_RESOURCE, "out of memory");
     gpu->ordinal = ordinal;
-    gpu->n_visible = count;
     gpu->allocate = allocate;
     gpu->release = release;
     gpu->copy = copy;

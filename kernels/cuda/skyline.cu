@@ -155,12 +155,14 @@ struct Probe {
 // Small blocks, because a block's slot is held until its slowest row is done.
 constexpr int ROWS_PER_BLOCK = 2;
 
+// Starts at `first_row`. With `keeps_all`, it drops only the rows of other shares.
 template <class Key>
-static __global__ void test_rows(const IN_PLACE SkylineIndex index, bool keep_duplicates, Portion portion) {
+static __global__ void test_rows(const IN_PLACE SkylineIndex index, int64_t first_row, bool keep_duplicates,
+                                 Portion portion, bool keeps_all) {
     __shared__ Key keys[ROWS_PER_BLOCK][MAX_SKYLINE_COLUMNS];
     __shared__ uint32_t places[ROWS_PER_BLOCK][MAX_SKYLINE_COLUMNS];
     int warp = threadIdx.x / WARP, lane = threadIdx.x % WARP, columns = index.sorted.columns;
-    int64_t row = thread_index() / WARP;
+    int64_t row = first_row + thread_index() / WARP;
     if (row >= index.count)
         return;
     for (int j = lane; j < columns; j += WARP) {
@@ -171,7 +173,8 @@ static __global__ void test_rows(const IN_PLACE SkylineIndex index, bool keep_du
     bool alive =
         portion.none ||
         ((portion.n_shares <= 1 || portion_has(portion, index.sorted.tags[row].row)) &&
-         Probe<Key>{index, row, columns, lane, keep_duplicates, keys[warp], places[warp]}.survives());
+         (keeps_all ||
+          Probe<Key>{index, row, columns, lane, keep_duplicates, keys[warp], places[warp]}.survives()));
     if (lane == 0)
         index.alive[row] = alive;
 }
@@ -198,6 +201,22 @@ static cudaError_t sort_pairs(Launch &launch, const SkylineIndex &index, int64_t
     return sort(launch.scratch);
 }
 
+// A row's cost can grow with the number of rows, so the slices shrink with it, and a cancellation is seen
+// about as often. Up to 2 million rows are one slice.
+template <class Key>
+static cudaError_t test_in_slices(Launch &launch, const SkylineArgs &args, const SkylineIndex &index) {
+    int64_t slice = round_up(max64(1 << 16, ((int64_t)1 << 42) / args.count), ROWS_PER_BLOCK);
+    for (int64_t first = 0; first < args.count; first += slice) {
+        if (first)
+            CUDA_TRY(cudaStreamSynchronize(launch.stream));
+        unsigned blocks = (unsigned)ceil_div(min64(slice, args.count - first), ROWS_PER_BLOCK);
+        test_rows<Key><<<blocks, ROWS_PER_BLOCK * WARP, 0, launch.stream>>>(
+            index, first, args.keep_duplicates, args.portion, skyline_is_cancelled(&args));
+        CUDA_TRY(cudaGetLastError());
+    }
+    return cudaSuccess;
+}
+
 template <class Key>
 static cudaError_t solve(Launch &launch, const SkylineArgs &args) {
     SkylineIndex index;
@@ -216,9 +235,8 @@ static cudaError_t solve(Launch &launch, const SkylineArgs &args) {
         (Key *)index.word_corners, index.n_leaves, columns, (Key *)index.leaf_corners);
     merge_corners<<<(unsigned)index.n_tops, FAN * WARP, 0, stream>>>(
         (Key *)index.leaf_corners, index.n_groups, columns, (Key *)index.group_corners);
-    test_rows<Key><<<(unsigned)ceil_div(args.count, ROWS_PER_BLOCK), ROWS_PER_BLOCK * WARP, 0, stream>>>(
-        index, args.keep_duplicates, args.portion);
     CUDA_TRY(cudaGetLastError());
+    CUDA_TRY(test_in_slices<Key>(launch, args, index));
 
     auto *n_kept = (unsigned long long *)index.samples; // no longer needed
     CUDA_TRY(cudaMemsetAsync(n_kept, 0, sizeof *n_kept, stream));

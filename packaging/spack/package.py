@@ -19,6 +19,7 @@ class Ppipe(CMakePackage, CudaPackage):  # type: ignore[misc]
     depends_on("cmake@3.20:", type="build")
     depends_on("hdf5@1.10.5: +hl")
     depends_on("libyaml")
+    depends_on("zlib-api")
     depends_on("libdeflate")
     depends_on("zstd")
     depends_on("lz4")

@@ -1,7 +1,9 @@
 #include <string.h>
+#include <unistd.h>
 
 #include "base/os.h"
 #include "pipeline/cli/commands.h"
+#include "pipeline/cli/signals.h"
 
 // An option with a `path` stands for that config value.
 static const struct {
@@ -135,10 +137,13 @@ Status arguments_parse(const Command *command, int argc, char **argv, Arguments 
                       command->name, command->operand);
 }
 
-static void show_note(void *unused, const char *text) {
+void print_note(void *unused, const char *text) {
     (void)unused;
-    if (is_first_rank())
-        print_safely(stderr, "ppipe: note: %s\n", text);
+    if (!is_first_rank())
+        return;
+    if (isatty(STDERR_FILENO)) // the progress bar may be there
+        fputs("\r\033[K", stderr);
+    print_safely(stderr, "ppipe: note: %s\n", text);
 }
 
 Job job_of_arguments(const Arguments *arguments, const Config *config) {
@@ -147,6 +152,7 @@ Job job_of_arguments(const Arguments *arguments, const Config *config) {
                  .command = arguments->text,
                  .force = arguments->force,
                  .is_quiet = arguments->is_quiet,
-                 .notes = {.show = arguments->is_quiet ? NULL : show_note},
+                 .notes = {.show = arguments->is_quiet ? NULL : print_note},
+                 .control = &signals_control,
                  .start = arguments->start};
 }

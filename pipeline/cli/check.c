@@ -49,7 +49,7 @@ static void print_sweep(const Sweep *sweep, const SweepEstimate *estimate, const
         print_stage(*stage);
     print_decodes(with_gpu ? "with a GPU, " : "", with_gpu ? with_gpu : estimate);
     if (estimate->may_spill)
-        printf("    note: these stages cut across the chunks, so decoded chunks wait in a scratch file "
+        printf("    these stages cut across the chunks, so decoded chunks wait in a scratch file "
                "beside the output; more `memory` avoids that\n");
 }
 
@@ -76,7 +76,7 @@ static Status print_plan(Job *job) {
                  estimate.output_grows ? " and the results marked ?, whose size the data decides" : "",
                  job->output_path ? job->output_path : "the file that -o names");
     if (job->plan.graph.inexact_function)
-        printf("note: the config uses %s, whose last bits may differ between devices and math libraries\n",
+        printf("bits: the config uses %s, whose last bits may differ between devices and math libraries\n",
                job->plan.graph.inexact_function);
     return STATUS_OK;
 }

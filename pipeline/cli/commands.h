@@ -30,6 +30,8 @@ extern const Command *const commands[]; // ends with NULL
 MUST_USE Status dispatch(Arena *arena, int argc, char **argv);
 MUST_USE Status arguments_parse(const Command *command, int argc, char **argv, Arguments *arguments);
 void print_options(FILE *stream, unsigned groups);
+// Shows a note on standard error, for Notes.show.
+void print_note(void *unused, const char *text);
 Job job_of_arguments(const Arguments *arguments, const Config *config);
 
 void print_usage(FILE *stream);

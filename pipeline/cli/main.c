@@ -2,7 +2,8 @@
 #include <string.h>
 
 #include "pipeline/cli/commands.h"
-#include "pipeline/run/signals.h"
+#include "pipeline/cli/signals.h"
+#include "pipeline/cli/watchdog.h"
 
 int main(int argc, char **argv) {
     if (argc < 2) {
@@ -13,8 +14,10 @@ int main(int argc, char **argv) {
     Status status = STATUS_OK;
     // The ranks meet first, so that even a bad config is reported once.
     if (strcmp(argv[1], "run") == 0 || strcmp(argv[1], "verify") == 0) {
-        signals_install();
-        status = ranks_start();
+        signals_catch_stops();
+        status = signals_start_ranks();
+    } else {
+        watchdog_start(&signals_control);
     }
     if (status == STATUS_OK)
         status = ranks_agree(dispatch(&arena, argc - 1, argv + 1));

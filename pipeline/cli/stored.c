@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "pipeline/h5/activity.h"
+
 Status stored_open(const char *path, hid_t *file) {
     TRY(h5_open(path, file));
     Scalar format = stored_count(*file, "ppipe_format");
@@ -95,6 +97,7 @@ Scalar stored_count(hid_t object, const char *attribute) {
 const char **stored_texts(Arena *arena, const Stored *stored) {
     if (!stored->is_text)
         return NULL;
+    H5_BRIEF_CALL(stored->id);
     SCOPED hid_t type = h5_type_of(stored->id);
     char **texts = NEW_ARRAY(arena, char *, shape_count(&stored->shape));
     if (!h5_read_whole(stored->id, type, texts))

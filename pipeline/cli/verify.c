@@ -1,10 +1,11 @@
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/os.h"
+#include "pipeline/cli/changes.h"
 #include "pipeline/cli/commands.h"
 #include "pipeline/cli/compare.h"
+#include "pipeline/h5/activity.h"
 
 // Beside the result, where a file of its size has fitted before and all ranks can reach it.
 static const char *scratch_path(Arena *arena, const char *result) {
@@ -30,54 +31,13 @@ static Status load_config(const Arguments *arguments, hid_t file, Config *config
                         overrides.items, overrides.count, config);
 }
 
-static const char *how_it_changed(const char *path, int64_t size_bytes, int64_t modified_ns) {
-    struct stat status;
-    return stat(path, &status) != 0       ? "is gone"
-           : status.st_size != size_bytes ? "has changed size"
-           : status.st_mtim.tv_sec * 1000000000 + status.st_mtim.tv_nsec != modified_ns
-               ? "has changed, by its time"
-               : NULL;
-}
-
-static void note_changes_of_input(Arena *arena, hid_t input, Table *seen) {
-    SCOPED_STORED Stored paths = stored_dataset(input, "path");
-    SCOPED_STORED Stored sizes = stored_dataset(input, "size");
-    SCOPED_STORED Stored times = stored_dataset(input, "mtime_ns");
-    const char **names = stored_texts(arena, &paths);
-    if (!names || !sizes.is_numeric || !times.is_numeric || !shape_equal(&sizes.shape, &paths.shape) ||
-        !shape_equal(&times.shape, &paths.shape))
-        return;
-    Slabs size = {&sizes}, time = {&times};
-    while (slabs_next(&size) && slabs_next(&time))
-        for (int64_t k = 0; k < size.count; k++) {
-            const char *path = names[size.first + k];
-            const char *change = table_get(seen, path, strlen(path))
-                                     ? NULL
-                                     : how_it_changed(path, scalar_load(sizes.type, size.buffer, k).i,
-                                                      scalar_load(times.type, time.buffer, k).i);
-            table_put(arena, seen, path, strlen(path), seen);
-            if (change)
-                print_safely(stderr, "ppipe: note: the input %s %s\n", path, change);
-        }
-    free(size.buffer);
-    free(time.buffer);
-}
-
-static void note_changed_inputs(Arena *arena, hid_t file) {
-    SCOPED hid_t inputs = H5Gopen2(file, "provenance/inputs", H5P_DEFAULT);
-    Names names = stored_members(arena, inputs);
-    Table seen = {0};
-    EACH (name, names) {
-        SCOPED hid_t input = H5Gopen2(inputs, *name, H5P_DEFAULT);
-        note_changes_of_input(arena, input, &seen);
-    }
-}
-
-static Status compare_with_fresh(const Arguments *arguments, hid_t stored, const char *fresh_path,
+static Status compare_with_fresh(const Arguments *arguments, hid_t stored, const Job *job,
                                  const char *inexact) {
     SCOPED hid_t fresh = H5I_INVALID_HID;
-    Status status = h5_open(fresh_path, &fresh);
-    unlink(fresh_path);
+    Status status = h5_open(job->output_path, &fresh);
+    unlink(job->output_path);
+    job->control->phase = PHASE_PREPARING; // nothing is left to tidy
+    h5_set_current_file(arguments->path);
     if (status == STATUS_OK)
         status = compare_results(arguments->arena, stored, fresh);
     if (status != STATUS_OK)
@@ -104,10 +64,13 @@ static Status verify(const Arguments *arguments) {
     if (!is_first_rank())
         return status;
     if (status == STATUS_OK)
-        status = compare_with_fresh(arguments, stored, job.output_path, inexact);
-    if (status != STATUS_OK || !arguments->is_quiet)
-        note_changed_inputs(arguments->arena, stored);
-    return status;
+        status = compare_with_fresh(arguments, stored, &job, inexact);
+    if (status == STATUS_OK && arguments->is_quiet)
+        return status;
+    // Even with -q, these notes explain a failure.
+    const char *failure = arena_format(arguments->arena, "%s", failure_text());
+    changes_note(arguments->arena, stored, arguments->path, &(Notes){.show = print_note});
+    return FAIL(status, "%s", failure);
 }
 
 const Command command_verify = {

@@ -1,5 +1,6 @@
 #include "pipeline/config/edit.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -32,6 +33,21 @@ static Entry *entry_for(Arena *arena, Value *parent, const char *word, bool is_n
     return &parent->entries.items[parent->entries.count - 1];
 }
 
+// A shell may pass names that are not UTF-8, which YAML cannot hold.
+static const char *with_bytes_escaped(Arena *arena, const char *raw) {
+    Text text = {0};
+    for (int length; *raw; raw += length ? length : 1) {
+        length = utf8_length(raw);
+        if (length)
+            text_append(&text, raw, (size_t)length);
+        else
+            yaml_escape_variables(&text, (char[]){*raw, '\0'});
+    }
+    const char *escaped = arena_text(arena, text_string(&text), text.length);
+    text_free(&text);
+    return escaped;
+}
+
 Status edit_override(Arena *arena, const Override *override, const Value **root) {
     Location at = {override->origin, 0, 0};
     bool is_name = false;
@@ -54,11 +70,17 @@ Status edit_override(Arena *arena, const Override *override, const Value **root)
             break;
     }
     if (override->is_yaml)
-        return yaml_load(arena, override->origin, override->text, true, root);
+        return yaml_load(arena, override->origin, with_bytes_escaped(arena, override->text), true, root);
     Value *value = value_new(arena, VALUE_TEXT, at, override->text);
     value->is_verbatim = true;
     *root = value;
     return STATUS_OK;
+}
+
+// As in ${0xE9}. Only bytes from 0x80 on need it.
+static bool names_a_byte(const char *name) {
+    return strlen(name) == 4 && strncmp(name, "0x", 2) == 0 && strchr("89ABCDEFabcdef", name[2]) &&
+           isxdigit((unsigned char)name[3]);
 }
 
 // Reads the ${...} at *at, and moves past it.
@@ -71,7 +93,9 @@ static Status expand_one(Arena *arena, const Value *value, const char **at, Text
         return FAIL_AT(STATUS_CONFIG, value->at,
                        "expected ${VAR} or ${VAR:-default} in \"%.200s\"; write $$ for a plain $",
                        value->text);
-    if (has_default && (!found || !*found))
+    if (names_a_byte(name))
+        text_append(text, &(char){(char)strtol(name, NULL, 16)}, 1);
+    else if (has_default && (!found || !*found))
         text_append(text, after + 2, (size_t)(end - after - 2));
     else if (found)
         text_append(text, found, strlen(found));

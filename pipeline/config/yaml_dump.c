@@ -9,19 +9,22 @@ static int append_output(void *text, unsigned char *bytes, size_t length) {
 }
 
 void yaml_escape_variables(Text *text, const char *raw) {
-    for (; *raw; raw++)
-        text_append(text, *raw == '$' ? "$$" : raw, *raw == '$' ? 2 : 1);
+    for (int length; *raw; raw += length ? length : 1) {
+        length = utf8_length(raw);
+        if (!length)
+            text_format(text, "${0x%02X}", (uint8_t)*raw);
+        else
+            text_append(text, *raw == '$' ? "$$" : raw, *raw == '$' ? 2 : (size_t)length);
+    }
 }
 
 static void dump_text(yaml_emitter_t *emitter, const char *raw) {
-    Text valid = {0}, escaped = {0};
+    Text escaped = {0};
     yaml_event_t event;
-    text_append_utf8(&valid, raw);
-    yaml_escape_variables(&escaped, text_string(&valid));
+    yaml_escape_variables(&escaped, raw);
     yaml_scalar_event_initialize(&event, NULL, NULL, (yaml_char_t *)text_string(&escaped),
                                  (int)escaped.length, 1, 1, YAML_ANY_SCALAR_STYLE);
     yaml_emitter_emit(emitter, &event);
-    text_free(&valid);
     text_free(&escaped);
 }
 

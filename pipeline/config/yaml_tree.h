@@ -9,7 +9,7 @@ enum { MAX_CONFIG_BYTES = 16 << 20, MAX_CONFIG_DEPTH = 64, MAX_CONFIG_NODES = 10
 MUST_USE Status yaml_load(Arena *arena, const char *origin, const char *text, bool on_command_line,
                           const Value **root);
 
-// Appends `raw` with each $ as $$, so that a config takes none of it for a variable.
+// Appends `raw` as a config must write it: each $ as $$, and each byte that is not UTF-8 like ${0xE9}.
 void yaml_escape_variables(Text *text, const char *raw);
 // Does that to every value, so that the text reads back as a config with the same values.
 const char *yaml_dump(Arena *arena, const Value *root);

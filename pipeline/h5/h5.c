@@ -8,6 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "pipeline/h5/activity.h"
+
 static pthread_mutex_t library_lock = PTHREAD_MUTEX_INITIALIZER;
 
 // A thread-safe libhdf5 keeps this setting for each thread.
@@ -91,6 +93,7 @@ static Status explain_failure(const char *path, Phrase reason) {
 Status h5_open(const char *path, hid_t *file) {
     struct stat status;
     *file = H5I_INVALID_HID;
+    h5_set_current_file(path);
     if (stat(path, &status) != 0)
         return FAIL(STATUS_INPUT, "%s: cannot open it: %s", path, strerror(errno));
     if (!S_ISREG(status.st_mode))
@@ -155,6 +158,7 @@ bool h5_read_whole(hid_t id, hid_t type, void *data) {
 }
 
 static const char *read_text(Arena *arena, hid_t id) {
+    H5_BRIEF_CALL(id);
     SCOPED hid_t type = h5_type_of(id);
     SCOPED hid_t space = h5_space_of(id);
     if (H5Tget_class(type) != H5T_STRING || H5Sget_simple_extent_npoints(space) != 1 ||

@@ -27,8 +27,14 @@ void scheduler_begin_epoch(Scheduler *scheduler, int64_t rounds) {
     scheduler->last_owner = 0;
 }
 
-void scheduler_end_epoch(Scheduler *scheduler) {
-    scheduler->end = max64(scheduler->unit, 1);
+// With several ranks the cursor's unit has to be done: it may be half assigned, or its owner may have been
+// promised the carry. A single rank does at least one, so that every epoch gets somewhere.
+int64_t scheduler_earliest_end(const Scheduler *scheduler) {
+    return scheduler->n_ranks > 1 ? scheduler->unit + 1 : max64(scheduler->unit, 1);
+}
+
+void scheduler_end_epoch(Scheduler *scheduler, int64_t end) {
+    scheduler->end = min64(scheduler->end, end);
 }
 
 // Of the next tile; -1 if the epoch has none.

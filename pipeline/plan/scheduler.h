@@ -32,8 +32,10 @@ void scheduler_open(Scheduler *scheduler, const Layout *layout, Regions regions,
 
 // A round gives each rank one tile range.
 void scheduler_begin_epoch(Scheduler *scheduler, int64_t rounds);
-// For a single rank: assigns no more in this epoch, unless it has assigned nothing yet.
-void scheduler_end_epoch(Scheduler *scheduler);
+// The soonest that this rank can end the epoch.
+int64_t scheduler_earliest_end(const Scheduler *scheduler);
+// All ranks must give the same `end`, which none may find too soon.
+void scheduler_end_epoch(Scheduler *scheduler, int64_t end);
 
 // False at the end of the epoch. Blocks that `wants` refuses are passed over; it may be NULL.
 bool scheduler_next(Scheduler *scheduler, bool (*wants)(const void *context, const Box *block),

@@ -86,20 +86,3 @@ int64_t allowed_memory_bytes(int on_node) {
     return getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur < (rlim_t)allowed ? (int64_t)limit.rlim_cur
                                                                                  : allowed;
 }
-
-// SLURM_NTASKS is no guide: it is also set for a plain command in a batch script.
-Launch launch_from_environment(void) {
-    static const char *const names[][2] = {{"OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_RANK"},
-                                           {"PMI_SIZE", "PMI_RANK"},
-                                           {"SLURM_STEP_NUM_TASKS", "SLURM_PROCID"}};
-    for (int k = 0; k < COUNT_OF(names); k++) {
-        const char *count = getenv(names[k][0]), *own = getenv(names[k][1]);
-        if (count)
-            return (Launch){(int)clamp64(strtol(count, NULL, 10), 1, INT_MAX),
-                            (int)clamp64(own ? strtol(own, NULL, 10) : 0, 0, INT_MAX),
-                            k == 0 || getenv("PMIX_RANK") || !getenv("SLURM_STEP_NUM_TASKS") ? PMI_SUITS
-                            : getenv("PMI_RANK") || getenv("PMI_SHARED_SECRET")              ? PMI_OLDER
-                                                                                             : PMI_NONE};
-    }
-    return (Launch){.tasks = 1};
-}

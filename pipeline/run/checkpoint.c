@@ -9,14 +9,12 @@
 
 #include "base/os.h"
 #include "pipeline/config/yaml_tree.h"
+#include "pipeline/run/saved.h"
 #include "stages/handover.h"
-
-// Change the number with anything that a checkpoint holds, the planner's sweeps and counters included.
-static const char MAGIC[16] = "ppipe resume 1\n";
 
 uint64_t checkpoint_fingerprint(Arena *arena, const Config *config, const Inputs *inputs) {
     Text text = {0};
-    text_format(&text, "%s\n%s", PPIPE_VERSION, yaml_dump(arena, config->stages));
+    text_format(&text, "%s", yaml_dump(arena, config->stages));
     for (int k = 0; k < inputs->count; k++) {
         const Entry *input = &config->inputs->entries.items[k];
         Value *options = value_new(arena, VALUE_MAP, input->value->at, NULL);
@@ -39,61 +37,9 @@ uint64_t checkpoint_fingerprint(Arena *arena, const Config *config, const Inputs
     return fingerprint;
 }
 
-// Each step is invertible, so a change within one word always shows. Returns 0 or an errno.
-static int checksum(int fd, int64_t size_bytes, uint64_t *sum) {
-    uint64_t words[8192];
-    *sum = (uint64_t)size_bytes;
-    for (int64_t done = 0; done < size_bytes; done += (int64_t)sizeof words) {
-        int64_t length = min64(sizeof words, size_bytes - done);
-        words[(length - 1) / 8] = 0;
-        int error = read_fully(fd, words, length, done);
-        if (error)
-            return error;
-        for (int64_t k = 0; k < ceil_div(length, 8); k++)
-            *sum = scramble(*sum ^ words[k]);
-    }
-    return 0;
-}
-
 static void discard(Checkpoint *checkpoint, const char *why) {
-    if (is_first_rank() && !checkpoint->is_quiet)
-        print_safely(stderr, "ppipe: note: discarding %s, since %s; starting over\n", checkpoint->path, why);
-    checkpoint->resumes = false;
-}
-
-// NULL if nothing is. Only the first rank reads it all; the others must find the same last word.
-static const char *what_is_wrong(Checkpoint *checkpoint, CheckpointHeader *header, uint64_t *stored_sum) {
-    int fd = checkpoint->in.fd;
-    int64_t size_bytes = lseek(fd, 0, SEEK_END) - (int64_t)sizeof *stored_sum;
-    uint64_t sum;
-    if (size_bytes < (int64_t)sizeof *header || MOVE(&checkpoint->in.stream, *header) != STATUS_OK ||
-        read_fully(fd, stored_sum, sizeof *stored_sum, size_bytes) ||
-        (is_first_rank() && (checksum(fd, size_bytes, &sum) || sum != *stored_sum)))
-        return "it is damaged";
-    if (memcmp(header->magic, MAGIC, sizeof MAGIC) != 0)
-        return "another version of ppipe wrote it";
-    return header->fingerprint == checkpoint->header.fingerprint
-               ? NULL
-               : "it was made from other inputs or stages, or by another version of ppipe";
-}
-
-Status checkpoint_find(Checkpoint *checkpoint) {
-    CheckpointHeader header;
-    uint64_t sum = 0;
-    memcpy(checkpoint->header.magic, MAGIC, sizeof MAGIC);
-    checkpoint->in = file_stream(
-        checkpoint->path ? open(checkpoint->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1, 0, true);
-    bool is_there = checkpoint->in.fd >= 0;
-    const char *wrong = is_there ? what_is_wrong(checkpoint, &header, &sum) : "";
-    int64_t votes[] = {wrong != NULL, (int64_t)(sum >> 1), -(int64_t)(sum >> 1)};
-    TRY(ranks_max(votes, COUNT_OF(votes)));
-    checkpoint->resumes = !wrong && !votes[0] && votes[1] == -votes[2];
-    checkpoint->exists = checkpoint->resumes;
-    if (checkpoint->resumes)
-        checkpoint->header = header;
-    else if (is_there)
-        discard(checkpoint, wrong ? wrong : "not all ranks can read it");
-    return STATUS_OK;
+    note(checkpoint->output->notes, "discarding %s, since %s; starting over", checkpoint->path, why);
+    checkpoint->exists = checkpoint->resumes = false;
 }
 
 static Status read_failure(const Checkpoint *checkpoint, Status status) {
@@ -101,29 +47,97 @@ static Status read_failure(const Checkpoint *checkpoint, Status status) {
                                    : status;
 }
 
-static Status move_files(void *output, Stream *stream) {
-    TRY(MOVE(stream, ((Output *)output)->workspace.names.token));
-    return output_move(output, stream);
+// Only the first rank reads the whole file.
+static Status read_index(Checkpoint *checkpoint, CheckpointIndex *index, CheckpointState *state) {
+    int fd = open(checkpoint->path, O_RDONLY | O_CLOEXEC);
+    checkpoint->in = file_stream(fd, 0, true);
+    int error =
+        fd < 0 ? errno : checkpoint_index_read(checkpoint->output->arena, fd, is_first_rank(), index, state);
+    return error ? read_failure(checkpoint, FAIL(STATUS_OUTPUT, "%s", strerror(error))) : STATUS_OK;
 }
 
-Status checkpoint_open_output(Checkpoint *checkpoint, Output *output, const Graph *graph) {
-    output_add_sinks(output, graph);
-    if (checkpoint->resumes)
-        TRY(read_failure(checkpoint, output_move(output, &checkpoint->in.stream)));
-    if (is_first_rank()) {
-        TRY(output_claim(output));
-        if (checkpoint->resumes && !output_take_over(output))
-            discard(checkpoint, "the unfinished results that go with it are missing or cut short");
-        if (!checkpoint->resumes) {
-            checkpoint_remove(checkpoint);
-            TRY(output_create(output, graph));
-        }
+// Sets `resumes`, on the first rank.
+static Status judge(Checkpoint *checkpoint, CheckpointIndex *index) {
+    CheckpointState state;
+    TRY(overwrite_find_checkpoint(&checkpoint->output->rules, &checkpoint->resumes));
+    if (!checkpoint->resumes)
+        return STATUS_OK;
+    TRY(read_index(checkpoint, index, &state));
+    if (state == CHECKPOINT_DAMAGED)
+        discard(checkpoint, "it is damaged");
+    else if (state == CHECKPOINT_OF_OTHER_VERSION)
+        discard(checkpoint, "another version of ppipe wrote it");
+    else if (index->header.fingerprint != checkpoint->header.fingerprint)
+        discard(checkpoint, "it was made from other inputs or stages");
+    return STATUS_OK;
+}
+
+Status checkpoint_find(Checkpoint *checkpoint) {
+    CheckpointIndex index = {0};
+    CheckpointState state = CHECKPOINT_SOUND;
+    if (is_first_rank())
+        TRY(judge(checkpoint, &index));
+    int64_t verdict[] = {checkpoint->resumes, (int64_t)index.crc};
+    TRY(ranks_max(verdict, COUNT_OF(verdict)));
+    checkpoint->exists = checkpoint->resumes = verdict[0];
+    if (!checkpoint->resumes) {
+        checkpoint_close(checkpoint);
+        return STATUS_OK;
     }
-    int64_t starts_over = !checkpoint->resumes;
-    TRY(ranks_max(&starts_over, 1));
-    checkpoint->exists = checkpoint->resumes = !starts_over;
-    TRY(ranks_spread(0, move_files, output));
-    return is_first_rank() ? STATUS_OK : output_join(output);
+    if (!is_first_rank())
+        TRY(read_index(checkpoint, &index, &state));
+    if (state != CHECKPOINT_SOUND || (int64_t)index.crc != verdict[1])
+        return FAIL(STATUS_OUTPUT, "the ranks do not see the same %s", checkpoint->path);
+    checkpoint->header = index.header;
+    checkpoint->sections = index.sections;
+    checkpoint->in = section_open(checkpoint->in.fd, &index.sections[0]);
+    return STATUS_OK;
+}
+
+static Status move_output(Output *output, Stream *stream) {
+    TRY(output_move(output, stream));
+    EACH (sink, output->sinks)
+        TRY(extents_serialize(&(*sink)->log->extents, stream));
+    return STATUS_OK;
+}
+
+// Discards the checkpoint unless its files are as it left them.
+static Status resume_output(Checkpoint *checkpoint, int threads, const JobControl *control) {
+    Output *output = checkpoint->output;
+    bool is_whole = true, is_intact;
+    TRY(read_failure(checkpoint, move_output(output, &checkpoint->in.stream)));
+    if (is_first_rank())
+        TRY(output_take_over(output, &is_whole));
+    int64_t is_lacking = !is_whole;
+    TRY(ranks_max(&is_lacking, 1));
+    if (is_lacking) {
+        discard(checkpoint, "the unfinished results that go with it are missing or cut short");
+        return STATUS_OK;
+    }
+    TRY(saved_share_files(output));
+    TRY(saved_check(output, threads, control, &is_intact));
+    if (!is_intact)
+        discard(checkpoint, "the unfinished results that go with it are damaged");
+    return STATUS_OK;
+}
+
+Status checkpoint_open_output(Checkpoint *checkpoint, const Graph *graph, int threads,
+                              const JobControl *control) {
+    Output *output = checkpoint->output;
+    output_add_sinks(output, graph, ranks.page_bytes);
+    if (is_first_rank())
+        TRY(output_claim(output));
+    if (checkpoint->resumes)
+        TRY(resume_output(checkpoint, threads, control));
+    if (checkpoint->resumes)
+        return STATUS_OK;
+    EACH (sink, output->sinks)
+        sink_reset(*sink);
+    checkpoint_close(checkpoint);
+    checkpoint_remove(checkpoint);
+    if (is_first_rank())
+        TRY(output_create(output, graph));
+    return saved_share_files(output);
 }
 
 static Status move_stages(const Checkpoint *checkpoint, Plan *plan, Budget *budget, Stream *stream) {
@@ -138,16 +152,13 @@ Status checkpoint_restore_stages(Checkpoint *checkpoint, Plan *plan, Budget *bud
     return read_failure(checkpoint, move_stages(checkpoint, plan, budget, &checkpoint->in.stream));
 }
 
-// Each part follows its size.
 static Status restore_sweep(Checkpoint *checkpoint, const Underway *underway) {
-    FileStream *in = &checkpoint->in;
-    TRY(underway->move_common(underway->context, &in->stream));
-    for (int64_t part = 0, size_bytes; part < checkpoint->header.n_parts; part++) {
-        TRY(MOVE(&in->stream, size_bytes));
-        int64_t end = in->offset + size_bytes;
-        if (part % ranks.count == ranks.own)
-            TRY(underway->move_part(underway->context, &in->stream));
-        in->offset = end;
+    TRY(underway->move_common(underway->context, &checkpoint->in.stream));
+    TRY(section_close(&checkpoint->in));
+    for (int64_t part = ranks.own; part < checkpoint->header.n_parts; part += ranks.count) {
+        FileStream in = section_open(checkpoint->in.fd, &checkpoint->sections[1 + part]);
+        TRY(underway->move_part(underway->context, &in.stream));
+        TRY(section_close(&in));
     }
     return STATUS_OK;
 }
@@ -160,28 +171,32 @@ Status checkpoint_restore_sweep(Checkpoint *checkpoint, const Underway *underway
 
 typedef struct {
     Checkpoint *checkpoint;
-    Output *output;
     Plan *plan;
     const Underway *underway;
+    Arena arena;
     const char *path; // while it is being written
-    FileStream out;
-    int64_t size_bytes;
-    Phrase trouble; // with the file, which does not end the run
+    int fd;
+    Section common, part; // that this rank writes; they may be empty
+    int64_t end;          // of all parts
+    Phrase trouble;       // with the file, which does not end the run
 } Saving;
 
-static Status write_own(Saving *saving, int64_t *part_bytes) {
-    const Underway *underway = saving->underway;
-    Stream *stream = &saving->out.stream;
-    if (is_first_rank()) {
-        TRY(MOVE(stream, saving->checkpoint->header));
-        TRY(output_move(saving->output, stream));
-        TRY(move_stages(saving->checkpoint, saving->plan, NULL, stream));
-        TRY(underway->move_common(underway->context, stream));
-    }
-    TRY(MOVE(stream, *part_bytes));
-    int64_t start = saving->out.offset;
-    TRY(underway->move_part(underway->context, stream));
-    *part_bytes = saving->out.offset - start;
+static Status write_common(Saving *saving, Stream *stream) {
+    TRY(move_output(saving->checkpoint->output, stream));
+    TRY(move_stages(saving->checkpoint, saving->plan, NULL, stream));
+    return saving->underway->move_common(saving->underway->context, stream);
+}
+
+// Writes at the sections' offsets, and sets their sizes and checksums. Without a file it only measures.
+static Status write_own(Saving *saving) {
+    FileStream common = file_stream(saving->fd, saving->common.offset, false),
+               part = file_stream(saving->fd, saving->part.offset, false);
+    if (is_first_rank())
+        TRY(write_common(saving, &common.stream));
+    if (ranks.own < saving->checkpoint->header.n_parts)
+        TRY(saving->underway->move_part(saving->underway->context, &part.stream));
+    saving->common = (Section){saving->common.offset, common.offset - saving->common.offset, common.crc};
+    saving->part = (Section){saving->part.offset, part.offset - saving->part.offset, part.crc};
     return STATUS_OK;
 }
 
@@ -192,73 +207,77 @@ static void note_trouble(Saving *saving, int error) {
 
 // Also makes the ranks wait for each other.
 static Status share_trouble(Saving *saving) {
-    Phrase *all = must_realloc(NULL, (size_t)ranks.count * sizeof *all);
-    Status status = ranks_gather(&saving->trouble, sizeof *all, all);
-    for (int rank = 0; status == STATUS_OK && rank < ranks.count; rank++)
+    Phrase *all = NEW_ARRAY(&saving->arena, Phrase, ranks.count);
+    TRY(ranks_gather(&saving->trouble, sizeof *all, all));
+    for (int rank = ranks.count - 1; rank >= 0; rank--)
         saving->trouble = *all[rank].text ? all[rank] : saving->trouble;
-    free(all);
-    return status;
+    return STATUS_OK;
+}
+
+static void open_for_writing(Saving *saving, int flags) {
+    saving->fd = open(saving->path, flags | O_WRONLY | O_CLOEXEC, 0666);
+    note_trouble(saving, saving->fd < 0 ? errno : 0);
 }
 
 // A dry run gives each rank's size, and so its place.
-static Status write_parts(Saving *saving) {
-    int64_t part_bytes = 0, offset = 0;
-    TRY(write_own(saving, &part_bytes));
-    int fd = is_first_rank() ? open(saving->path, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0666) : -1;
-    note_trouble(saving, is_first_rank() && fd < 0 ? errno : 0);
-    int64_t *sizes = must_realloc(NULL, (size_t)ranks.count * sizeof *sizes);
-    Status status = ranks_gather(&saving->out.offset, sizeof *sizes, sizes);
-    for (int rank = 0; status == STATUS_OK && rank < ranks.count; rank++) {
-        offset += rank < ranks.own ? sizes[rank] : 0;
-        saving->size_bytes += sizes[rank];
+static Status write_sections(Saving *saving) {
+    int64_t *sizes = NEW_ARRAY(&saving->arena, int64_t, ranks.count);
+    TRY(write_own(saving));
+    saving->common.offset = is_first_rank() ? checkpoint_index_bytes(saving->checkpoint->header.n_parts) : 0;
+    saving->part.offset = saving->common.offset + saving->common.size_bytes;
+    if (is_first_rank())
+        open_for_writing(saving, O_CREAT | O_TRUNC);
+    TRY(ranks_gather(&(int64_t){saving->part.offset + saving->part.size_bytes}, sizeof *sizes, sizes));
+    for (int rank = 0; rank < ranks.count; rank++) {
+        saving->part.offset += rank == ranks.own ? saving->end : 0;
+        saving->end += round_up(sizes[rank], ranks.page_bytes);
     }
-    free(sizes);
-    saving->out = file_stream(is_first_rank() ? fd : open(saving->path, O_WRONLY | O_CLOEXEC), offset, false);
-    note_trouble(saving, saving->out.fd < 0 ? errno : 0);
-    if (status == STATUS_OK)
-        status = write_own(saving, &part_bytes);
+    if (!is_first_rank())
+        open_for_writing(saving, 0);
+    Status status = write_own(saving);
     if (status == STATUS_OUTPUT)
         saving->trouble = phrase("%s", failure_text());
     else
         TRY(status);
-    note_trouble(saving, !is_first_rank() && fsync(saving->out.fd) != 0 ? errno : 0);
+    note_trouble(saving, !is_first_rank() && fsync(saving->fd) != 0 ? errno : 0);
     return share_trouble(saving);
 }
 
-// Opens it afresh, so that a network file system shows what the other ranks wrote.
-static int seal(const Saving *saving) {
-    uint64_t sum;
-    int fd = open(saving->path, O_RDWR | O_CLOEXEC),
-        error = fd < 0 ? errno : checksum(fd, saving->size_bytes, &sum);
-    error = error ? error : write_fully(fd, &sum, sizeof sum, saving->size_bytes);
-    sync_folder(saving->output->workspace.folder);
-    if (!error && (fsync(fd) != 0 || rename(saving->path, saving->checkpoint->path) != 0))
-        error = errno;
-    if (fd >= 0)
-        close(fd);
-    sync_folder(saving->output->folder);
-    return error;
+static void seal(Saving *saving, Section *sections) {
+    const Output *output = saving->checkpoint->output;
+    CheckpointIndex index = {saving->checkpoint->header, sections};
+    note_trouble(saving, checkpoint_index_write(saving->fd, &index, saving->end));
+    note_trouble(saving, fsync(saving->fd) != 0 ? errno : 0);
+    sync_folder(output->workspace.folder);
+    if (!*saving->trouble.text &&
+        overwrite_replace(&output->rules, OUTPUT_CHECKPOINT, saving->path) != STATUS_OK)
+        saving->trouble = phrase("%s", failure_text());
+    sync_folder(output->folder);
 }
 
-Status checkpoint_save(Checkpoint *checkpoint, Output *output, Plan *plan, const Underway *underway,
-                       bool *is_saved) {
-    Saving saving = {checkpoint,
-                     output,
-                     plan,
-                     underway,
-                     workspace_path(&output->workspace, "checkpoint"),
-                     file_stream(-1, 0, false)};
-    checkpoint->header.n_parts = ranks.count;
-    TRY(ranks_agree(output_sync(output)));
-    Status status = write_parts(&saving);
-    if (saving.out.fd >= 0)
-        close(saving.out.fd);
-    if (is_first_rank() && status == STATUS_OK && !*saving.trouble.text)
-        note_trouble(&saving, seal(&saving));
+static Status write_file(Saving *saving) {
+    Section *sections = NEW_ARRAY(&saving->arena, Section, 1 + ranks.count);
+    TRY(write_sections(saving));
+    TRY(ranks_gather(&saving->part, sizeof *sections, sections + 1));
+    sections[0] = saving->common;
+    if (is_first_rank() && !*saving->trouble.text)
+        seal(saving, sections);
+    return share_trouble(saving);
+}
+
+Status checkpoint_save(Checkpoint *checkpoint, Plan *plan, const Underway *underway, bool *is_saved) {
+    Saving saving = {checkpoint, plan, underway,
+                     .path = workspace_path(&checkpoint->output->workspace, "checkpoint"), .fd = -1};
+    checkpoint->header.n_parts = underway->is_combined ? 1 : ranks.count;
+    TRY(saved_gather(checkpoint->output));
+    TRY(ranks_agree(output_sync(checkpoint->output)));
+    Status status = write_file(&saving);
+    if (saving.fd >= 0)
+        close(saving.fd);
     if (is_first_rank())
         unlink(saving.path);
+    arena_free(&saving.arena);
     TRY(status);
-    TRY(share_trouble(&saving));
     *is_saved = !*saving.trouble.text;
     checkpoint->exists |= *is_saved;
     failure_set("cannot write %s: %s", checkpoint->path, saving.trouble.text);
@@ -266,8 +285,8 @@ Status checkpoint_save(Checkpoint *checkpoint, Output *output, Plan *plan, const
 }
 
 void checkpoint_remove(Checkpoint *checkpoint) {
-    if (checkpoint->path && is_first_rank())
-        unlink(checkpoint->path);
+    if (is_first_rank())
+        overwrite_remove_checkpoint(&checkpoint->output->rules);
     checkpoint->exists = false;
 }
 

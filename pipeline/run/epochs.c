@@ -3,10 +3,10 @@
 #include <errno.h>
 
 #include "base/os.h"
-#include "pipeline/run/signals.h"
+#include "pipeline/run/saved.h"
 #include "stages/handover.h"
 
-// Long enough for the wait at its end to cost little, and well within Slurm's 30 s of grace.
+// Long enough for the wait at its end to cost little, and short enough that no rank gets far ahead.
 static const double EPOCH_SECONDS = 3;
 static const int64_t FIRST_EPOCH_BYTES = 512 * MIB; // for each rank
 
@@ -64,29 +64,44 @@ static bool wait_for_workers(Executor *executor, double seconds) {
     return !executor->running;
 }
 
+// Moves the epoch's end to the first place that no rank has passed. Needs the executor's lock, which keeps
+// this rank where it is meanwhile.
+static void cut_epoch_short(Executor *executor) {
+    int64_t end = scheduler_earliest_end(&executor->scheduler);
+    ranks_vote(&end, 1);
+    scheduler_end_epoch(&executor->scheduler, end);
+}
+
+// The ranks vote at every tick, until the workers of all of them have ended.
 static void watch_workers(Sweeper *sweeper) {
     Runner *runner = sweeper->runner;
     Executor *executor = &sweeper->executor;
     double interval =
         runner->checkpoint_seconds > 0 ? fmin(fmax(runner->checkpoint_seconds, 1e-3), 0.02) : 0.02;
-    pthread_mutex_lock(&executor->lock);
-    while (!wait_for_workers(executor, interval)) {
-        if (ranks.count == 1 && (signals_request() || checkpoint_is_due(runner)))
-            scheduler_end_epoch(&executor->scheduler);
+    for (bool is_running = true; is_running;) {
+        pthread_mutex_lock(&executor->lock);
+        int64_t votes[] = {!wait_for_workers(executor, interval), false};
         pthread_mutex_unlock(&executor->lock);
+        votes[1] = control_request(runner->control) || (ranks.count == 1 && checkpoint_is_due(runner));
+        ranks_vote(votes, COUNT_OF(votes));
+        is_running = votes[0];
+        if (is_running && votes[1]) {
+            pthread_mutex_lock(&executor->lock);
+            cut_epoch_short(executor);
+            pthread_mutex_unlock(&executor->lock);
+        }
         progress_update(&runner->progress, done_bytes(sweeper));
         Status status = ranks_check_alarm();
         if (status != STATUS_OK)
             executor_fail(executor, status);
-        pthread_mutex_lock(&executor->lock);
     }
-    pthread_mutex_unlock(&executor->lock);
 }
 
 // If the system refuses some threads, the others do their share.
 static Status run_epoch(Sweeper *sweeper, int64_t rounds) {
     Executor *executor = &sweeper->executor;
     int started = 0, error = 0;
+    TRY(ranks_agree(STATUS_OK)); // from here on, all are sure to vote
     scheduler_begin_epoch(&executor->scheduler, rounds);
     while (started < executor->layout.workers &&
            !(error = pthread_create(&sweeper->workers[started].thread, NULL, worker_main,
@@ -95,44 +110,48 @@ static Status run_epoch(Sweeper *sweeper, int64_t rounds) {
     pthread_mutex_lock(&executor->lock);
     executor->running += started;
     pthread_mutex_unlock(&executor->lock);
+    if (!started)
+        executor_fail(executor, FAIL(STATUS_RESOURCE, "cannot start a thread: %s", strerror(error)));
     watch_workers(sweeper);
     for (int w = 0; w < started; w++)
         pthread_join(sweeper->workers[w].thread, NULL);
-    if (!started)
-        return FAIL(STATUS_RESOURCE, "cannot start a thread: %s", strerror(error));
     TRY(executor->status == STATUS_OK ? executor_check_fault(executor)
                                       : FAIL(executor->status, "%s", executor->failure));
     TRY(ranks_agree(STATUS_OK));
+    TRY(saved_gather(sweeper->runner->output));
     return ranks_spread(executor->scheduler.last_owner, move_carries, sweeper);
 }
 
 // After a signal, a checkpoint that cannot be written is a failure: a requeued job would get nowhere.
-static Status save(Sweeper *sweeper, bool must) {
+static Status save(Sweeper *sweeper, bool must, bool is_combined) {
     Runner *runner = sweeper->runner;
     Checkpoint *checkpoint = runner->checkpoint;
     Underway underway = underway_of(sweeper);
     bool is_saved;
     double start = now_seconds();
+    underway.is_combined = is_combined;
+    runner->control->phase = PHASE_SAVING;
     EACH (planned, sweeper->executor.program.tasks) {
         const StageType *type = (*planned)->task.stage->type;
         TRY(sweeper_call(sweeper, type->move ? NULL : type->settle, &(*planned)->task));
     }
     checkpoint->header.sweep = sweeper->sweep - runner->plan->schedule.sweeps.items;
     checkpoint->header.done_bytes = runner->progress.earlier_bytes + done_bytes(sweeper);
-    TRY(checkpoint_save(checkpoint, runner->output, runner->plan, &underway, &is_saved));
+    TRY(checkpoint_save(checkpoint, runner->plan, &underway, &is_saved));
+    runner->control->phase = PHASE_WORKING;
     runner->timings.write += now_seconds() - start;
     runner->checkpoint_due = now_seconds() + runner->checkpoint_seconds;
-    if (!is_saved && !must && !runner->progress.is_quiet) {
+    if (!is_saved && !must) {
         progress_clear(&runner->progress);
-        print_safely(stderr, "ppipe: note: %s; going on without\n", failure_text());
+        note(runner->notes, "%s; going on without", failure_text());
     }
     return is_saved || !must ? STATUS_OK : STATUS_OUTPUT;
 }
 
-static Status stop_or_save(Sweeper *sweeper, StopRequest stop, bool is_due) {
+static Status stop_or_save(Sweeper *sweeper, StopRequest stop, bool is_due, bool is_combined) {
     const Checkpoint *checkpoint = sweeper->runner->checkpoint;
     if (checkpoint->path && (stop ? stop == STOP_AND_SAVE : is_due))
-        TRY(save(sweeper, stop));
+        TRY(save(sweeper, stop, is_combined));
     if (!stop)
         return STATUS_OK;
     return checkpoint->exists
@@ -161,17 +180,27 @@ Status sweeper_run_epochs(Sweeper *sweeper) {
     TRY(ranks_max(&rounds, 1));
     TRY(ranks_agree(take_position(sweeper)));
     runner->first_read = runner->first_read ? runner->first_read : now_seconds();
+    sweeper->executor.device->cancel = &runner->control->stop;
     for (bool is_done = false; !is_done;) {
+        rounds = min64(rounds, saved_most_rounds(runner->output));
         double start = now_seconds();
         TRY(run_epoch(sweeper, ranks.count > 1 ? rounds : INT64_MAX));
         is_done = scheduler_is_done(&sweeper->executor.scheduler);
         double next_rounds = (double)rounds * fmin(8, seconds / (now_seconds() - start));
-        int64_t votes[] = {signals_request(), checkpoint_is_due(runner),
+        int64_t votes[] = {control_request(runner->control), checkpoint_is_due(runner),
                            -(int64_t)fmin(fmax(next_rounds, 1), 1e12)};
         TRY(ranks_max(votes, COUNT_OF(votes)));
-        TRY(stop_or_save(sweeper, (StopRequest)votes[0], votes[1] && !(is_done && is_last)));
+        TRY(stop_or_save(sweeper, (StopRequest)votes[0], votes[1] && !(is_done && is_last), false));
         rounds = -votes[2];
     }
-    runner->progress.earlier_bytes += done_bytes(sweeper);
+    return STATUS_OK;
+}
+
+Status sweeper_stop_if_asked(Sweeper *sweeper) {
+    int64_t stop = control_request(sweeper->runner->control);
+    sweeper->executor.device->cancel = NULL;
+    TRY(ranks_max(&stop, 1));
+    TRY(stop_or_save(sweeper, (StopRequest)stop, false, true));
+    sweeper->runner->progress.earlier_bytes += done_bytes(sweeper);
     return STATUS_OK;
 }

@@ -1,6 +1,7 @@
 #include "pipeline/run/finish.h"
 
 #include "base/os.h"
+#include "pipeline/run/epochs.h"
 #include "stages/handover.h"
 
 static Status move_own_state(void *task, Stream *stream) {
@@ -70,6 +71,7 @@ Status sweeper_finish(Sweeper *sweeper) {
     TRY(ranks_combine(sweeper_move_gathered, sweeper));
     EACH (planned, program->tasks)
         TRY(sweeper_call(sweeper, sift_together, &(*planned)->task));
+    TRY(sweeper_stop_if_asked(sweeper));
     if (is_first_rank())
         TRY(finish_tasks(sweeper));
     TRY(ranks_spread(0, move_results, sweeper));

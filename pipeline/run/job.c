@@ -7,7 +7,7 @@
 #include "pipeline/read/sample.h"
 #include "pipeline/run/allocation.h"
 #include "pipeline/run/devices.h"
-#include "pipeline/run/signals.h"
+#include "pipeline/run/saved.h"
 #include "pipeline/run/sweep.h"
 
 const char *library_versions(Arena *arena) {
@@ -62,16 +62,22 @@ static Status open_inputs(Job *job) {
         .decode = options->decode,
     };
     job->output_path = config_output_path(job->arena, job->config);
-    TRY(inputs_open(job->arena, job->config, job->output_path, &job->notes, &job->inputs));
+    const char *target = job->output_path ? path_once_made(job->arena, job->output_path) : NULL;
+    TRY(inputs_open(job->arena, job->config, target, &job->notes, &job->inputs));
     return options->device == DEVICE_CPU ? STATUS_OK : prepare_gpu_decoding(job);
+}
+
+static Status check_output(Job *job) {
+    OverwriteRules rules = {.config = job->config, .inputs = &job->inputs, .force = job->force};
+    Status status = output_check(job->arena, job->output_path, !job->never_resumes, rules, &job->output);
+    job->output.notes = &job->notes;
+    return status;
 }
 
 Status job_prepare(Job *job) {
     TRY(open_inputs(job));
     TRY(plan_make(job->arena, job->config, job->inputs.infos, job->resources.host_bytes, &job->plan));
-    return job->output_path ? output_check(job->arena, job->output_path, job->force, job->config,
-                                           &job->inputs, &job->output)
-                            : STATUS_OK;
+    return job->output_path ? check_output(job) : STATUS_OK;
 }
 
 static Status check_ranks_agree(const Job *job, uint64_t fingerprint) {
@@ -92,11 +98,10 @@ static Status prepare_to_run(Job *job) {
     *checkpoint =
         (Checkpoint){.header = {.fingerprint = checkpoint_fingerprint(job->arena, job->config, &job->inputs),
                                 .planned_bytes = job->resources.host_bytes},
-                     .is_quiet = job->is_quiet};
+                     .output = &job->output};
     TRY(check_ranks_agree(job, checkpoint->header.fingerprint));
-    TRY(output_check(job->arena, job->output_path, job->force, job->config, &job->inputs, &job->output));
-    job->output.notes = &job->notes;
-    checkpoint->path = job->never_resumes ? NULL : job->output.checkpoint_path;
+    TRY(check_output(job));
+    checkpoint->path = job->output.rules.paths[OUTPUT_CHECKPOINT];
     TRY(checkpoint_find(checkpoint));
     return plan_make(job->arena, job->config, job->inputs.infos, checkpoint->header.planned_bytes,
                      &job->plan);
@@ -137,16 +142,14 @@ static Status add_stage_times(void *graph, Stream *stream) {
     return STATUS_OK;
 }
 
-static Status move_output(void *output, Stream *stream) {
-    return output_move(output, stream);
-}
-
 static Status commit(Job *job, Runner *runner) {
     Timings *timings = &runner->timings;
     double start = now_seconds();
+    job->control->phase = PHASE_SAVING;
+    TRY(saved_publish(&job->output));
     if (is_first_rank())
         TRY(output_write_results(&job->output, &job->plan.graph, &job->inputs));
-    TRY(ranks_spread(0, move_output, &job->output));
+    TRY(saved_share_files(&job->output));
     TRY(output_copy_spools(&job->output, ranks.own, ranks.count, !job->checkpoint.exists));
     timings->passes = job->plan.schedule.passes;
     timings->startup = runner->first_read - job->start;
@@ -162,27 +165,33 @@ static Status commit(Job *job, Runner *runner) {
     return STATUS_OK;
 }
 
-// At most: ranks that each see a single GPU may not be seeing the same one.
-static int ranks_on(const Device *device, const RunOptions *options) {
-    return options->gpu_ordinal >= 0 ? ranks.on_node
-                                     : (int)ceil_div(ranks.on_node, max64(1, device->n_visible));
+// mpirun binds a rank to one core unless it is told otherwise, which leaves the others idle.
+static void note_idle_cpus(Job *job) {
+    int threads = job->resources.threads, cpus = launch_unbound_cpus();
+    if (!job->config->run.threads && 2 * threads * ranks.on_node <= cpus)
+        note(&job->notes,
+             "mpirun has bound each rank to %d CPU%s, so the job uses %d of the node's %d; give mpirun "
+             "--bind-to none",
+             threads, threads > 1 ? "s" : "", threads * ranks.on_node, cpus);
 }
 
-static Status run_sweeps(Job *job, Runner *runner) {
+static Status run_sweeps(Job *job, Devices *devices, Runner *runner) {
     Checkpoint *checkpoint = &job->checkpoint;
     Estimate estimate;
     job->resources.on_host = runner->device->is_host;
-    job->resources.device_bytes =
-        runner->device->free_bytes / 10 * 9 / ranks_on(runner->device, &job->config->run);
+    job->resources.device_bytes = runner->device->free_bytes / 10 * 9 / devices->ranks_on_gpu;
+    if (job->resources.has_nvcomp && !runner->device->is_host)
+        TRY(devices_try_nvcomp(devices, &job->notes, &job->resources.has_nvcomp));
+    note_idle_cpus(job);
     TRY(least_of_ranks(&job->resources.device_bytes));
     runner->resources = job->resources;
     runner->budget.limit_bytes = job->resources.host_bytes;
     TRY(plan_estimate(&job->plan, job->resources, &estimate));
-    signals_defer_interrupt();
-    TRY(checkpoint_open_output(checkpoint, &job->output, &job->plan.graph));
+    job->control->phase = PHASE_WORKING;
+    TRY(checkpoint_open_output(checkpoint, &job->plan.graph, job->resources.threads, job->control));
     int64_t first = checkpoint->resumes ? checkpoint->header.sweep : 0;
-    if (checkpoint->resumes && !job->is_quiet)
-        print_safely(stderr, "ppipe: note: resuming from %s\n", checkpoint->path);
+    if (checkpoint->resumes)
+        note(&job->notes, "resuming from %s", checkpoint->path);
     if (checkpoint->resumes)
         TRY(checkpoint_restore_stages(checkpoint, &job->plan, &runner->budget));
     progress_start(&runner->progress, estimate.read_bytes,
@@ -198,16 +207,17 @@ Status job_run(Job *job) {
     Runner runner = {.plan = &job->plan,
                      .output = &job->output,
                      .notes = &job->notes,
+                     .control = job->control,
                      .checkpoint = &job->checkpoint,
                      .checkpoint_seconds = job->config->run.checkpoint_seconds};
     job->is_quiet |= !is_first_rank();
     devices_start(&devices, &job->config->run);
     Status status = prepare_to_run(job);
     if (status == STATUS_OK)
-        status = devices_choose(&devices, job->is_quiet, &runner.device);
+        status = devices_choose(&devices, &job->notes, &runner.device);
     runner.host = devices.host;
     if (status == STATUS_OK)
-        status = run_sweeps(job, &runner);
+        status = run_sweeps(job, &devices, &runner);
     progress_clear(&runner.progress);
     status = ranks_agree(status);
     if (status != STATUS_OK && status != STATUS_INTERRUPTED && job->checkpoint.exists)

@@ -10,6 +10,7 @@ typedef struct {
     bool force, is_quiet;
     bool never_resumes; // and saves no checkpoints
     Notes notes;
+    JobControl *control;
     double start; // of the process, by now_seconds
 
     const char *output_path; // NULL if the config names none

@@ -33,16 +33,17 @@ Phrase ranks_library(void) {
     return phrase("%.*s", (int)strcspn(text, ",\n"), text);
 }
 
-Status messages_start(int tasks, uint64_t cpu_key) {
+Status messages_start(Launch launch, uint64_t cpu_key) {
     int level, count;
     MPI_Init_thread(NULL, NULL, MPI_THREAD_SERIALIZED, &level);
     MPI_Comm_size(MPI_COMM_WORLD, &count);
     is_started = true;
-    if (count != tasks)
-        return FAIL(STATUS_CONFIG,
-                    "this is one of %d tasks, but MPI (%s) sees %d; start them with srun --mpi=pmix, or with "
-                    "that MPI's own mpirun",
-                    tasks, ranks_library().text, count);
+    if (launch.is_uncounted ? count < launch.tasks : count != launch.tasks)
+        return FAIL(
+            STATUS_CONFIG,
+            "this is one of %s%d tasks, but MPI (%s) sees %d; start them with srun --mpi=pmix, or with "
+            "that MPI's own mpirun",
+            launch.is_uncounted ? "at least " : "", launch.tasks, ranks_library().text, count);
     if (level < MPI_THREAD_SERIALIZED)
         return FAIL(STATUS_CONFIG, "this MPI (%s) cannot be called from threads", ranks_library().text);
     MPI_Comm node;
@@ -162,6 +163,14 @@ static void complete(MPI_Request *request) {
         pause_briefly(tries);
     MPI_Wait(request, MPI_STATUS_IGNORE);
     pthread_mutex_unlock(&lock);
+}
+
+void messages_max(int64_t *values, int count) {
+    MPI_Request request;
+    pthread_mutex_lock(&lock);
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): that is how MPI defines MPI_IN_PLACE
+    MPI_Iallreduce(MPI_IN_PLACE, values, count, MPI_INT64_T, MPI_MAX, MPI_COMM_WORLD, &request);
+    complete(&request);
 }
 
 void messages_gather(const void *own, int size_bytes, void *all) {

@@ -3,16 +3,16 @@
 
 #include "pipeline/run/ranks.h"
 
-// Fills in `ranks`. `tasks` is how many the launcher says that there are, and `cpu_key` stands for the
-// affinity.
-MUST_USE Status messages_start(int tasks, uint64_t cpu_key);
+// Fills in `ranks`. `cpu_key` stands for the affinity.
+MUST_USE Status messages_start(Launch launch, uint64_t cpu_key);
 void messages_stop(void);
 
 // Copies the data. With `waits`, returns only when it has been taken, or on an alarm.
 MUST_USE Status messages_send(int to, int channel, const void *data, int size_bytes, bool waits);
 MUST_USE Status messages_receive(int from, int channel, void *data, int size_bytes);
 
-// No alarm ends these three: every rank must come.
+// No alarm ends these four: every rank must come.
+void messages_max(int64_t *values, int count);
 void messages_gather(const void *own, int size_bytes, void *all);
 void messages_broadcast(int root, void *data, int size_bytes);
 // After a failure: takes and drops whatever is still on its way.

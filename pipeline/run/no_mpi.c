@@ -7,12 +7,15 @@ Phrase ranks_library(void) {
     return phrase("none (built without MPI)");
 }
 
-Status messages_start(int tasks, uint64_t cpu_key) {
+Status messages_start(Launch launch, uint64_t cpu_key) {
     (void)cpu_key;
-    return FAIL(STATUS_CONFIG,
-                "this is one of %d tasks, and this ppipe was built without MPI; start a single task (srun -n "
-                "1), or build it where CMake finds MPI",
-                tasks);
+    if (launch.tasks == 1)
+        return STATUS_OK;
+    return FAIL(
+        STATUS_CONFIG,
+        "this is one of %s%d tasks, and this ppipe was built without MPI; start a single task (srun -n "
+        "1), or build it where CMake finds MPI",
+        launch.is_uncounted ? "at least " : "", launch.tasks);
 }
 
 void messages_stop(void) {}
@@ -29,6 +32,11 @@ Status messages_send(int to, int channel, const void *data, int size_bytes, bool
 
 Status messages_receive(int from, int channel, void *data, int size_bytes) {
     (void)from, (void)channel, (void)data, (void)size_bytes;
+    abort();
+}
+
+void messages_max(int64_t *values, int count) {
+    (void)values, (void)count;
     abort();
 }
 

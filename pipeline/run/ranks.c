@@ -1,68 +1,50 @@
 #include "pipeline/run/ranks.h"
 
-#include <fcntl.h>
-#include <signal.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/arena.h"
 #include "pipeline/run/allocation.h"
 #include "pipeline/run/messages.h"
 
-Ranks ranks = {.count = 1, .on_node = 1, .on_same_cpus = 1};
+Ranks ranks = {.count = 1, .on_node = 1, .on_same_cpus = 1, .page_bytes = 1};
 
 static Status agreed_failure;
 static char agreed_text[FAILURE_TEXT_BYTES];
 
-static Status no_connection(Launch launch) {
+Status ranks_refuse(Launch launch) {
+    ranks.own = launch.own;
     return FAIL(STATUS_CONFIG,
                 "srun started %d tasks in a way that MPI (%s) cannot connect; give it --mpi=pmix, or -n 1",
                 launch.tasks, ranks_library().text);
 }
 
-// An MPI_Init that cannot connect ends its process, with an exit code and words of its own. So where
-// that may happen the task goes on in a child, and the parent stays to explain. Slurm signals both.
-static Status start_in_child(Launch launch) {
-    int ends[2], outcome = 0;
-    char started = 0;
-    pid_t child = pipe2(ends, O_CLOEXEC | O_NONBLOCK) == 0 ? fork() : -1;
-    if (child <= 0) {
-        if (child == 0)
-            prctl(PR_SET_PDEATHSIG, SIGKILL);
-        Status status = messages_start(launch.tasks, affinity_key());
-        return child < 0 || write(ends[1], "y", 1) == 1 ? status : no_connection(launch);
-    }
-    waitpid(child, &outcome, 0);
-    if (read(ends[0], &started, 1) != 1)
-        return no_connection(launch);
-    _exit(WIFEXITED(outcome) ? WEXITSTATUS(outcome) : 128 + WTERMSIG(outcome));
-}
-
-Status ranks_start(void) {
-    Launch launch = launch_from_environment();
-    if (launch.tasks == 1)
+Status ranks_start(Launch launch) {
+    if (launch.tasks == 1 && !launch.is_uncounted)
         return STATUS_OK;
-    ranks.own = launch.own;
     if (launch.pmi == PMI_NONE)
-        return no_connection(launch);
-    return launch.pmi == PMI_OLDER ? start_in_child(launch) : messages_start(launch.tasks, affinity_key());
+        return ranks_refuse(launch);
+    // Where the tasks are uncounted, the first may not know of the others, so each speaks for itself.
+    ranks.own = launch.is_uncounted ? 0 : launch.own;
+    TRY(messages_start(launch, affinity_key()));
+    ranks.page_bytes = ranks.count > 1 ? sysconf(_SC_PAGESIZE) : 1;
+    return ranks_max(&ranks.page_bytes, 1);
 }
 
 void ranks_stop(void) {
     messages_stop();
 }
 
-// Being stopped is only the effect of another rank's failure, if there is one.
-static int first_to_blame(const uint8_t *statuses) {
-    int found = -1;
-    for (int rank = ranks.count - 1; rank >= 0; rank--)
-        if (statuses[rank] &&
-            (found < 0 || statuses[rank] != STATUS_INTERRUPTED || statuses[found] == STATUS_INTERRUPTED))
-            found = rank;
-    return found;
+void ranks_vote(int64_t *values, int count) {
+    if (ranks.count > 1)
+        messages_max(values, count);
+}
+
+// The highest is the one to report: that of the lowest rank that has failed. Being stopped is only the effect
+// of another rank's failure, if there is one.
+static int64_t blame_for(Status status) {
+    return status ? (int64_t)(status != STATUS_INTERRUPTED) << 40 | (int64_t)(ranks.count - ranks.own) << 8 |
+                        status
+                  : 0;
 }
 
 Status ranks_agree(Status status) {
@@ -71,11 +53,10 @@ Status ranks_agree(Status status) {
     if (!agreed_failure) {
         if (status != STATUS_OK && status != STATUS_INTERRUPTED)
             ranks_raise_alarm();
-        uint8_t *statuses = must_realloc(NULL, (size_t)ranks.count);
-        messages_gather(&(uint8_t){(uint8_t)status}, 1, statuses);
-        int blamed = first_to_blame(statuses);
-        agreed_failure = blamed < 0 ? STATUS_OK : (Status)statuses[blamed];
-        free(statuses);
+        int64_t blame = blame_for(status);
+        ranks_vote(&blame, 1);
+        int blamed = ranks.count - (int)(blame >> 8 & INT32_MAX);
+        agreed_failure = (Status)(blame & 0xFF);
         if (!agreed_failure)
             return STATUS_OK;
         snprintf(agreed_text, sizeof agreed_text, "%s%s", blamed ? phrase("rank %d: ", blamed).text : "",
@@ -96,12 +77,9 @@ Status ranks_gather(const void *own, int size_bytes, void *all) {
 }
 
 Status ranks_max(int64_t *values, int count) {
-    int64_t *all = must_realloc(NULL, (size_t)ranks.count * (size_t)count * sizeof *all);
-    Status status = ranks_gather(values, count * (int)sizeof *all, all);
-    for (int k = 0; status == STATUS_OK && k < ranks.count * count; k++)
-        values[k % count] = max64(values[k % count], all[k]);
-    free(all);
-    return status;
+    TRY(ranks_agree(STATUS_OK));
+    ranks_vote(values, count);
+    return STATUS_OK;
 }
 
 enum { TREE_CHANNEL, FIRST_RELAY_CHANNEL };

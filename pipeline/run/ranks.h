@@ -7,11 +7,13 @@
 
 #include "base/stream.h"
 #include "base/text.h"
+#include "pipeline/run/launch.h"
 
 typedef struct {
     int own, count;
     int own_on_node, on_node;
-    int on_same_cpus; // ranks with this one's affinity, itself included
+    int on_same_cpus;   // ranks with this one's affinity, itself included
+    int64_t page_bytes; // the largest page of any rank; 1 for a single rank, which shares none
 } Ranks;
 
 extern Ranks ranks;
@@ -21,7 +23,9 @@ static inline bool is_first_rank(void) {
 }
 
 // Refuses several tasks that cannot reach each other. `ranks.own` is set even then.
-MUST_USE Status ranks_start(void);
+MUST_USE Status ranks_start(Launch launch);
+// Gives that refusal.
+MUST_USE Status ranks_refuse(Launch launch);
 void ranks_stop(void);
 Phrase ranks_library(void);
 
@@ -33,6 +37,8 @@ MUST_USE Status ranks_agree(Status status);
 // Gives each rank every rank's `own`, in order.
 MUST_USE Status ranks_gather(const void *own, int size_bytes, void *all);
 MUST_USE Status ranks_max(int64_t *values, int count);
+// The same without agreeing first, for while workers run. All ranks must be sure to come, failed or not.
+void ranks_vote(int64_t *values, int count);
 
 typedef Status (*Mover)(void *context, Stream *stream);
 // Through a tree, each rank reads what `root` writes.

@@ -9,6 +9,7 @@ typedef struct {
     Plan *plan;
     Output *output;
     Notes *notes;
+    JobControl *control;
     Device *device, *host;
     Resources resources;
     Budget budget;

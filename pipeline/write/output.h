@@ -1,30 +1,21 @@
 // The result file's life. It is built under a temporary name beside the target (workspace.h), synced and
 // renamed, so the target is always a whole file. Failures are STATUS_OUTPUT.
 //
-// Saved results bypass libhdf5 while the workers run. Those of known size have a contiguous dataset
-// set aside, and are written at its offset. The others go to a spool, and are copied in at the end.
+// All ranks write saved results (sink.h) into the same files. On NFS a rank sees another's bytes only if that
+// one has synced, and it has opened the file since. So between two steps that different ranks take, the
+// caller puts output_sync, a barrier and output_reopen.
 #pragma once
 
-#include "pipeline/config/config.h"
-#include "pipeline/read/inputs.h"
+#include "pipeline/write/overwrite.h"
+#include "pipeline/write/sink.h"
 #include "pipeline/write/workspace.h"
-#include "stages/graph.h"
-
-typedef struct Sink Sink;
-struct Sink {
-    Result *result;
-    const char *target; // for messages
-    bool is_spool;
-    int fd;
-    int64_t offset;      // of the dataset in the result file
-    int64_t spool_bytes; // at the last checkpoint
-};
 
 typedef struct {
     Arena *arena;
-    const char *target, *folder, *checkpoint_path;
+    const char *target, *folder;
+    const char *named_folder; // as the user wrote it
+    OverwriteRules rules;
     Notes *notes;
-    bool force;
     Workspace workspace;
     int fd;
     VECTOR(Sink *) sinks;
@@ -35,27 +26,26 @@ typedef struct {
     bool is_resumed;
 } Output;
 
-// Refuses what may not be overwritten. Touches nothing.
-MUST_USE Status output_check(Arena *arena, const char *path, bool force, const Config *config,
-                             const Inputs *inputs, Output *output);
+// Refuses what may not be overwritten. Fills in the paths of `rules`. Touches nothing.
+MUST_USE Status output_check(Arena *arena, const char *path, bool keeps_checkpoints, OverwriteRules rules,
+                             Output *output);
 
-// Gives each saved result its sink. Touches nothing.
-void output_add_sinks(Output *output, const Graph *graph);
+// Gives each saved result its sink. `page_bytes` is the ranks' largest page, or 1 for a single rank. Touches
+// nothing.
+void output_add_sinks(Output *output, const Graph *graph, int64_t page_bytes);
 
 // The first rank claims the target. Then it creates the files, or takes over those of a checkpoint.
 MUST_USE Status output_claim(Output *output);
 MUST_USE Status output_create(Output *output, const Graph *graph);
-// After output_move has read a checkpoint's. False if they are not all there.
-bool output_take_over(Output *output);
-// The other ranks open them, once output_move has told them where.
-MUST_USE Status output_join(Output *output);
+// After output_move has read a checkpoint's layout. Clears *is_whole if a file is missing or too short.
+MUST_USE Status output_take_over(Output *output, bool *is_whole);
+// Opens the files afresh. Other ranks than the first need output_move to have told them where.
+MUST_USE Status output_reopen(Output *output);
 
 // The files' names and layout.
 MUST_USE Status output_move(Output *output, Stream *stream);
 
-// Thread-safe.
-MUST_USE Status sink_write(const Sink *sink, const void *data, int64_t size_bytes, int64_t offset_bytes);
-// Puts what this rank has saved on the disk.
+// Puts what this rank has written on the disk.
 MUST_USE Status output_sync(const Output *output);
 
 // The first rank writes /results; every rank copies its share of the spools and syncs; the first commits.

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/os.h"
+#include "pipeline/config/yaml_tree.h"
 #include "pipeline/write/objects.h"
 
 #define FIELD(name, type)                                                                                    \
@@ -65,7 +67,47 @@ static const char *decode_text(const InputInfo *infos, int count) {
     return texts[sides];
 }
 
-static bool write_files(Arena *arena, hid_t parent, const InputInfo *info, const InputOrigin *origin) {
+// As a config would write it, which loses no byte.
+static const char *escaped(Arena *arena, const char *raw) {
+    Text text = {0};
+    yaml_escape_variables(&text, raw);
+    const char *copy = arena_text(arena, text_string(&text), text.length);
+    text_free(&text);
+    return copy;
+}
+
+// Only if some path is not UTF-8, so that `path` cannot hold it.
+static bool write_escaped_paths(Arena *arena, hid_t group, const Shape *shape, const char *const *paths) {
+    const char **texts = NEW_ARRAY(arena, const char *, shape_count(shape));
+    bool is_needed = false;
+    for (int64_t k = 0; k < shape_count(shape); k++) {
+        texts[k] = escaped(arena, paths[k]);
+        is_needed |= strstr(texts[k], "${0x") != NULL;
+    }
+    return !is_needed || put_texts(group, "escaped_path", shape, texts);
+}
+
+// The resolved config has only their matches, and `verify` looks for new ones.
+static bool write_globs(Arena *arena, hid_t group, const Config *config, const Value *file) {
+    VECTOR(const char *) globs = {0}, folders = {0};
+    for (int k = 0; k < value_count(file); k++) {
+        const char *glob, *folder = config_path_start(config, value_item(file, k), &glob);
+        folder = strcmp(folder, ".") == 0 ? path_folder(arena, path_absolute(arena, "x"))
+                                          : path_absolute(arena, folder);
+        if (!strpbrk(glob, "*?[") || access(path_join(arena, folder, glob), F_OK) == 0)
+            continue;
+        PUSH(arena, globs, escaped(arena, glob));
+        PUSH(arena, folders, escaped(arena, folder));
+    }
+    Shape shape = {1, {globs.count}};
+    return !globs.count || (put_texts(group, "glob", &shape, globs.items) &&
+                            put_texts(group, "glob_folder", &shape, folders.items));
+}
+
+static bool write_files(Arena *arena, hid_t parent, const Provenance *provenance, int input) {
+    const InputInfo *info = &provenance->inputs->infos[input];
+    const InputOrigin *origin = &provenance->inputs->origins[input];
+    const Value *options = provenance->config->inputs->entries.items[input].value;
     SCOPED hid_t group = put_group(parent, info->name);
     Shape shape = {1, {origin->n_files}};
     const char **paths = NEW_ARRAY(arena, const char *, origin->n_files);
@@ -80,7 +122,11 @@ static bool write_files(Arena *arena, hid_t parent, const InputInfo *info, const
     return put_texts(group, "path", &shape, paths) && put_array(group, "size", TYPE_I64, &shape, sizes) &&
            put_array(group, "mtime_ns", TYPE_I64, &shape, times) &&
            put_array(group, "first_row", TYPE_I64, &shape, rows) &&
-           put_text(group, "decode", decode_text(info, 1));
+           put_text(group, "decode", decode_text(info, 1)) &&
+           write_escaped_paths(arena, group, &shape, paths) &&
+           // An attribute comes from the first file alone.
+           (origin->n_files < value_count(origin->paths) ||
+            write_globs(arena, group, provenance->config, value_get(options, "file")));
 }
 
 static bool write_surroundings(hid_t group, const Provenance *provenance) {
@@ -121,6 +167,6 @@ bool provenance_write(Arena *arena, hid_t file, const Provenance *provenance) {
                 put_integer(group, "resumed", provenance->resumed) && write_surroundings(group, provenance);
     SCOPED hid_t files = put_group(group, "inputs");
     for (int k = 0; k < inputs->count; k++)
-        good = good && write_files(arena, files, &inputs->infos[k], &inputs->origins[k]);
+        good = good && write_files(arena, files, provenance, k);
     return good;
 }

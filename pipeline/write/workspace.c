@@ -1,13 +1,11 @@
 #include "pipeline/write/workspace.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -43,13 +41,6 @@ void workspace_name(Arena *arena, const char *target, Workspace *workspace) {
         .names = {token, token}};
 }
 
-static int make_folders(Arena *arena, const char *folder) {
-    if (access(folder, F_OK) == 0 || strcmp(folder, ".") == 0)
-        return 0;
-    int error = make_folders(arena, path_folder(arena, folder));
-    return error ? error : mkdir(folder, 0777) == 0 || errno == EEXIST ? 0 : errno;
-}
-
 static const char *lock_path(const Workspace *workspace) {
     return path_join(workspace->arena, workspace->folder, "lock");
 }
@@ -61,8 +52,10 @@ static int try_to_lock(Workspace *workspace) {
     int fd = workspace->lock_fd = error ? -1 : open(lock_path(workspace), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
     if (fd < 0)
         return error ? error : errno;
-    if ((flock(fd, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) && fstat(fd, &held) == 0 &&
-        stat(lock_path(workspace), &named) == 0 && held.st_ino == named.st_ino)
+    struct flock whole = {.l_type = F_WRLCK};
+    bool is_taken = fcntl(fd, F_OFD_SETLK, &whole) != 0 && (errno == EAGAIN || errno == EACCES);
+    if (!is_taken && fstat(fd, &held) == 0 && stat(lock_path(workspace), &named) == 0 &&
+        held.st_ino == named.st_ino)
         return 0;
     close(fd);
     return EBUSY;
@@ -76,7 +69,8 @@ int workspace_open(Workspace *workspace) {
     workspace->is_open = !error;
     if (error && error != EBUSY)
         rmdir(workspace->folder);
-    return error;
+    return error ? error
+                 : lease_take(workspace->arena, workspace->folder, workspace->names.token, &workspace->lease);
 }
 
 const char *workspace_path(const Workspace *workspace, const char *name) {
@@ -84,44 +78,64 @@ const char *workspace_path(const Workspace *workspace, const char *name) {
                         workspace->names.token, workspace->names.id, name);
 }
 
-static void each_file(const Workspace *workspace, void (*visit)(const Workspace *, const char *path,
-                                                                WorkspaceNames names, const char *name)) {
-    struct dirent **entries = NULL;
-    int count = scandir(workspace->folder, &entries, NULL, NULL);
-    for (int k = 0; k < count; k++) {
-        char *name = entries[k]->d_name, *rest;
-        WorkspaceNames names = {.token = strtoull(name, &rest, 16)};
-        if (rest == name + HEX_LENGTH && *rest == '.')
-            names.id = strtoull(rest + 1, &rest, 16);
-        if (rest == name + 2 * HEX_LENGTH + 1 && *rest == '.')
-            visit(workspace, path_join(workspace->arena, workspace->folder, name), names, rest + 1);
-        free(entries[k]);
-    }
-    free(entries);
+// Gives the last part of a run's file's name, or NULL for any other name.
+static const char *parse_name(const char *name, WorkspaceNames *names) {
+    char *rest;
+    *names = (WorkspaceNames){.token = strtoull(name, &rest, 16)};
+    if (rest != name + HEX_LENGTH || *rest != '.')
+        return NULL;
+    names->id = strtoull(rest + 1, &rest, 16);
+    return rest == name + 2 * HEX_LENGTH + 1 && *rest == '.' ? rest + 1 : NULL;
 }
 
-static void take_or_remove(const Workspace *workspace, const char *path, WorkspaceNames names,
-                           const char *name) {
-    if (names.id != workspace->names.id || rename(path, workspace_path(workspace, name)) != 0)
-        unlink(path);
+static bool is_silent(const Workspace *workspace, uint64_t token) {
+    EACH (run, workspace->lease.silent)
+        if (run->token == token)
+            return true;
+    return false;
 }
 
-void workspace_take_over(Workspace *workspace, uint64_t id) {
+int workspace_take_over(Workspace *workspace, uint64_t id, bool *has_spared) {
+    FolderNames files;
+    int error = list_folder(workspace->arena, workspace->folder, &files);
     workspace->names.id = id ? id : workspace->names.token;
-    each_file(workspace, take_or_remove);
+    *has_spared = false;
+    EACH (file, files) {
+        WorkspaceNames names;
+        const char *name = parse_name(*file, &names),
+                   *path = path_join(workspace->arena, workspace->folder, *file);
+        if (!name)
+            continue;
+        if (names.id == id)
+            error = rename(path, workspace_path(workspace, name)) == 0 ? error : errno;
+        else if (is_silent(workspace, names.token))
+            *has_spared = true;
+        else
+            unlink(path);
+    }
+    if (!error && !*has_spared) // their leases guard nothing now
+        EACH (run, workspace->lease.silent)
+            unlink(run->path);
+    return error;
 }
 
-static void remove_own(const Workspace *workspace, const char *path, WorkspaceNames names, const char *name) {
-    (void)name;
-    if (names.token == workspace->names.token)
-        unlink(path);
+static void remove_own_files(const Workspace *workspace) {
+    FolderNames files;
+    if (list_folder(workspace->arena, workspace->folder, &files) != 0)
+        return;
+    EACH (file, files) {
+        WorkspaceNames names;
+        if (parse_name(*file, &names) && names.token == workspace->names.token)
+            unlink(path_join(workspace->arena, workspace->folder, *file));
+    }
 }
 
 void workspace_close(Workspace *workspace, bool keeps_files) {
     if (!workspace->is_open)
         return;
     if (!keeps_files)
-        each_file(workspace, remove_own);
+        remove_own_files(workspace);
+    lease_release(&workspace->lease);
     unlink(lock_path(workspace));
     close(workspace->lock_fd);
     rmdir(workspace->folder);

@@ -7,6 +7,8 @@
 //   PPIPE_TEST_DEVICE_BYTES=n   its memory
 //   PPIPE_TEST_ON_DAMAGE=1      damaged chunks make it fail, as they can nvCOMP; with 2, it calls all chunks
 //   damaged
+//   PPIPE_TEST_GPUS=text        a visible GPU for each letter, which is its UUID; "-" is one that is busy
+//   PPIPE_TEST_NO_NVCOMP=1      deflate and zstd make it fail, as nvCOMP does on too old a driver
 #include <malloc.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -202,6 +204,8 @@ static Status decode(Device *device, int workers, const DecodeArgs *args, bool *
     double start = now_seconds();
     int64_t on_damage = setting("PPIPE_TEST_ON_DAMAGE", 0);
     TRY(count_call());
+    if (setting("PPIPE_TEST_NO_NVCOMP", 0) && args->lists[LIST_DEFLATE].count + args->lists[LIST_ZSTD].count)
+        return FAIL(STATUS_RESOURCE, "no kernel image");
     int64_t compressed = 0;
     for (int list = LIST_BLOCKS; list <= LIST_ZSTD; list++)
         compressed += args->lists[list].count;
@@ -227,7 +231,17 @@ static void close_device(Device *device) {
     cpu->close(cpu);
 }
 
-Status gpu_open(int ordinal, bool wraps, Device **device) {
+static const char *visible_gpus(void) {
+    const char *letters = getenv("PPIPE_TEST_GPUS");
+    return letters ? letters : "a";
+}
+
+Status gpu_count(int *count) {
+    *count = (int)strlen(visible_gpus());
+    return STATUS_OK;
+}
+
+Status gpu_open(int ordinal, Device **device) {
     static Device test = {.name = "test device",
                           .allocate = allocate,
                           .release = release,
@@ -239,8 +253,12 @@ Status gpu_open(int ordinal, bool wraps, Device **device) {
                           .await = await,
                           .wait = wait_event,
                           .decode = decode};
-    if (ordinal > 0 && !wraps)
-        return FAIL(STATUS_RESOURCE, "there is no gpu:%d; 1 visible", ordinal);
+    const char *gpus = visible_gpus();
+    if (ordinal >= (int)strlen(gpus))
+        return FAIL(STATUS_RESOURCE, "there is no gpu:%d; %zu visible", ordinal, strlen(gpus));
+    if (gpus[ordinal] == '-')
+        return FAIL(STATUS_RESOURCE, "gpu:%d is busy", ordinal);
+    test.uuid[0] = (uint8_t)(test.detail[0] = gpus[ordinal]);
     TRY(cpu_open(SIMD_AUTO, &cpu));
     calls_left = setting("PPIPE_TEST_FAIL_AT", INT64_MAX);
     bytes_left = test.free_bytes = setting("PPIPE_TEST_DEVICE_BYTES", 4 * GIB);
