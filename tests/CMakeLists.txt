@@ -23,3 +23,12 @@ endforeach()
 
 add_executable(ppipe-dates dates.c)
 target_link_libraries(ppipe-dates PRIVATE ppipe_core)
+
+# Libraries that the tests preload, to imitate a cluster. They are never sanitized.
+foreach(shim nfs node hidden_variables)
+  add_library(shim_${shim} MODULE shims/${shim}.c)
+  target_compile_definitions(shim_${shim} PRIVATE _GNU_SOURCE)
+  target_compile_options(shim_${shim} PRIVATE -Wall -Wextra)
+  target_link_libraries(shim_${shim} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+  set_target_properties(shim_${shim} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+endforeach()

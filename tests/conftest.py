@@ -4,6 +4,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import jobs
 import pytest
 from harness import ROOT, Backend, Ppipe
 
@@ -74,3 +75,11 @@ def needs(unavailable):
             unavailable(f"there is no {name}")
 
     return load
+
+
+@pytest.fixture
+def job(ppipe):
+    """Writes job.yaml, and gives what an undisturbed run finds."""
+    expected = ppipe.only("cpu").run(jobs.every_stage(ppipe.folder, 3000))
+    (ppipe.folder / "out.h5").unlink()
+    return expected

@@ -5,72 +5,13 @@ import os
 import resource
 import signal
 import subprocess
-import time
 from pathlib import Path
 
 import jobs
 import numpy as np
 import pytest
 from harness import Backend, Results, assert_same_bits
-
-OFTEN = ["--set", "run.checkpoint=0.002s"]
-DONE = ["data.h5", "job.yaml", "out.h5"]
-
-
-@pytest.fixture
-def job(ppipe):
-    """Writes job.yaml, and gives what an undisturbed run finds."""
-    expected = ppipe.only("cpu").run(jobs.every_stage(ppipe.folder, 3000))
-    (ppipe.folder / "out.h5").unlink()
-    return expected
-
-
-def identity(path):
-    with contextlib.suppress(FileNotFoundError):
-        status = path.stat()
-        return status.st_ino, status.st_mtime_ns
-
-
-def wait_for_change(process, path):
-    before = identity(path)
-    while process.poll() is None and identity(path) in (before, None):
-        time.sleep(0.001)
-
-
-def family(pid):
-    """A process that a test started, and its descendants."""
-    found = [pid]
-    with contextlib.suppress(OSError):
-        for children in Path(f"/proc/{pid}/task").glob("*/children"):
-            found += [each for child in children.read_text().split() for each in family(int(child))]
-    return found
-
-
-def kill(process):
-    for pid in family(process.pid) if process.poll() is None else []:
-        with contextlib.suppress(ProcessLookupError):
-            os.kill(pid, signal.SIGKILL)
-    return process.communicate()[1]
-
-
-def interrupt(ppipe, number=signal.SIGTERM):
-    """Leaves a checkpoint, early in the job."""
-    process = ppipe.start(*OFTEN, "--batch", "4K", "--threads", 1)
-    wait_for_change(process, ppipe.folder / "out.h5.checkpoint")
-    process.send_signal(number)
-    said = process.communicate()[1]
-    assert process.returncode == (-number if number == signal.SIGKILL else 75), said
-    assert "out.h5" not in ppipe.names()
-    return said
-
-
-def finish(ppipe, expected, resumed, *words):
-    done = ppipe.call("run", "job.yaml", "-o", "out.h5", "--device", "cpu", *words)
-    assert done.returncode == 0, done.stderr
-    results = Results(ppipe.folder / "out.h5")
-    assert_same_bits(results, expected)
-    assert results.provenance["resumed"] == resumed and ppipe.names() == DONE
-    return results, done.stderr
+from processes import DONE, OFTEN, finish, interrupt, kill, unfinished, wait_for_change, wait_for_start
 
 
 @pytest.mark.threads
@@ -101,8 +42,10 @@ def flip_a_bit(path, at):
     path.write_bytes(data)
 
 
-def unfinished(folder):
-    return next(folder.glob(".out.h5.ppipe/*.h5"))
+def overwrite(path, at, data):
+    with open(path, "r+b") as file:
+        file.seek(at)
+        file.write(data)
 
 
 SPOILERS = {
@@ -111,6 +54,12 @@ SPOILERS = {
     "checksum": (lambda folder: flip_a_bit(folder / "out.h5.checkpoint", 1.0), "damaged"),
     "cut": (lambda folder: os.truncate(folder / "out.h5.checkpoint", 3000), "damaged"),
     "empty": (lambda folder: os.truncate(folder / "out.h5.checkpoint", 0), "damaged"),
+    "layout": (
+        lambda folder: overwrite(folder / "out.h5.checkpoint", 0, b"ppipe resume 1"),
+        "another version",
+    ),
+    "version": (lambda folder: overwrite(folder / "out.h5.checkpoint", 16, b"99"), "another version"),
+    "index": (lambda folder: overwrite(folder / "out.h5.checkpoint", 64, b"\x7f"), "damaged"),
     "input": (lambda folder: os.utime(folder / "data.h5", (1, 1)), "other inputs or stages"),
     "lost results": (lambda folder: unfinished(folder).unlink(), "missing or cut short"),
     "cut results": (lambda folder: os.truncate(unfinished(folder), 9000), "missing or cut short"),
@@ -124,6 +73,64 @@ def test_a_bad_checkpoint_is_discarded(ppipe, job, name):
     spoil(ppipe.folder)
     said = finish(ppipe, job, 0)[1]
     assert "discarding out.h5.checkpoint" in said and reason in said
+
+
+@pytest.mark.parametrize(
+    ("file", "ranks"), [("h5", 1), ("0", 1), ("h5", 2)], ids=["dataset", "spool", "ranks"]
+)
+def test_damage_to_unfinished_results_is_found(ppipe, file, ranks, request):
+    if ranks > 1:
+        request.getfixturevalue("mpi")
+    x = np.arange(1.0, 2_000_000)
+    stage = {"op": "compute" if file == "h5" else "filter-count", "input": "x", "save": "values"}
+    expected = ppipe.only("cpu").run({"inputs": ppipe.write_data({"x": x}), "stages": {"s": stage}})
+    (ppipe.folder / "out.h5").unlink()
+    interrupt(ppipe)
+    path = next(ppipe.folder.glob(f".out.h5.ppipe/*.*.{file}"))
+    overwrite(path, path.read_bytes().index(x[:4].tobytes()), bytes(4096))
+    assert "results that go with it are damaged" in finish(ppipe.on_ranks(ranks), expected, 0)[1]
+
+
+@pytest.mark.limits
+def test_a_checkpoint_outlasts_a_lack_of_descriptors(ppipe, job):
+    interrupt(ppipe)
+    codes = set()
+    for most in range(4, 11):  # the saved results alone need more
+        done = ppipe.call(
+            *["run", "job.yaml", "-o", "out.h5", "--device", "cpu"],
+            preexec_fn=lambda most=most: resource.setrlimit(resource.RLIMIT_NOFILE, (most, most)),
+        )
+        assert "Too many open files" in done.stderr and "discarding" not in done.stderr, done.stderr
+        codes.add(done.returncode)
+    assert 4 in codes and codes <= {3, 4}
+    finish(ppipe, job, 1)
+
+
+@pytest.mark.parametrize(("ranks", "solve"), [(1, 1), (2, 1), (2, 2)])
+def test_a_signal_cuts_the_last_skyline_solve_short(ppipe, ranks, solve, request):
+    device = ppipe.only("test-device").on_ranks(ranks)
+    if not device.backends:
+        pytest.skip("needs the test device")
+    if ranks > 1:
+        request.getfixturevalue("mpi")
+    p = np.random.default_rng(0).random((30_000, 7))
+    stages = {"front": {"op": "skyline", "input": "p"}, "total": {"op": "sum", "input": "p[:, 0]"}}
+    expected = ppipe.only("cpu").run({"inputs": ppipe.write_data({"p": p}), "stages": stages})
+    (ppipe.folder / "out.h5").unlink()
+    process = device.start("--batch", "64K", env={"PPIPE_TEST_TERM_AT_SOLVE": str(solve)})
+    assert "run it again to resume" in process.communicate()[1] and process.returncode == 75
+    if solve == 1:  # far more rows are left than the front has
+        front_bytes = len(expected["front"]["indices"]) * (7 * 8 + 16)
+        assert (ppipe.folder / "out.h5.checkpoint").stat().st_size > 2 * front_bytes
+    assert finish(ppipe, expected, 1)[0].timings["bytes_read"] == 0
+
+
+def test_a_signal_ends_a_run_that_is_stuck_before_it_starts(cpu):
+    os.mkfifo(cpu.folder / "job.yaml")
+    process = cpu.start()
+    with open(cpu.folder / "job.yaml", "w"):
+        process.terminate()
+        assert process.communicate()[1] == "ppipe: interrupted\n" and process.returncode == 75
 
 
 def test_a_checkpoint_of_other_stages_is_discarded(ppipe, job):
@@ -141,8 +148,7 @@ def test_ctrl_c_leaves_nothing(ppipe, saves):
     process = ppipe.start(
         backend=ppipe.backends[-1], preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
     )
-    while process.poll() is None and not list(ppipe.folder.glob(".out.h5.ppipe/*.h5")):
-        time.sleep(0.001)
+    wait_for_start(process, ppipe.folder)
     process.send_signal(signal.SIGINT)
     assert process.communicate()[1] == "ppipe: interrupted\n" and process.returncode == 75
     assert ppipe.names() == ["data.h5", "job.yaml"]
@@ -159,19 +165,6 @@ def test_a_second_run_at_the_same_output_is_refused(ppipe):
     assert ppipe.names() == ["data.h5", "job.yaml", "out.h5.checkpoint"]
 
 
-def test_two_runs_where_locks_do_not_work(ppipe, job):
-    """The first is paused and loses its lock, so the second takes over its files."""
-    first = ppipe.start(*OFTEN, "--batch", "4K", "--threads", 1)
-    wait_for_change(first, ppipe.folder / "out.h5.checkpoint")
-    first.send_signal(signal.SIGSTOP)
-    (ppipe.folder / ".out.h5.ppipe/lock").unlink()
-    finish(ppipe, job, 1)
-    first.send_signal(signal.SIGCONT)
-    assert "another run may have taken over" in first.communicate()[1] and first.returncode == 4
-    assert_same_bits(Results(ppipe.folder / "out.h5"), job)
-    assert ppipe.names() == DONE
-
-
 def disturb_until_done(ppipe, expected, rng, rank_counts, disturb):
     """Gives how often it had to. Each run has another device, batch size, thread count and rank count."""
     out = ppipe.folder / "out.h5"
@@ -186,6 +179,8 @@ def disturb_until_done(ppipe, expected, rng, rank_counts, disturb):
         said = disturb(process)
         assert "discarding" not in said, said
         if out.exists():
+            if process.returncode:  # killed before it could remove this
+                (ppipe.folder / "out.h5.checkpoint").unlink(missing_ok=True)
             assert_same_bits(Results(out), expected, f"after {count} runs")
             out.unlink()
         if process.returncode == 0:

@@ -9,8 +9,10 @@
 //   damaged
 //   PPIPE_TEST_GPUS=text        a visible GPU for each letter, which is its UUID; "-" is one that is busy
 //   PPIPE_TEST_NO_NVCOMP=1      deflate and zstd make it fail, as nvCOMP does on too old a driver
+//   PPIPE_TEST_TERM_AT_SOLVE=n  the process gets SIGTERM as its nth skyline solve starts
 #include <malloc.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -54,7 +56,7 @@ typedef struct {
 
 static Device *cpu;
 static TestQueue queues[N_QUEUES];
-static _Atomic int64_t calls_left, bytes_left;
+static _Atomic int64_t calls_left, bytes_left, n_solves;
 
 static int64_t setting(const char *name, int64_t fallback) {
     const char *text = getenv(name);
@@ -165,6 +167,8 @@ static Status launch(Device *device, KernelId kernel, const void *args) {
 #define SIZE(name, Args) sizeof(Args),
     static const size_t sizes[] = {EACH_KERNEL(SIZE)};
     TRY(count_call());
+    if (kernel == KERNEL_skyline && ++n_solves == setting("PPIPE_TEST_TERM_AT_SOLVE", 0))
+        raise(SIGTERM);
     submit(QUEUE_COMPUTE, (Command){.kind = LAUNCH, .kernel = kernel}, args, sizes[kernel]);
     return kernel == KERNEL_skyline ? drain(device, QUEUE_COMPUTE) : STATUS_OK;
 }
