@@ -1,6 +1,7 @@
 """Submits the scripts of configs/slurm to a real one-node Slurm on loopback."""
 
 import os
+import pty
 import re
 import shutil
 import signal
@@ -179,3 +180,26 @@ def test_the_wrong_mpi_plugin_is_refused(slurm, ppipe, plugin):
         return
     assert done.returncode == 2 and done.stderr.count("--mpi=pmix") == 1, done.stderr
     assert ppipe.names() == ["data.h5", "job.yaml"]
+
+
+@pytest.mark.parametrize("plugin", ["none", "pmix"])
+def test_a_command_in_an_interactive_shell_runs_alone(slurm, ppipe, plugin):
+    expected = undisturbed(ppipe, 10)
+    ours, theirs = pty.openpty()
+    shell = ["bash", "--norc", "-ic", "[[ -t 0 ]] && ppipe run job.yaml -q -o out.h5; exit 0"]
+    subprocess.run(
+        ["srun", "-n3", f"--mpi={plugin}", "--pty", *shell],
+        **{
+            "cwd": ppipe.folder,
+            "env": slurm.env,
+            "stdin": theirs,
+            "stdout": theirs,
+            "timeout": 300,
+            "check": True,
+        },
+    )
+    os.close(theirs)
+    os.close(ours)
+    results = Results(ppipe.folder / "out.h5")
+    assert_same_bits(results, expected)
+    assert (results.provenance["ranks"], results.provenance["slurm_step_id"]) == (1, "0")

@@ -17,7 +17,7 @@ bool h5_is_in_brief_call(void);
 // Declares that the rest of the scope reads a little of the file of `id`, and so takes next to no time. It is
 // for what lies in a global heap, which has no checksum: text and lists of variable length.
 #define H5_BRIEF_CALL(id)                                                                                    \
-    __attribute__((cleanup(h5_end_brief_call))) bool brief_call_ = h5_begin_brief_call(id)
+    __attribute__((cleanup(h5_end_brief_call), unused)) bool brief_call_ = h5_begin_brief_call(id)
 // False if it is nested in another.
 bool h5_begin_brief_call(hid_t id);
 void h5_end_brief_call(const bool *is_outermost);

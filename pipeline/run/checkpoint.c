@@ -58,7 +58,7 @@ static Status read_index(Checkpoint *checkpoint, CheckpointIndex *index, Checkpo
 
 // Sets `resumes`, on the first rank.
 static Status judge(Checkpoint *checkpoint, CheckpointIndex *index) {
-    CheckpointState state;
+    CheckpointState state = CHECKPOINT_DAMAGED;
     TRY(overwrite_find_checkpoint(&checkpoint->output->rules, &checkpoint->resumes));
     if (!checkpoint->resumes)
         return STATUS_OK;

@@ -65,7 +65,7 @@ Status overwrite_check(const OverwriteRules *rules, OutputFile file) {
                    ? STATUS_OK
                    : cannot_write(path, strerror(errno));
     TRY(check_not_read(rules, path));
-    if (!S_ISREG(status.st_mode))
+    if (!S_ISREG(status.st_mode) && !(file == OUTPUT_CHECKPOINT && rules->force))
         return cannot_write(path, S_ISDIR(status.st_mode) ? "it is a folder" : "it is not a regular file");
     if (rules->force)
         return STATUS_OK;
