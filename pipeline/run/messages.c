@@ -20,6 +20,8 @@ struct Letter {
     char data[];
 };
 
+static int own_rank, n_ranks = 1; // constant once MPI has started
+
 // Guards MPI and what follows. MPI's own failures end the job, as by default.
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static Letter *under_way;
@@ -33,7 +35,7 @@ Phrase ranks_library(void) {
     return phrase("%.*s", (int)strcspn(text, ",\n"), text);
 }
 
-Status messages_start(Launch launch, uint64_t cpu_key) {
+Status messages_start(Launch launch, uint64_t cpu_key, Ranks *found) {
     int level, count;
     MPI_Init_thread(NULL, NULL, MPI_THREAD_SERIALIZED, &level);
     MPI_Comm_size(MPI_COMM_WORLD, &count);
@@ -47,15 +49,17 @@ Status messages_start(Launch launch, uint64_t cpu_key) {
     if (level < MPI_THREAD_SERIALIZED)
         return FAIL(STATUS_CONFIG, "this MPI (%s) cannot be called from threads", ranks_library().text);
     MPI_Comm node;
-    ranks.count = count;
-    MPI_Comm_rank(MPI_COMM_WORLD, &ranks.own);
+    found->count = count;
+    MPI_Comm_rank(MPI_COMM_WORLD, &found->own);
+    n_ranks = count;
+    own_rank = found->own;
     MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
-    MPI_Comm_rank(node, &ranks.own_on_node);
-    MPI_Comm_size(node, &ranks.on_node);
-    uint64_t *keys = must_realloc(NULL, (size_t)ranks.on_node * sizeof *keys);
+    MPI_Comm_rank(node, &found->own_on_node);
+    MPI_Comm_size(node, &found->on_node);
+    uint64_t *keys = must_realloc(NULL, (size_t)found->on_node * sizeof *keys);
     MPI_Allgather(&cpu_key, 1, MPI_UINT64_T, keys, 1, MPI_UINT64_T, node);
-    for (int k = 0; k < ranks.on_node; k++)
-        ranks.on_same_cpus += k != ranks.own_on_node && keys[k] == cpu_key;
+    for (int k = 0; k < found->on_node; k++)
+        found->on_same_cpus += k != found->own_on_node && keys[k] == cpu_key;
     free(keys);
     MPI_Comm_free(&node);
     n_sent = memset(must_realloc(NULL, (size_t)count * sizeof *n_sent), 0, (size_t)count * sizeof *n_sent);
@@ -75,8 +79,8 @@ static void post(int to, int tag, const void *data, int size_bytes) {
 
 // Each rank tells a few others, so that many can fail at once without a flood.
 static void pass_on_alarm(void) {
-    for (int step = 1; !is_alarmed && step < ranks.count; step *= 2)
-        post((ranks.own + step) % ranks.count, TAG_ALARM, "", 0);
+    for (int step = 1; !is_alarmed && step < n_ranks; step *= 2)
+        post((own_rank + step) % n_ranks, TAG_ALARM, "", 0);
     is_alarmed = true;
 }
 
@@ -120,7 +124,7 @@ void ranks_raise_alarm(void) {
 }
 
 Status ranks_check_alarm(void) {
-    if (ranks.count == 1)
+    if (n_ranks == 1)
         return STATUS_OK;
     pthread_mutex_lock(&lock);
     make_progress();

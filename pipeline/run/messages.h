@@ -3,8 +3,8 @@
 
 #include "pipeline/run/ranks.h"
 
-// Fills in `ranks`. `cpu_key` stands for the affinity.
-MUST_USE Status messages_start(Launch launch, uint64_t cpu_key);
+// Fills in `found`, but for its `page_bytes`. `cpu_key` stands for the affinity.
+MUST_USE Status messages_start(Launch launch, uint64_t cpu_key, Ranks *found);
 void messages_stop(void);
 
 // Copies the data. With `waits`, returns only when it has been taken, or on an alarm.

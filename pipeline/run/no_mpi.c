@@ -7,8 +7,8 @@ Phrase ranks_library(void) {
     return phrase("none (built without MPI)");
 }
 
-Status messages_start(Launch launch, uint64_t cpu_key) {
-    (void)cpu_key;
+Status messages_start(Launch launch, uint64_t cpu_key, Ranks *found) {
+    (void)cpu_key, (void)found;
     if (launch.tasks == 1)
         return STATUS_OK;
     return FAIL(

@@ -25,7 +25,7 @@ Status ranks_start(Launch launch) {
         return ranks_refuse(launch);
     // Where the tasks are uncounted, the first may not know of the others, so each speaks for itself.
     ranks.own = launch.is_uncounted ? 0 : launch.own;
-    TRY(messages_start(launch, affinity_key()));
+    TRY(messages_start(launch, affinity_key(), &ranks));
     ranks.page_bytes = ranks.count > 1 ? sysconf(_SC_PAGESIZE) : 1;
     return ranks_max(&ranks.page_bytes, 1);
 }
