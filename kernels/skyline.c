@@ -32,11 +32,38 @@ int64_t skyline_index_layout(int64_t count, int columns, bool wide, char *worksp
     return used;
 }
 
-Scalar value_of_key(ElemType type, uint64_t key) {
+// Bits above the type's width are ignored.
+static inline Scalar value_of_key(ElemType type, uint64_t key) {
     uint64_t top = (uint64_t)1 << (8 * type_size(type) - 1);
     key &= top | (top - 1);
     if (!type_is_float(type))
         return type_is_signed_integer(type) ? scalar_int((int64_t)(key - top)) : scalar_uint(key);
     Scalar bits = scalar_uint(key & top ? key ^ top : ~key);
     return scalar_real(type == TYPE_F32 ? float_from_bits((uint32_t)bits.u) : bits.f);
+}
+
+static inline __attribute__((always_inline)) void restore_as(Rows rows, int64_t first, int64_t end,
+                                                             PointColumn column, ElemType type, ElemType to) {
+    uint64_t flip = column.is_maximised ? UINT64_MAX : 0;
+    for (int64_t row = first; row < end; row++) {
+        int64_t at = row * rows.columns + column.j;
+        Scalar x = value_of_key(type, key_at(rows.keys, rows.wide, at) ^ flip);
+        if (type_is_float(type) && rows.tags[row].negative_zeros >> column.j & 1)
+            x = scalar_real(-0.0);
+        scalar_store(to, column.points, at, x);
+    }
+}
+
+void restore_column(const Rows *rows, int64_t first, int64_t end, PointColumn column) {
+    if (column.type != column.points_type) {
+        restore_as(*rows, first, end, column, column.type, column.points_type);
+        return;
+    }
+    switch (column.type) {
+#define CASE(tag, T)                                                                                         \
+    case tag: restore_as(*rows, first, end, column, tag, tag); break;
+        EACH_TYPE(CASE)
+#undef CASE
+    default: break;
+    }
 }

@@ -8,6 +8,7 @@
 //      lie in that bucket or a better one.
 // A row then skips every node whose corner it beats somewhere, and one AND per column tests it
 // against a whole leaf. Only rows that survive the AND are compared exactly.
+// The CPU solves one or two columns without this index (kernels/cpu/staircase.h).
 #pragma once
 
 #include <string.h>
@@ -95,6 +96,21 @@ RULE uint64_t key_at(const void *keys, bool wide, int64_t i) {
     return wide ? ((const uint64_t *)keys)[i] : ((const uint32_t *)keys)[i];
 }
 
+RULE void set_key(void *keys, bool wide, int64_t i, uint64_t key) {
+    if (wide)
+        ((uint64_t *)keys)[i] = key;
+    else
+        ((uint32_t *)keys)[i] = (uint32_t)key;
+}
+
+// The two rows must not be the same one.
+static inline void copy_row(const Rows *to, int64_t to_row, const Rows *from, int64_t from_row) {
+    size_t row_bytes = (size_t)from->columns * (from->wide ? 8 : 4);
+    memcpy((char *)to->keys + (size_t)to_row * row_bytes, (char *)from->keys + (size_t)from_row * row_bytes,
+           row_bytes);
+    to->tags[to_row] = from->tags[from_row];
+}
+
 RULE uint64_t key_of(ElemType type, Scalar x) {
     if (type == TYPE_F32) {
         float value = (float)x.f + 0.0F;
@@ -109,8 +125,17 @@ RULE uint64_t key_of(ElemType type, Scalar x) {
     return type_is_signed_integer(type) ? x.u + ((uint64_t)1 << (8 * type_size(type) - 1)) : x.u;
 }
 
-// The inverse of key_of, but for the sign of zero. Bits above the type's width are ignored.
-Scalar value_of_key(ElemType type, uint64_t key);
+// One column of a table of points, and the values that its keys were made from.
+typedef struct {
+    int j;
+    ElemType type;
+    bool is_maximised;
+    ElemType points_type; // `type`, or float64 if the columns are of several types
+    void *points;         // row by row
+} PointColumn;
+
+// The inverse of key_of: writes the column's values, with their signs of zero, for the rows [first, end).
+void restore_column(const Rows *rows, int64_t first, int64_t end, PointColumn column);
 
 RULE bool is_negative_zero(ElemType type, Scalar x) {
     return type_is_float(type) && x.u == (uint64_t)1 << 63;
@@ -160,17 +185,27 @@ RULE uint64_t curve_hash(const Rows *rows, int64_t row) {
     return hash >> CURVE_BITS;
 }
 
+// Dominance. A row's standing against a rival is the OR of STANDING_OF over the columns; 0 is a copy.
+enum { WORSE_SOMEWHERE = 1, BETTER_SOMEWHERE = 2 };
+
+// A macro, so that 32-bit keys are compared as such: twice as many fit in a vector.
+#define STANDING_OF(key, rival) ((uint32_t)(((key) > (rival)) | ((key) < (rival)) << 1))
+
+RULE bool is_dominated(uint32_t standing) {
+    return standing == WORSE_SOMEWHERE;
+}
+
 // Whether row q removes row p: it dominates it, or is an earlier copy that `duplicates: first` prefers.
 RULE bool row_removes(const Rows *rows, bool wide, int64_t q, int64_t p, bool keep_duplicates) {
-    bool better = false;
+    uint32_t standing = 0;
     for (int j = 0; j < rows->columns; j++) {
-        uint64_t a = key_at(rows->keys, wide, q * rows->columns + j),
-                 b = key_at(rows->keys, wide, p * rows->columns + j);
-        if (a > b)
+        uint64_t key = key_at(rows->keys, wide, p * rows->columns + j),
+                 rival = key_at(rows->keys, wide, q * rows->columns + j);
+        if (key < rival)
             return false;
-        better |= a < b;
+        standing |= STANDING_OF(key, rival);
     }
-    return better || (!keep_duplicates && rows->tags[q].row < rows->tags[p].row);
+    return is_dominated(standing) || (!keep_duplicates && rows->tags[q].row < rows->tags[p].row);
 }
 
 // Kept copies of a row remove nothing that the row itself does not. Leaving them out of the index

@@ -155,7 +155,17 @@ static double strength(const Front *front, const void *keys, int64_t row) {
     return share;
 }
 
-static Status choose_pruners(Front *front) {
+// How many pruners pay, after a solve and before `solved` and `offered` are reset. A front of one column is
+// all copies of one row. Two columns are solved so fast that, while most rows join the front, pruning is the
+// larger cost.
+static int most_pruners(const Front *front) {
+    bool most_join = 2 * (front->count - front->solved) > front->offered;
+    if (front->rows.columns == 1)
+        return 1;
+    return front->rows.columns == 2 && most_join && front->pool->device->is_host ? 3 : MAX_PRUNERS;
+}
+
+static Status choose_pruners(Front *front, int most) {
     uint64_t ranked[MOST_CANDIDATES], chosen[MAX_PRUNERS * MAX_SKYLINE_COLUMNS];
     int64_t count, size = row_bytes(front);
     void *keys;
@@ -164,7 +174,7 @@ static Status choose_pruners(Front *front) {
         ranked[row] =
             (~scalar_real(strength(front, keys, row)).u & ~(uint64_t)(MOST_CANDIDATES - 1)) | (uint64_t)row;
     sort_keys(ranked, count);
-    count = min64(count, MAX_PRUNERS);
+    count = min64(count, most);
     for (int64_t k = 0; k < count; k++)
         memcpy((char *)chosen + k * size, (char *)keys + (int64_t)(ranked[k] % MOST_CANDIDATES) * size,
                (size_t)size);
@@ -190,11 +200,12 @@ Status front_solve(Front *front, bool is_final) {
                          front->threads, front->workspace, &front->count,          front->portion};
     solve.cancel = is_final || before > front->solve_at ? device->cancel : NULL; // not if it must make room
     TRY(device->launch(device, KERNEL_skyline, &solve));
+    int most = most_pruners(front);
     front->solved = front->count;
     front->offered = 0;
     front->solve_at =
         max64(GROWTH * front->count, max64(least_batch(front), min64(2 * before, 16 * least_batch(front))));
-    return prunes ? choose_pruners(front) : STATUS_OK;
+    return prunes ? choose_pruners(front, most) : STATUS_OK;
 }
 
 Status front_copy_pruners(Front *front, void *to, int *n_pruners) {

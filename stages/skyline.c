@@ -168,7 +168,7 @@ static Status sift(Task *task, Sifting step, int share, int n_shares) {
     return front_solve(front, true);
 }
 
-enum { STRETCH = 16384 };
+enum { STRETCH = 1024 };
 
 typedef struct {
     Stage *stage;
@@ -180,18 +180,14 @@ static void decode_stretch(void *context, int64_t stretch) {
     const Decoding *job = context;
     const Skyline *skyline = job->stage->parameters;
     const Result *points = stage_result(job->stage, "points");
-    int64_t *indices = stage_result(job->stage, "indices")->data, columns = job->rows.columns;
-    for (int64_t row = stretch * STRETCH; row < min64(job->count, (stretch + 1) * STRETCH); row++) {
-        RowTag tag = job->rows.tags[row];
-        indices[row] = tag.row;
-        for (int64_t j = 0; j < columns; j++) {
-            uint64_t key =
-                key_at(job->rows.keys, job->rows.wide, row * columns + j) ^ -(skyline->maximised >> j & 1);
-            Scalar x = tag.negative_zeros >> j & 1 ? scalar_real(-0.0)
-                                                   : value_of_key(job->stage->operands[j]->type, key);
-            scalar_store(points->type, points->data, row * columns + j, x);
-        }
-    }
+    int64_t *indices = stage_result(job->stage, "indices")->data, first = stretch * STRETCH;
+    int64_t end = min64(job->count, first + STRETCH);
+    for (int64_t row = first; row < end; row++)
+        indices[row] = job->rows.tags[row].row;
+    for (int j = 0; j < job->rows.columns; j++)
+        restore_column(&job->rows, first, end,
+                       (PointColumn){j, job->stage->operands[j]->type, skyline->maximised >> j & 1,
+                                     points->type, points->data});
 }
 
 static Status finish(Task *task) {

@@ -42,6 +42,50 @@ def test_random_tables(ppipe, seed):
     )
 
 
+def few_columns(order):
+    """A front of 250 steps with many copies of each, among rows that tie with it in one column."""
+    rng = np.random.default_rng(7)
+    n = 90_000
+    a = rng.integers(0, 500, n)
+    b = 250 - a // 2 + (rng.random(n) < 0.1)
+    rows = {"sorted": np.argsort(a), "reversed": np.argsort(-a), "shuffled": np.arange(n)}[order]
+    a, b = a[rows], b[rows]
+    arrays = {
+        "a": a.astype("f4"),
+        "b": b.astype("i2"),
+        "even": (a // 2).astype("u1"),
+        "huge": (b - 1) * 2**54,
+        "zeros": np.where(a < 300, rng.choice([0.0, -0.0], n), a).astype("f4"),
+        "late": np.where(rng.random(n) < 0.01, np.nan, a // 200),
+        "worst": np.full(n, 2**64 - 1, "u8"),
+    }
+    inputs = {
+        "steps": {"input": ["a", "b"]},
+        "copies": {"input": ["even", "b"], "sense": "max"},
+        "wide": {"input": ["even", "huge"]},
+        "zero": {"input": "zeros"},
+        "last": {"input": "late", "sense": "max", "where": "b != 3"},
+        "flat": {"input": ["zeros", "worst"]},
+    }
+    stages = {
+        f"{name}_{duplicates}": {"op": "skyline", "duplicates": duplicates, **options}
+        for name, options in inputs.items()
+        for duplicates in ["first", "all"]
+    }
+    return arrays, stages
+
+
+@pytest.mark.parametrize("order", ["sorted", "reversed", pytest.param("shuffled", marks=pytest.mark.kernels)])
+@pytest.mark.parametrize(("threads", "batch"), [(1, "4M"), pytest.param(4, "64K", marks=pytest.mark.threads)])
+def test_one_and_two_columns(ppipe, order, threads, batch):
+    ppipe.verify(*few_columns(order), "--threads", threads, "--batch", batch)
+
+
+@pytest.mark.usefixtures("mpi")
+def test_one_and_two_columns_on_ranks(ppipe):
+    ppipe.on_ranks(3).verify(*few_columns("shuffled"), "--threads", 2, "--batch", "64K")
+
+
 def degenerate_tables(n):
     rng = np.random.default_rng(0)
     up = rng.permutation(n).astype("f8")

@@ -32,43 +32,45 @@ typedef struct {
     uint8_t alive[MOST_ROWS];
 } Block;
 
-enum { WORSE_SOMEWHERE = 1, BETTER_SOMEWHERE = 2 };
-
-ALWAYS_INLINE uint32_t verdict(const Block *block, bool wide, int64_t at, uint64_t bar) {
-    return wide ? (block->keys.wide[at] > bar) | (block->keys.wide[at] < bar) << 1
-                : (block->keys.narrow[at] > (uint32_t)bar) | (block->keys.narrow[at] < (uint32_t)bar) << 1;
+ALWAYS_INLINE uint32_t standing_at(const Block *block, bool wide, int64_t at, uint64_t bar) {
+    return wide ? STANDING_OF(block->keys.wide[at], bar) : STANDING_OF(block->keys.narrow[at], (uint32_t)bar);
 }
 
 ALWAYS_INLINE void prune(Block *block, int columns, bool wide, const void *pruners, int pruner) {
-    enum { WIDTH = 64 }; // rows whose verdicts stay in registers
+    enum { WIDTH = 64 }; // rows whose standings stay in registers
     int64_t bars = (int64_t)pruner * columns;
     for (int64_t first = 0; first < block->count; first += WIDTH) {
         uint32_t seen[WIDTH];
         for (int i = 0; i < WIDTH; i++)
-            seen[i] = verdict(block, wide, first + i, key_at(pruners, wide, bars));
+            seen[i] = standing_at(block, wide, first + i, key_at(pruners, wide, bars));
         for (int j = 1; j < columns; j++)
             for (int i = 0; i < WIDTH; i++)
                 seen[i] |=
-                    verdict(block, wide, j * block->stride + first + i, key_at(pruners, wide, bars + j));
+                    standing_at(block, wide, j * block->stride + first + i, key_at(pruners, wide, bars + j));
         for (int i = 0; i < WIDTH; i++)
-            block->alive[first + i] &= seen[i] != WORSE_SOMEWHERE;
+            block->alive[first + i] &= !is_dominated(seen[i]);
     }
 }
 
+// A bit for each of the 64 rows from `first` that exists and is alive.
+ALWAYS_INLINE uint64_t alive_bits(const Block *block, int64_t first) {
+    uint64_t bits = 0;
+    for (int i = 0; i < 64; i += 8) {
+        uint64_t eight;
+        memcpy(&eight, block->alive + first + i, sizeof eight);
+        bits |= eight * 0x0102040810204080U >> 56 << i; // gathers bytes of 0 or 1 into the top byte
+    }
+    return bits & UINT64_MAX >> max64(0, first + 64 - block->count);
+}
+
 ALWAYS_INLINE void drop_dead(Block *block, int columns, bool wide) {
+    if (!memchr(block->alive, 0, (size_t)block->count))
+        return;
     uint16_t from[MOST_ROWS];
     int64_t kept = 0;
-    for (int64_t first = 0, count = block->count; first < count; first += 8) {
-        uint64_t eight;
-        memcpy(&eight, block->alive + first, sizeof eight);
-        for (int64_t i = first; eight && i < min64(count, first + 8); i++) {
-            from[kept] = (uint16_t)i;
-            kept += block->alive[i];
-        }
-    }
-    if (kept == block->count)
-        return;
-    // NOLINTBEGIN(clang-analyzer-core.*): `alive` is 0 or 1, so `from` is set up to `kept`
+    for (int64_t first = 0; first < block->count; first += 64)
+        for (uint64_t bits = alive_bits(block, first); bits; bits &= bits - 1)
+            from[kept++] = (uint16_t)(first + __builtin_ctzll(bits));
     for (int64_t at = 0; at < columns * block->stride; at += block->stride)
         for (int64_t i = 0; i < kept; i++)
             if (wide)
@@ -77,27 +79,32 @@ ALWAYS_INLINE void drop_dead(Block *block, int columns, bool wide) {
                 block->keys.narrow[at + i] = block->keys.narrow[at + from[i]];
     for (int64_t i = 0; i < kept; i++)
         block->position[i] = block->position[from[i]];
-    // NOLINTEND(clang-analyzer-core.*)
     memset(block->alive, 1, (uint16_t)kept);
     block->count = kept;
 }
 
+ALWAYS_INLINE void mark_negative_zeros(const Block *block, ElemType type, const void *column, int64_t first,
+                                       int j, RowTag *tags) {
+    for (int64_t i = 0, count = block->count; i < count; i++)
+        if (is_negative_zero(type, scalar_load(type, column, first + block->position[i])))
+            tags[i].negative_zeros |= (uint64_t)1 << j;
+}
+
 ALWAYS_INLINE void write_rows(const SieveArgs *args, const Block *block, int64_t first, bool wide) {
-    int columns = args->out.columns;
-    for (int64_t i = 0; i < block->count; i++) {
-        int64_t to = (*args->n_out)++, from = first + block->position[i];
-        RowTag tag = {args->first_row + from, 0};
-        for (int j = 0; j < columns; j++) {
-            if (wide)
-                ((uint64_t *)args->out.keys)[to * columns + j] = block->keys.wide[j * block->stride + i];
-            else
-                ((uint32_t *)args->out.keys)[to * columns + j] = block->keys.narrow[j * block->stride + i];
-            tag.negative_zeros |=
-                (uint64_t)is_negative_zero(args->types[j], scalar_load(args->types[j], args->data[j], from))
-                << j;
-        }
-        args->out.tags[to] = tag;
+    int64_t columns = args->out.columns, count = block->count, to = *args->n_out;
+    RowTag *tags = args->out.tags + to;
+    void *keys = args->out.keys;
+    for (int64_t i = 0, first_row = args->first_row + first; i < count; i++)
+        tags[i] = (RowTag){first_row + block->position[i], 0};
+    for (int j = 0; j < columns; j++) {
+        for (int64_t i = 0, at = j * block->stride; i < count; i++)
+            set_key(keys, wide, (to + i) * columns + j, key_at(&block->keys, wide, at + i));
+        if (args->types[j] == TYPE_F32)
+            mark_negative_zeros(block, TYPE_F32, args->data[j], first, j, tags);
+        if (args->types[j] == TYPE_F64)
+            mark_negative_zeros(block, TYPE_F64, args->data[j], first, j, tags);
     }
+    *args->n_out += count;
 }
 
 ALWAYS_INLINE void sieve(const SieveArgs *args, bool wide) {

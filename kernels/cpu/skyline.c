@@ -3,6 +3,7 @@
 #include "base/team.h"
 #include "kernels/cpu/cpu.h"
 #include "kernels/cpu/sort.h"
+#include "kernels/cpu/staircase.h"
 
 typedef struct {
     const SkylineArgs *args;
@@ -18,22 +19,8 @@ typedef struct {
     uint32_t word[FAN];
 } Bitmap;
 
-ALWAYS_INLINE void set_key(void *keys, bool wide, int64_t i, uint64_t key) {
-    if (wide)
-        ((uint64_t *)keys)[i] = key;
-    else
-        ((uint32_t *)keys)[i] = (uint32_t)key;
-}
-
 static Bitmap *bitmaps_of(const Solver *solver, int64_t leaf) {
     return (Bitmap *)solver->index.bitmaps + leaf * solver->columns * N_BUCKETS;
-}
-
-static void copy_row(const Rows *to, int64_t to_row, const Rows *from, int64_t from_row) {
-    size_t row_bytes = (size_t)from->columns * (from->wide ? 8 : 4);
-    memcpy((char *)to->keys + (size_t)to_row * row_bytes, (char *)from->keys + (size_t)from_row * row_bytes,
-           row_bytes);
-    to->tags[to_row] = from->tags[from_row];
 }
 
 static void sample_column(void *context, int64_t j) {
@@ -273,7 +260,7 @@ static void write_survivors(void *context, int64_t block) {
         copy_row(&solver->args->rows, i, &solver->index.sorted, solver->index.order[0][i]);
 }
 
-void CPU(skyline)(const SkylineArgs *args) {
+static void solve_with_index(const SkylineArgs *args) {
     Solver solver = {.args = args, .columns = args->rows.columns, .wide = args->rows.wide};
     const SkylineIndex *index = &solver.index;
     skyline_index_layout(args->count, solver.columns, solver.wide, args->workspace, &solver.index);
@@ -308,4 +295,11 @@ void CPU(skyline)(const SkylineArgs *args) {
         sort_pairs(threads, solver.n_kept, index->codes, index->order);
     parallel_for(threads, ceil_div(solver.n_kept, LEAF_ROWS), write_survivors, &solver);
     *args->n_kept = solver.n_kept;
+}
+
+void CPU(skyline)(const SkylineArgs *args) {
+    if (args->rows.columns <= MAX_STAIRCASE_COLUMNS)
+        CPU(staircase)(args);
+    else
+        solve_with_index(args);
 }

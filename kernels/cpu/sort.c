@@ -7,7 +7,7 @@
 #include "base/team.h"
 #include "kernels/skyline.h"
 
-enum { N_RANGES = 256, OVERSAMPLING = 4, MOST_SLICES = 64, SMALL = 16384 };
+enum { N_RANGES = 256, OVERSAMPLING = 4, MOST_SLICES = 64, SMALL = 16384, WIDTH = 8 };
 
 typedef struct {
     int64_t count, slice_length;
@@ -57,27 +57,41 @@ static void radix_sort(const Sorter *sorter, int from, int64_t first, int64_t en
     }
 }
 
-static int range_of(const Sorter *sorter, uint64_t key) {
-    int range = 0;
-    for (int step = N_RANGES / 2; step; step /= 2)
-        range += sorter->splitters[range + step] <= key ? step : 0;
-    return range;
+// Searches for WIDTH keys at a time, without branches, so that their loads overlap. Keys from `end` on repeat
+// the last.
+static inline void find_ranges(const Sorter *sorter, int64_t first, int64_t end, uint32_t *ranges) {
+    uint64_t keys[WIDTH];
+    for (int k = 0; k < WIDTH; k++) {
+        keys[k] = sorter->keys[0][min64(first + k, end - 1)];
+        ranges[k] = 0;
+    }
+    for (uint32_t step = N_RANGES / 2; step; step /= 2)
+        for (int k = 0; k < WIDTH; k++)
+            ranges[k] += -(uint32_t)(sorter->splitters[ranges[k] + step] <= keys[k]) & step;
 }
 
 static void count_slice(void *context, int64_t slice) {
     Sorter *sorter = context;
-    for (int64_t i = slice * sorter->slice_length;
-         i < min64(sorter->count, (slice + 1) * sorter->slice_length); i++)
-        sorter->places[slice][range_of(sorter, sorter->keys[0][i])]++;
+    int64_t end = min64(sorter->count, (slice + 1) * sorter->slice_length);
+    for (int64_t first = slice * sorter->slice_length; first < end; first += WIDTH) {
+        uint32_t ranges[WIDTH];
+        find_ranges(sorter, first, end, ranges);
+        for (int k = 0; k < min64(WIDTH, end - first); k++)
+            sorter->places[slice][ranges[k]]++;
+    }
 }
 
 static void deal_slice(void *context, int64_t slice) {
     Sorter *sorter = context;
-    for (int64_t i = slice * sorter->slice_length;
-         i < min64(sorter->count, (slice + 1) * sorter->slice_length); i++) {
-        uint32_t to = sorter->places[slice][range_of(sorter, sorter->keys[0][i])]++;
-        sorter->keys[1][to] = sorter->keys[0][i];
-        sorter->values[1][to] = sorter->values[0][i];
+    int64_t end = min64(sorter->count, (slice + 1) * sorter->slice_length);
+    for (int64_t first = slice * sorter->slice_length; first < end; first += WIDTH) {
+        uint32_t ranges[WIDTH];
+        find_ranges(sorter, first, end, ranges);
+        for (int k = 0; k < min64(WIDTH, end - first); k++) {
+            uint32_t to = sorter->places[slice][ranges[k]]++;
+            sorter->keys[1][to] = sorter->keys[0][first + k];
+            sorter->values[1][to] = sorter->values[0][first + k];
+        }
     }
 }
 

@@ -21,12 +21,10 @@ static __global__ void sieve(const IN_PLACE SieveArgs args) {
         }
         bool dominated = false;
         for (int k = 0; k < args.n_pruners && !dominated; k++) {
-            bool better = false, worse = false;
-            for (int j = 0; j < Most && j < columns; j++) {
-                better |= keys[j] < pruners[k * columns + j];
-                worse |= keys[j] > pruners[k * columns + j];
-            }
-            dominated = worse && !better;
+            uint32_t standing = 0;
+            for (int j = 0; j < Most && j < columns; j++)
+                standing |= STANDING_OF(keys[j], pruners[k * columns + j]);
+            dominated = is_dominated(standing);
         }
         if (dominated)
             continue;
