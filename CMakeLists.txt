@@ -40,7 +40,7 @@ foreach(level IN LISTS simd_levels)
 endforeach()
 
 # Everything but main() and gpu_open(), so that the tests can supply their own.
-file(GLOB sources CONFIGURE_DEPENDS base/*.c kernels/*.c kernels/codecs/*.c stages/*.c stages/expr/*.c pipeline/*/*.c)
+file(GLOB sources CONFIGURE_DEPENDS base/*.c kernels/*.c kernels/codecs/*.c stages/*.c stages/*/*.c pipeline/*/*.c)
 list(FILTER sources EXCLUDE REGEX "/(main|no_gpu|${left_out_for_mpi})\\.c$")
 add_library(ppipe_core STATIC ${sources} ${cpu_common} ${simd_objects})
 target_link_libraries(ppipe_core PUBLIC ppipe_options ppipe_libraries)

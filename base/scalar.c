@@ -28,7 +28,7 @@ Scalar type_highest(ElemType type) {
     return from_wide(((int128)1 << (8 * type_size(type) - type_is_signed_integer(type))) - 1);
 }
 
-Scalar type_blank(ElemType type, bool highest) {
+Scalar type_fill_value(ElemType type, bool highest) {
     return type_is_float(type) ? scalar_real(NAN) : highest ? type_highest(type) : type_lowest(type);
 }
 

@@ -114,7 +114,7 @@ RULE Order scalar_compare(Scalar a, Scalar b) {
 Scalar type_lowest(ElemType type);
 Scalar type_highest(ElemType type);
 // What a missing element is written as: NaN, or an integer type's lowest or highest value.
-Scalar type_blank(ElemType type, bool highest);
+Scalar type_fill_value(ElemType type, bool highest);
 
 // The least value of `type` that is >= x (> x if `strictly`), or the greatest that is <= x (< x).
 // False if there is none.

@@ -105,16 +105,26 @@ void text_append_utf8(Text *text, const char *raw) {
     }
 }
 
+// The code point at `at`, whose utf8_length is `length`; U+FFFD if that is 0.
+static uint32_t code_point(const char *at, int length) {
+    uint32_t code = length ? (uint8_t)*at & (length > 1 ? 0x7FU >> length : 0x7FU) : 0xFFFD;
+    for (int i = 1; i < length; i++)
+        code = code << 6 | ((uint8_t)at[i] & 0x3FU);
+    return code;
+}
+
+// Whether a terminal would act on it: the controls, the line separators and all that sets a direction.
+static bool is_control(uint32_t code) {
+    return code < 0x20 || (code >= 0x7F && code < 0xA0) || code == 0x61C || code == 0x200E ||
+           code == 0x200F || (code >= 0x2028 && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069);
+}
+
 void text_append_quoted(Text *text, const char *raw) {
     text_append(text, "\"", 1);
     for (int length; *raw; raw += length ? length : 1) {
         length = utf8_length(raw);
-        uint32_t code = length ? (uint8_t)*raw & (length > 1 ? 0x7FU >> length : 0x7FU) : 0xFFFD;
-        for (int i = 1; i < length; i++)
-            code = code << 6 | ((uint8_t)raw[i] & 0x3FU);
-        // The line separators, the marks of direction, and what YAML does not allow.
-        bool is_unseen = code < 0x20 || (code >= 0x7F && code < 0xA0) || (code >= 0x2028 && code <= 0x202E) ||
-                         (code >= 0xFEFF && code <= 0xFFFF);
+        uint32_t code = code_point(raw, length);
+        bool is_unseen = is_control(code) || (code >= 0xFEFF && code <= 0xFFFF); // YAML does not allow those
         if (code == '\n')
             text_format(text, "\\n");
         else if (is_unseen)
@@ -134,8 +144,7 @@ void print_safely(FILE *stream, const char *format, ...) {
     for (const char *at = text_string(&raw); *at;) {
         uint8_t byte = (uint8_t)*at;
         int length = utf8_length(at);
-        bool control = (byte < 0x20 && (byte != '\n' || at[1])) || byte == 0x7F ||
-                       (length == 2 && byte == 0xC2 && (uint8_t)at[1] < 0xA0);
+        bool control = is_control(code_point(at, length)) && (byte != '\n' || at[1]);
         if (control || length == 0) {
             text_format(&safe, "\\x%02x", byte);
             at++;
@@ -178,9 +187,22 @@ static int edit_distance(const char *a, int n, const char *b, int m) {
     return cost[n][m];
 }
 
+// These are no typing mistakes, so the word that looks nearest would compute something else.
+static bool has_own_meaning(const char *word) {
+    static const char *const words[] = {"median", "mode",   "var",   "std",        "norm",       "sin",
+                                        "sinc",   "cos",    "tan",   "sign",       "log2",       "log1p",
+                                        "logit",  "exp2",   "exp10", "expm1",      "cbrt",       "rsqrt",
+                                        "absmax", "minmax", "sumsq", "prefix-sum", "prefix-mean"};
+    for (int k = 0; k < COUNT_OF(words); k++)
+        if (keyword_equal(word, words[k]))
+            return true;
+    return false;
+}
+
 void suggestion_offer(Suggestion *suggestion, const char *candidate) {
     size_t n = strlen(suggestion->word), m = strlen(candidate);
-    if (n > LONGEST_WORD || m > LONGEST_WORD)
+    if (n > LONGEST_WORD || m > LONGEST_WORD ||
+        (has_own_meaning(suggestion->word) && !keyword_equal(suggestion->word, candidate)))
         return;
     int distance = edit_distance(suggestion->word, (int)n, candidate, (int)m);
     bool shares_start = n >= 3 && m >= 3 && strncasecmp(suggestion->word, candidate, n < m ? n : m) == 0;

@@ -107,17 +107,17 @@ static void histogram(const char *name, int bins) {
     std::vector<int32_t> cells(bin_cell_count(bins) + 1);
     for (int i = 0; i <= bins; i++)
         edges[i] = (double)i * LEVELS<T> / bins;
-    HistogramArgs args = {};
-    bin_rule_make(tag_of<T>, edges.data(), bins, thresholds.data(), cells.data(), &args.rules[0]);
+    CountBinsArgs args = {};
+    bin_rule_make(tag_of<T>, edges.data(), bins, thresholds.data(), cells.data(), &args.rule);
     check(cudaMemcpy(output, thresholds.data(), bins * sizeof(T), cudaMemcpyHostToDevice));
-    args.rules[0].thresholds = output;
+    args.rule.thresholds = output;
     args.count = N;
-    args.x = {tag_of<T>, input, nullptr};
+    args.in = {tag_of<T>, input, nullptr};
     args.counts = (int64_t *)small;
     int probe = 77 * bins / LEVELS<T>;
     using Level = std::conditional_t<sizeof(T) <= 2, int, T>;
     compare<T>(
-        name, [&] { RUN(histogram, &args); }, [&] { return fetch<int64_t>(small, probe + 1) / 7; },
+        name, [&] { RUN(count_bins, &args); }, [&] { return fetch<int64_t>(small, probe + 1) / 7; },
         [&](size_t &size) {
             return cub::DeviceHistogram::HistogramEven(temporary, size, (T *)input, (unsigned *)small,
                                                        bins + 1, (Level)0, (Level)LEVELS<T>, N);
@@ -133,7 +133,7 @@ static void reductions(const Column &in, const Lanes &lanes) {
     auto first_number = [&] { return fetch<int64_t>(small); };
     Scalar bar = scalar_load(in.type, &top_quarter.bar, 0), highest = type_highest(in.type);
 
-    CountArgs count = {in, lanes, numbers, false, true, bar, highest, nullptr};
+    CountArgs count = {in, {lanes, nullptr, 0}, numbers, false, true, bar, highest, nullptr};
     compare<T>(
         "count", [&] { RUN(count, &count); }, [&] { return first_number() / 7; },
         [&](size_t &size) {
@@ -142,9 +142,8 @@ static void reductions(const Column &in, const Lanes &lanes) {
         },
         first_number);
 
-    ExtremeArgs extreme = {in, false, lanes, numbers + 32, numbers, false};
-    MapArgs reset = {MAP_COPY, 1, {{TYPE_I64, nullptr, scalar_int(-1)}}, TYPE_I64, numbers, nullptr,
-                     nullptr,  0};
+    ExtremeArgs extreme = {in, false, {lanes, nullptr, 0}, numbers + 32, numbers, false};
+    MapArgs reset = {MAP_COPY, 1, {{TYPE_I64, nullptr, scalar_int(-1)}}, TYPE_I64, numbers, nullptr, {}};
     compare<T>(
         "max with index",
         [&] {
@@ -160,7 +159,7 @@ static void reductions(const Column &in, const Lanes &lanes) {
     MapArgs flag = {
         MAP_WITHIN, n,    {{in.type, input, bar}, {in.type, nullptr, bar}, {in.type, nullptr, highest}},
         TYPE_U8,    mask, nullptr,
-        nullptr,    0};
+        {}};
     SelectArgs select = {n, (uint8_t *)mask, sizeof(T), input, output, 0, nullptr, numbers};
     compare<T>(
         "compare and select",

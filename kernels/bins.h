@@ -2,7 +2,7 @@
 // type, so that every comparison is exact, and arithmetic only ever guesses.
 #pragma once
 
-#include "kernels/exact_sum.h"
+#include "kernels/aggregate.h"
 
 BEGIN_C
 
@@ -12,7 +12,7 @@ typedef enum {
     BINS_CELLS_BY_BITS, // the same, with cells from the leading bits of a positive double
 } BinMethod;
 
-// An element's slot is 0 below the first edge, i + 1 in bin i, and bins + 1 above the last edge.
+// An element's place is 0 below the first edge, i + 1 in bin i, and bins + 1 above the last edge.
 typedef struct {
     ElemType type;
     int32_t bins;
@@ -27,7 +27,7 @@ typedef struct {
     int shift;
 } BinRule;
 
-// The linear guess, as a slot and a fraction. Narrow types guess in float and the others in double.
+// The linear guess, as a place and a fraction. Narrow types guess in float and the others in double.
 RULE bool guesses_in_float(ElemType type) {
     return type == TYPE_F32 || type_size(type) <= 2;
 }
@@ -58,8 +58,8 @@ RULE bool reaches(ElemType type, Scalar x, Scalar threshold) {
                                : x.i >= threshold.i;
 }
 
-// The exact slot of a present element. `type` is the rule's; a constant there makes this fast.
-RULE int32_t bin_slot(const BinRule *rule, ElemType type, Scalar x) {
+// The exact place of a present element. `type` is the rule's; a constant there makes this fast.
+RULE int32_t bin_place(const BinRule *rule, ElemType type, Scalar x) {
     int32_t low, high;
     if (rule->method == BINS_LINEAR) {
         double highest = rule->n_thresholds + 0.5;
@@ -83,12 +83,6 @@ RULE int32_t bin_slot(const BinRule *rule, ElemType type, Scalar x) {
     return low + (rule->can_overflow && reaches(type, x, rule->overflow));
 }
 
-// A 2-D histogram's state is its cells in C order, then one entry for everything outside.
-RULE int32_t cell_of_slots(const BinRule *rules, int32_t x, int32_t y) {
-    bool inside = x >= 1 && x <= rules[0].bins && y >= 1 && y <= rules[1].bins;
-    return inside ? (x - 1) * rules[1].bins + y - 1 : rules[0].bins * rules[1].bins;
-}
-
 // Fills in a rule for `bins` + 1 increasing edges. `thresholds` has room for `bins` elements, and
 // `cells` for bin_cell_count(bins) + 1.
 void bin_rule_make(ElemType type, const double *edges, int32_t bins, void *thresholds, int32_t *cells,
@@ -97,15 +91,35 @@ RULE int32_t bin_cell_count(int32_t bins) {
     return (int32_t)min64(4 * (int64_t)bins, 1 << 20);
 }
 
-// Counts the present elements of `x` by slot, or with `weights` adds those up instead. Wherever x
-// is present, y and the weight are too; with a y, x.valid alone says where that is.
+// Gives each element an id from its place, NO_GROUP where it is not present. With `alone`, the id is the
+// place. Otherwise the axes of a grid take turns, and the ids number its cells in C order; `outside` is the
+// id of all that misses a bin on some axis.
 typedef struct {
     int64_t count;
-    Column x, y, weights; // y.data and weights.data may be NULL
-    BinRule rules[2];
+    Column in;
+    BinRule rule;
+    bool alone, is_first;
+    int32_t outside;
+    int32_t *ids;
+} BinArgs;
+
+// `place` is NO_GROUP for an element that is not present, and `id` is 0 on the first axis.
+RULE int32_t id_with_place(const BinArgs *args, int32_t id, int32_t place) {
+    bool is_inside = (id != args->outside) & (place >= 1) & (place <= args->rule.bins);
+    int32_t cell = (int32_t)((uint32_t)id * (uint32_t)args->rule.bins + (uint32_t)place - 1);
+    return (id == NO_GROUP) | (place == NO_GROUP) ? NO_GROUP
+           : args->alone                          ? place
+           : is_inside                            ? cell
+                                                  : args->outside;
+}
+
+// The commonest count by ids, in one step: adds the present elements to the counts of their own places.
+typedef struct {
+    int64_t count;
+    Column in;
+    BinRule rule;
     int64_t *counts;
-    SumPlanes sums;
     bool shared; // other threads may be updating the same state
-} HistogramArgs;
+} CountBinsArgs;
 
 END_C

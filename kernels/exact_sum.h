@@ -1,90 +1,255 @@
-// Sums that cannot depend on order. An addend is split on a fixed grid of 32-bit limbs, and each
-// piece is added to an int64, which leaves 31 bits of room for carries to pile up.
+// Sums that cannot depend on order, at about the cost of plain ones.
+//
+// A sum of integers is one or two 64-bit words. A sum of floats is a pair of doubles: an addend goes into the
+// high one, and the error of that addition into the low one. Both errors are found exactly (Knuth's TwoSum).
+// The second is nearly always zero, and then high + low is the true sum.
+//
+// What the pair cannot hold is *spilled*. Every entry keeps a bound on that, which mostly shows that it
+// cannot change the rounded sum. A small state also has a *wide* integer for each entry, which holds it
+// exactly. An entry that has neither proof is finalized as UNRESOLVED_SUM, and summed again in a state that
+// is small.
 #pragma once
 
 #include <string.h>
 
-#include "kernels/column.h"
+#include "kernels/aggregate.h"
 
-BEGIN_C
+// The planes. SUM_HIGH is NULL for integers whose sums all fit int64. SUM_COUNT and SUM_WIDE are optional.
+enum { SUM_HIGH, SUM_LOW, SUM_COUNT, SUM_SPILLED, SUM_WIDE };
+// FinalizeArgs.variant
+enum { SUM_TOTAL, SUM_MEAN };
 
 enum {
-    UNIT_LIMB = 34, // limb k has weight 2^(32 (k - UNIT_LIMB)), so limb 0 reaches below 2^-1074
-    N_LIMBS = 68,   // up to 2^1024, and two more for carries
-    PLANE_PLUS_INFINITY = N_LIMBS, // these two count the infinite addends
-    PLANE_MINUS_INFINITY,
-    N_SUM_PLANES,
+    WIDE_WORDS = 34,       // two's complement, with room for 2^63 of the largest double
+    WIDE_EXPONENT = -1074, // of its lowest bit
+    // An item of SUM_SPILLED is a uint32: the leading bits of the bound, and which infinities were added.
+    BOUND_SHIFT = 33,
+    BOUND_BITS = (1 << 30) - 1,
 };
+#define SPILLED_PLUS_INFINITY 0x80000000U
+#define SPILLED_MINUS_INFINITY 0x40000000U
 
-// One array per limb, indexed by lane or bin. Planes that no addend reaches may be NULL.
-typedef struct {
-    int64_t *plane[N_SUM_PLANES];
-} SumPlanes;
+// The bits of two NaNs.
+#define MISSING_SUM 0x7FF8000000000000U
+#define UNRESOLVED_SUM 0x7FF8000000000001U
 
-// piece[k] belongs in plane `first` + k. A piece that is zero may have no plane.
-typedef struct {
-    int first;
-    int64_t piece[3];
-} Addend;
-
-// `x` must not be NaN.
-RULE Addend addend_of(Scalar x) {
-    Addend addend = {UNIT_LIMB, {0, 0, 0}};
-    if (x.kind != SCALAR_REAL) {
-        bool narrow = x.kind == SCALAR_INT && x.i >= INT32_MIN && x.i < 0;
-        addend.piece[0] = narrow ? x.i : (int64_t)(x.u & UINT32_MAX);
-        addend.piece[1] = narrow ? 0 : x.kind == SCALAR_INT ? x.i >> 32 : (int64_t)(x.u >> 32);
-        return addend;
-    }
-    int exponent = (int)(x.u >> 52 & 2047);
-    int64_t sign = x.i < 0 ? -1 : 1;
-    if (exponent == 2047) {
-        addend.first = sign > 0 ? PLANE_PLUS_INFINITY : PLANE_MINUS_INFINITY;
-        addend.piece[0] = 1;
-        return addend;
-    }
-    uint64_t mantissa = (x.u & (((uint64_t)1 << 52) - 1)) | (uint64_t)(exponent != 0) << 52;
-    int position = (exponent ? exponent : 1) - 1075 + 32 * UNIT_LIMB, shift = position & 31;
-    uint64_t upper = mantissa >> (32 - shift);
-    addend.first = position >> 5;
-    addend.piece[0] = sign * (int64_t)(mantissa << shift & UINT32_MAX);
-    addend.piece[1] = sign * (int64_t)(upper & UINT32_MAX);
-    addend.piece[2] = sign * (int64_t)(upper >> 32);
-    return addend;
-}
-
-// The limbs that elements of a type can reach.
-RULE int first_limb(ElemType type) {
-    return type == TYPE_F64 ? 0 : type == TYPE_F32 ? 29 : UNIT_LIMB;
-}
-RULE int last_limb(ElemType type) {
-    return type == TYPE_F64 ? 65 : type == TYPE_F32 ? 37 : UNIT_LIMB + type_is_wide_integer(type);
-}
-
-// Adds each lane's present elements to that lane's entry of the planes.
+// Adds the present elements to their entries.
 typedef struct {
     Column in;
-    Lanes lanes;
-    SumPlanes sums;
-    bool shared; // other threads may be updating the same state
+    Grouping grouping;
+    Planes state;
+    bool shared;            // other threads may be updating the same state
+    const int32_t *renamed; // or NULL: for each entry of the grouping, the one to use instead, or NO_GROUP
 } SumArgs;
 
-// Sets reached[k] to 1 for each plane that a present element adds to.
-typedef struct {
-    Column in;
-    int64_t count;
-    uint8_t *reached;
-} SumSurveyArgs;
+// Only a GPU adds `atomically`: CPU threads lock what they share. Both return what was there.
+RULE uint64_t add_to_word(uint64_t *word, uint64_t x, bool atomically) {
+#ifdef __CUDA_ARCH__
+    if (atomically)
+        return atomicAdd((unsigned long long *)word, (unsigned long long)x);
+#endif
+    (void)atomically;
+    return (*word += x) - x;
+}
 
-// Moves piled-up carries to the next limb, where there is one. Safe beside other updates.
-typedef struct {
-    int64_t count;
-    SumPlanes sums;
-} SumCarryArgs;
+RULE double add_to_real(double *real, double x, bool atomically) {
+#ifdef __CUDA_ARCH__
+    if (atomically)
+        return atomicAdd(real, x);
+#endif
+    (void)atomically;
+    double before = *real;
+    *real = before + x;
+    return before;
+}
 
-// These read host memory. The real is the true sum rounded once, to nearest even.
-double sum_to_real(const SumPlanes *sums, int first, int last, int64_t index);
-// False if it does not fit.
-bool sum_to_integer(const SumPlanes *sums, int64_t index, int64_t *sum);
+// a + b, less what it rounds to.
+RULE double addition_error(double a, double b) {
+    double sum = a + b, b_part = sum - a;
+    return (a - (sum - b_part)) + (b - b_part);
+}
 
-END_C
+// Adds `x`, which is not NaN, and returns what must be spilled. Huge addends all are, so that no pair
+// overflows.
+RULE double pair_add(double *high, double *low, double x, bool atomically) {
+    bool is_tame = fabs(x) < 0x1p960;
+    double tame = is_tame ? x : 0, error = addition_error(add_to_real(high, tame, atomically), tame);
+    double rest = atomically && error == 0 ? 0 : addition_error(add_to_real(low, error, atomically), error);
+    return is_tame ? rest : x;
+}
+
+// Adds or subtracts `x` at word `k`, and carries.
+RULE void wide_add_word(uint64_t *words, int k, uint64_t x, bool subtracts, bool atomically) {
+    for (; x && k < WIDE_WORDS; k++) {
+        uint64_t before = add_to_word(words + k, subtracts ? 0 - x : x, atomically);
+        x = subtracts ? before < x : before + x < x;
+    }
+}
+
+// `x` is finite.
+RULE void wide_add(uint64_t *words, double x, bool atomically) {
+    uint64_t bits = scalar_real(x).u, exponent = bits >> 52 & 2047;
+    uint64_t mantissa = (bits & (((uint64_t)1 << 52) - 1)) | (uint64_t)(exponent != 0) << 52;
+    int position = exponent ? (int)exponent - 1 : 0, shift = position % 64;
+    wide_add_word(words, position / 64, mantissa << shift, x < 0, atomically);
+    wide_add_word(words, position / 64 + 1, shift ? mantissa >> (64 - shift) : 0, x < 0, atomically);
+}
+
+// Rounds a two's complement integer, times 2^exponent, to nearest even. Overwrites `words`.
+RULE double words_to_real(uint64_t *words, int count, int exponent) {
+    bool is_negative = words[count - 1] >> 63, carry = true;
+    for (int k = 0; is_negative && k < count; k++) {
+        words[k] = ~words[k] + carry;
+        carry = carry && words[k] == 0;
+    }
+    int top = count - 1, shift = 0;
+    while (top > 0 && words[top] == 0)
+        top--;
+    while (top > 0 && words[top] << shift >> 63 == 0)
+        shift++;
+    // Beyond the leading 64 bits, the rest can stand as one sticky bit. A subnormal sum is exact.
+    uint64_t leading = words[top] << shift | (shift ? words[top - 1] >> (64 - shift) : 0);
+    for (int k = 0; k < top; k++)
+        leading |= words[k] << (k == top - 1 ? shift : 0) != 0;
+    double magnitude = ldexp((double)leading, exponent + 64 * top - shift);
+    return is_negative ? -magnitude : magnitude;
+}
+
+RULE double spilled_bound(uint32_t spilled) {
+    return scalar_uint((uint64_t)(spilled & BOUND_BITS) << BOUND_SHIFT).f;
+}
+
+// An item of SUM_SPILLED with its bound raised by `more`, and rounded up.
+RULE uint32_t spilled_with_bound(uint32_t spilled, double more) {
+    double bound = spilled_bound(spilled) + more;
+    return (spilled & ~(uint32_t)BOUND_BITS) |
+           ((uint32_t)(scalar_real(bound).u >> BOUND_SHIFT) + !isinf(bound));
+}
+
+// An item of SUM_SPILLED with `x` as well.
+RULE uint32_t spilled_with(uint32_t spilled, double x) {
+    return isinf(x) ? spilled | (x > 0 ? SPILLED_PLUS_INFINITY : SPILLED_MINUS_INFINITY)
+                    : spilled_with_bound(spilled, fabs(x));
+}
+
+RULE void sum_spill(const Planes *state, int64_t entry, double x, bool atomically) {
+    uint32_t *spilled = (uint32_t *)state->plane[SUM_SPILLED] + entry;
+    if (state->plane[SUM_WIDE] && !isinf(x))
+        wide_add((uint64_t *)state->plane[SUM_WIDE] + entry * WIDE_WORDS, x, atomically);
+#ifdef __CUDA_ARCH__
+    if (atomically) {
+        // Beside a wide integer, an infinite bound saves the threads from contending for a tight one.
+        bool is_loose = state->plane[SUM_WIDE] && !isinf(x);
+        for (uint32_t seen = 0;;) {
+            uint32_t wanted = is_loose ? spilled_with_bound(seen, INFINITY) : spilled_with(seen, x),
+                     found = wanted == seen ? seen : atomicCAS(spilled, seen, wanted);
+            if (found == seen)
+                break;
+            seen = found;
+        }
+        return;
+    }
+#endif
+    *spilled = spilled_with(*spilled, x);
+}
+
+RULE void sum_add_real(const Planes *state, int64_t entry, double x, bool atomically) {
+    double rest = pair_add((double *)state->plane[SUM_HIGH] + entry, (double *)state->plane[SUM_LOW] + entry,
+                           x, atomically);
+    if (rest != 0)
+        sum_spill(state, entry, rest, atomically);
+}
+
+RULE void sum_add_integer(const Planes *state, int64_t entry, int128 x, bool atomically) {
+    uint64_t low = (uint64_t)x,
+             before = add_to_word((uint64_t *)state->plane[SUM_LOW] + entry, low, atomically);
+    uint64_t high = (uint64_t)(x >> 64) + (before + low < low);
+    if (state->plane[SUM_HIGH] && high)
+        add_to_word((uint64_t *)state->plane[SUM_HIGH] + entry, high, atomically);
+}
+
+RULE void sum_add_count(const Planes *state, int64_t entry, int64_t count, bool atomically) {
+    if (state->plane[SUM_COUNT])
+        add_to_word((uint64_t *)state->plane[SUM_COUNT] + entry, (uint64_t)count, atomically);
+}
+
+// Where the element at `i` goes, or NO_GROUP.
+RULE int64_t sum_entry(const SumArgs *args, int64_t i) {
+    int64_t entry = entry_of_element(&args->grouping, i);
+    return args->renamed && entry != NO_GROUP ? args->renamed[entry] : entry;
+}
+
+// Adds one present element.
+RULE void sum_add_element(const Planes *state, int64_t entry, Scalar x, bool atomically) {
+    if (x.kind == SCALAR_REAL)
+        sum_add_real(state, entry, x.f, atomically);
+    else
+        sum_add_integer(state, entry, scalar_to_wide(x), atomically);
+    sum_add_count(state, entry, 1, atomically);
+}
+
+// The sum of the entry `first` + k, which has spilled, from its wide integer or from its lane's elements.
+RULE double sum_in_wide(const FinalizeArgs *args, int64_t k, double high, double low) {
+    const uint64_t *wide = (const uint64_t *)args->state.plane[SUM_WIDE];
+    uint64_t words[WIDE_WORDS];
+    for (int w = 0; w < WIDE_WORDS; w++)
+        words[w] = wide ? wide[(args->first + k) * WIDE_WORDS + w] : 0;
+    if (wide) {
+        wide_add(words, high, false);
+        wide_add(words, low, false);
+    }
+    for (int64_t l = 0, inner = args->lanes.inner; !wide && l < args->lanes.length; l++) {
+        int64_t i = (k / inner * args->lanes.length + l) * inner + k % inner;
+        double x = scalar_load(args->in_type, args->in.data, i).f;
+        if (x == x && (!args->in.valid || args->in.valid[i]))
+            wide_add(words, x, false);
+    }
+    return words_to_real(words, WIDE_WORDS, WIDE_EXPONENT);
+}
+
+// The true sum of floats, rounded once; or one of the two NaNs.
+RULE double sum_of_reals(const FinalizeArgs *args, int64_t k) {
+    int64_t entry = args->first + k;
+    double high = ((const double *)args->state.plane[SUM_HIGH])[entry],
+           low = ((const double *)args->state.plane[SUM_LOW])[entry], sum = high + low;
+    uint32_t spilled = ((const uint32_t *)args->state.plane[SUM_SPILLED])[entry];
+    if (spilled > BOUND_BITS)
+        return !(spilled & SPILLED_MINUS_INFINITY)  ? INFINITY
+               : !(spilled & SPILLED_PLUS_INFINITY) ? -INFINITY
+                                                    : scalar_uint(MISSING_SUM).f;
+    double doubt = (fabs(addition_error(high, low)) + spilled_bound(spilled)) * (1 + 0x1p-50);
+    if (!spilled || (sum + doubt == sum && sum - doubt == sum))
+        return sum;
+    return args->state.plane[SUM_WIDE] || args->in.data ? sum_in_wide(args, k, high, low)
+                                                        : scalar_uint(UNRESOLVED_SUM).f;
+}
+
+// The value that is written for a float64 sum of `count` elements.
+RULE double sum_value(int variant, double sum, int64_t count) {
+    double value = (variant == SUM_MEAN ? sum / (double)count : sum) + 0.0;
+    return sum != sum ? sum : value != value ? scalar_uint(MISSING_SUM).f : value;
+}
+
+// Finalizes the entry `first` + k.
+RULE void sum_finalize_entry(const FinalizeArgs *args, int64_t k) {
+    const Planes *state = &args->state;
+    int64_t entry = args->first + k,
+            count = state->plane[SUM_COUNT] ? ((const int64_t *)state->plane[SUM_COUNT])[entry] : 0;
+    if (args->companion)
+        args->companion[k] = count;
+    if (type_is_float(args->in_type)) {
+        ((double *)args->value)[k] = sum_value(args->variant, sum_of_reals(args, k), count);
+        return;
+    }
+    int64_t low = ((const int64_t *)state->plane[SUM_LOW])[entry],
+            high = state->plane[SUM_HIGH] ? ((const int64_t *)state->plane[SUM_HIGH])[entry] : low >> 63;
+    uint64_t words[2] = {(uint64_t)low, (uint64_t)high};
+    bool fits = high == low >> 63;
+    if (args->type == TYPE_F64)
+        ((double *)args->value)[k] =
+            sum_value(args->variant, fits ? (double)low : words_to_real(words, 2, 0), count);
+    else
+        ((int64_t *)args->value)[k] = low;
+    if (args->type != TYPE_F64 && !fits)
+        check_fail(args->check, args->in.data ? index_at(&args->lanes.kept, k) : entry);
+}

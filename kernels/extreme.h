@@ -2,38 +2,38 @@
 // floats negated. State holds flipped values, so nothing else needs to know the direction.
 #pragma once
 
-#include "kernels/column.h"
+#include "kernels/aggregate.h"
 
-RULE Scalar scalar_flip(ElemType type, Scalar x) {
-    if (type_is_float(type))
-        return scalar_real(-x.f);
-    x.u = type_is_signed_integer(type) ? ~x.u
-                                       : ~x.u << (64 - 8 * type_size(type)) >> (64 - 8 * type_size(type));
-    return x;
-}
+// The planes, which start at the type's lowest value and -1. FinalizeArgs.variant says whether they are
+// flipped.
+enum { EXTREME_BEST, EXTREME_INDEX };
 
-// Merges each lane's best element into `best` and `index`, which start at the type's lowest value
-// and -1. On a tie the lower index wins, whichever tile comes first.
+// Whether `x` at position `at` replaces `best` at `index`. On a tie the lower position wins, whichever tile
+// comes first; as unsigned, the -1 of an empty entry loses every tie.
+#define REPLACES(x, at, best, index)                                                                         \
+    (((x) > (best)) | (((x) == (best)) & ((uint64_t)(at) < (uint64_t)(index))))
+
+// Merges each lane's best element into its entry.
 typedef struct {
     Column in;
     bool flip;
-    Lanes lanes;
+    Grouping grouping;
     void *best;
     int64_t *index;
     bool shared; // other threads may be updating the same state
 } ExtremeArgs;
 
 // A scan takes three calls with the same arguments:
-//   scan_summarize  finds the best of each part of each lane (a back end picks its own parts);
-//   scan_advance    turns those into what each part starts from, and updates the carry. Tiles take
+//   scan_summarize  finds the best of each segment of each lane (a back end picks its own segments);
+//   scan_advance    turns those into what each segment starts from, and updates the carry. Tiles take
 //                   this step one at a time, in order;
 //   scan_apply      writes the outputs.
 typedef struct {
     Column in;
     bool flip, exclusive;
     Lanes lanes;
-    void *part_best; // scratch, with room for an entry per element
-    uint8_t *part_flags;
+    void *segment_best; // scratch, with room for an entry per element
+    uint8_t *segment_flags;
     bool starts_lanes, ends_lanes; // if so, the carry is not read, or not written
     void *carry_best;              // indexed by lanes.kept
     uint8_t *carry_seen;
@@ -44,6 +44,6 @@ typedef struct {
 } ScanArgs;
 
 enum {
-    PART_SEEN = 1,  // before scan_advance: in this part. After: before this part
-    PART_QUIET = 2, // holds no record, so its output is constant and its input need not be read again
+    SEGMENT_SEEN = 1,  // before scan_advance: in this segment. After: before this segment
+    SEGMENT_QUIET = 2, // holds no record, so its output is constant and its input need not be read again
 };

@@ -4,9 +4,10 @@
 
 #include "kernels/bins.h"
 #include "kernels/convert.h"
+#include "kernels/count.h"
 #include "kernels/exact_sum.h"
 #include "kernels/extreme.h"
-#include "kernels/map.h"
+#include "kernels/formula.h"
 #include "kernels/skyline.h"
 
 // out[i] = from[index_at(map, i)]: broadcasts, subscripts and strides become a dense column.
@@ -17,24 +18,6 @@ typedef struct {
     const void *from;
     void *out;
 } GatherArgs;
-
-// Adds the number of each lane's present elements to that lane's entry of `counts`, which need
-// only be aligned to 8 bytes.
-typedef struct {
-    Column in;
-    Lanes lanes;
-    int64_t *counts;
-    bool shared;   // other threads may be updating the same state
-    bool in_range; // counts only elements from `low` to `high`, which are of their type
-    Scalar low, high;
-    int64_t *all_present; // for one lane of floats with a range and no mask: gets the count without the range
-                          // too; or NULL
-} CountArgs;
-
-// Otherwise only the mask matters.
-RULE bool count_reads_data(const CountArgs *args) {
-    return args->in_range || type_is_float(args->in.type);
-}
 
 // Packs the flagged elements, in order. `values` and `indices` are each optional.
 typedef struct {
@@ -53,17 +36,20 @@ typedef struct {
     X(convert, ConvertArgs)                                                                                  \
     X(gather, GatherArgs)                                                                                    \
     X(map, MapArgs)                                                                                          \
-    X(count, CountArgs)                                                                                      \
+    X(formula, FormulaArgs)                                                                                  \
     X(select, SelectArgs)                                                                                    \
+    X(bin, BinArgs)                                                                                          \
+    X(count, CountArgs)                                                                                      \
+    X(count_bins, CountBinsArgs)                                                                             \
+    X(count_finalize, FinalizeArgs)                                                                          \
     X(extreme, ExtremeArgs)                                                                                  \
+    X(extreme_finalize, FinalizeArgs)                                                                        \
+    X(sum, SumArgs)                                                                                          \
+    X(sum_finalize, FinalizeArgs)                                                                            \
     X(scan_summarize, ScanArgs)                                                                              \
     X(scan_advance, ScanArgs)                                                                                \
     X(scan_apply, ScanArgs)                                                                                  \
-    X(sum, SumArgs)                                                                                          \
-    X(sum_survey, SumSurveyArgs)                                                                             \
-    X(sum_carry, SumCarryArgs)                                                                               \
-    X(histogram, HistogramArgs)                                                                              \
-    X(sieve, SieveArgs)                                                                                      \
+    X(prefilter, PrefilterArgs)                                                                              \
     X(skyline, SkylineArgs)
 
 #define KERNEL_ID(name, Args) KERNEL_##name,

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kernels/column.h"
+#include "kernels/error_flag.h"
 
 typedef enum {
     // In int64 with overflow checks, or in float64, as the result's type says.
@@ -48,11 +49,9 @@ typedef struct {
     int64_t count;
     Operand in[3];
     ElemType type;
-    void *out; // may be the same array as an operand of its type
-    // Where an int64 result does not fit and `valid` (if any) is set, *fault becomes `fault_code`.
-    const uint8_t *valid;
-    int32_t *fault;
-    int32_t fault_code;
+    void *out;            // may be the same array as an operand of its type
+    const uint8_t *valid; // or NULL
+    Check check;          // fails where an int64 result does not fit and `valid` is set
 } MapArgs;
 
 RULE Scalar operand_at(const Operand *operand, int64_t i) {
@@ -139,14 +138,25 @@ RULE Scalar map_apply(MapOp op, ElemType type, Scalar a, Scalar b, Scalar c, boo
     return type == TYPE_U64 ? scalar_uint((uint64_t)result) : scalar_int((int64_t)result);
 }
 
+// What an operation can be worked in, exactly. Unused operands have an integer type.
+typedef enum { DOMAIN_REALS, DOMAIN_INTEGERS, DOMAIN_MIXED } MapDomain;
+
+RULE MapDomain map_domain(MapOp op, ElemType type, ElemType a, ElemType b, ElemType c) {
+    bool any_float = type_is_float(a) || type_is_float(b) || type_is_float(c);
+    bool any_wide = type_is_wide_integer(a) || type_is_wide_integer(b) || type_is_wide_integer(c);
+    if (op >= MAP_LESS ? any_float && !any_wide : type_is_float(type))
+        return DOMAIN_REALS;
+    return any_float || a == TYPE_U64 || b == TYPE_U64 || c == TYPE_U64 ? DOMAIN_MIXED : DOMAIN_INTEGERS;
+}
+
 // Whether the operation only moves bits that already have the result's type.
 RULE bool map_is_move(const MapArgs *args) {
     if (args->op == MAP_COPY)
-        return !args->in[0].data && args->in[0].type == args->type;
-    return args->op == MAP_SELECT && args->in[0].data && args->in[1].type == args->type &&
-           args->in[2].type == args->type;
+        return args->in[0].type == args->type;
+    return args->op == MAP_SELECT && args->in[1].type == args->type && args->in[2].type == args->type;
 }
 
 RULE bool map_is_mask_logic(const MapArgs *args) {
-    return args->op >= MAP_AND && args->op <= MAP_XOR && args->type == TYPE_U8 && args->in[0].data;
+    return args->op >= MAP_AND && args->op <= MAP_XOR && args->type == TYPE_U8 &&
+           (args->in[0].data || args->in[1].data);
 }

@@ -1,7 +1,7 @@
 // Exact skylines. Rows are held as order-preserving unsigned keys, where lower is better: 32 bits
 // each, or 64 (`wide`) if any column needs them.
 //
-// The sieve drops most dominated rows of a tile against a few strong ones. The solver then:
+// The prefilter drops most dominated rows of a tile against a few strong ones. The solver then:
 //   1. sorts rows along a Z-order curve over each column's quantiles, so that neighbours are alike;
 //   2. cuts them into leaves of 1,024, under a 32-way tree of lower corners;
 //   3. gives each leaf, for each column and each of 64 quantile buckets, a bitmap of its rows that
@@ -50,7 +50,7 @@ typedef struct {
     int n_pruners;
     Rows out;
     int64_t *n_out;
-} SieveArgs;
+} PrefilterArgs;
 
 // Which rows a solve tests. Zero-initialised, it is all of them.
 typedef struct {

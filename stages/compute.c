@@ -1,5 +1,5 @@
 // compute: gives an expression a name, and on request writes it.
-#include "stages/graph.h"
+#include "stages/graph/materialize.h"
 
 static const Option options[] = {
     OPTION_OP,
@@ -12,17 +12,16 @@ static const Option options[] = {
 
 static Status bind(Graph *graph, Stage *stage) {
     Node *input = stage->operands[0];
-    TRY(stage_bind_operand(graph, stage, "where", &stage->where));
-    stage->needs_blanks = option_has(stage->options, "save", "values");
-    stage->only_counts = !stage->needs_blanks;
-    if (stage->needs_blanks)
-        stage_add_saved_result(graph, stage, "values", input->type, &stage->shape)->units = input->units;
-    stage->value = node_filter(graph, input, stage->where);
+    TRY(graph_bind_where(graph, stage));
+    stage->value = node_filter(&graph->scope, input, stage->where);
+    if (option_has(stage->options, "save", "values")) {
+        Result *values = stage_add_streamed_result(&graph->scope, stage, "values", input->type);
+        values->units = input->units;
+        values->node = stage->value;
+    } else if (stage->shape.rank == 0) {
+        stage->shown = materialize(graph, stage->value)->result;
+    }
     return STATUS_OK;
-}
-
-static Status process(Work *work) {
-    return work_save_tile(work, &work->task->stage->results[0], work->blanked);
 }
 
 const StageType stage_compute = {
@@ -31,5 +30,4 @@ const StageType stage_compute = {
     .options = options,
     .most_inputs = 1,
     .bind = bind,
-    .process = process,
 };

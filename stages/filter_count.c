@@ -1,5 +1,7 @@
 // filter-count: how many elements are used, and on request which.
-#include "stages/packer.h"
+#include "stages/aggregate/flat.h"
+#include "stages/graph/reduction.h"
+#include "stages/task/compaction.h"
 
 static const Option options[] = {
     OPTION_OP,
@@ -7,57 +9,56 @@ static const Option options[] = {
     OPTION_WHERE,
     OPTION_AXIS,
     {"save", OPTION_CHOICE, "also write the used elements, or their flat indices",
-     .choices = "values|indices|none", .list_depth = 1},
+     .choices = "values|indices|value|none", .list_depth = 1},
     {0},
 };
 
+// Without an axis the count is @n_used, which every stage gets anyway.
 static Status bind(Graph *graph, Stage *stage) {
-    Packer *packer = stage->parameters = NEW(graph->arena, Packer);
-    TRY(stage_bind_operand(graph, stage, "where", &stage->where));
-    stage_add_lane_result(graph, stage, "count", TYPE_I64);
-    if (option_has(stage->options, "save", "values")) {
-        packer->values = stage_add_saved_result(graph, stage, "values", stage->operands[0]->type, NULL);
-        packer->values->units = stage->operands[0]->units;
+    Scope *scope = &graph->scope;
+    Compaction *saved = NEW(graph->arena, Compaction);
+    bool saves_values = option_has(stage->options, "save", "values"),
+         saves_indices = option_has(stage->options, "save", "indices");
+    stage->parameters = saved;
+    TRY(graph_bind_where(graph, stage));
+    stage->cuts.needs_slabs = saves_values || saves_indices;
+    if (stage->has_axis)
+        reduction_bind(graph, stage, &aggregate_count, 0);
+    Result *count = reduction_add_result(graph, stage, "count", TYPE_I64, OUTPUT_VALUE);
+    count->is_unwritten = false;
+    stage->tally = stage->has_axis && count->storage == RESULT_HELD ? count : NULL;
+    if (saves_values) {
+        saved->values = stage_add_compacted_result(scope, stage, "values", stage->operands[0]->type);
+        saved->values->units = stage->operands[0]->units;
     }
-    if (option_has(stage->options, "save", "indices"))
-        packer->indices = stage_add_saved_result(graph, stage, "indices", TYPE_I64, NULL);
-    if (packer->values)
-        packer->values->positions = packer->indices;
-    stage->needs_flags = packer_is_used(packer) || stage->has_axis;
-    stage->only_counts = !stage->needs_flags;
-    stage->value = stage->has_axis ? NULL : node_filter(graph, stage->operands[0], stage->where);
+    if (saves_indices) {
+        saved->indices = stage_add_compacted_result(scope, stage, "indices", TYPE_I64);
+        saved->indices->is_positions = true;
+    }
+    if (saves_values)
+        saved->values->positions = saved->indices;
+    stage->columns = COLUMN_FLAGS | (saves_values ? COLUMN_OPERANDS : 0);
+    stage->value = stage->has_axis ? NULL : node_filter(scope, stage->operands[0], stage->where);
     return STATUS_OK;
 }
 
-// Without an axis the count is @n_used, which every stage gets anyway.
 static Status plan(Task *task) {
-    if (task->stage->has_axis)
-        task->spec =
-            (StateSpec){.rule = MERGE_ADD, .length = stage_lane_count(task->stage), .wanted = {true}};
-    packer_plan(task->stage->parameters, task);
+    compaction_plan(task->stage->parameters, task);
     return STATUS_OK;
 }
 
 static Status process(Work *work) {
-    Task *task = work->task;
-    if (task->stage->has_axis) {
-        CountArgs count = {.in = {TYPE_U8, work->flags, work->flags},
-                           .counts = state_planes(&task->state, work->worker).plane[0],
-                           .shared = task->state.shared};
-        work_lanes(work, &count.lanes);
-        TRY(LAUNCH(work, count, &count));
-    }
-    Packer *packer = task->stage->parameters;
-    return packer_is_used(packer) ? packer_append(packer, work, work->flags) : STATUS_OK;
+    const Stage *stage = work->task->stage;
+    if (stage->aggregate)
+        TRY(aggregate_update(work, NULL));
+    return compaction_append(stage->parameters, work, work->flags);
 }
 
 static Status finish(Task *task) {
     Stage *stage = task->stage;
-    Result *count = stage_result(stage, "count");
-    if (result_bytes(count))
-        memcpy(count->data, stage->has_axis ? task->state.merged.plane[0] : &stage->n_used,
-               (size_t)result_bytes(count));
-    packer_finish(stage->parameters, task);
+    if (!stage->aggregate)
+        *(int64_t *)stage_result(stage, "count")->data = stage->outcome.n_used;
+    compaction_finish(stage->parameters, task);
     return STATUS_OK;
 }
 

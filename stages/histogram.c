@@ -1,7 +1,11 @@
 // histogram: of one or two dimensions, counted or weighted.
-#include "stages/edges.h"
-#include "stages/graph.h"
-#include "stages/summer.h"
+#include "stages/aggregate/edges.h"
+#include "stages/aggregate/flat.h"
+#include "stages/graph/materialize.h"
+#include "stages/graph/operands.h"
+#include "stages/graph/reduction.h"
+
+extern const StageType stage_min, stage_max;
 
 enum { MAX_BINS = 1 << 24 };
 
@@ -17,6 +21,7 @@ static const Option options[] = {
      .excludes = "edges"},
     {"edges", OPTION_NUMBER, "the increasing edges themselves", .list_depth = 2},
     {"weights", OPTION_EXPRESSION, "add these up instead of counting"},
+    OPTION_SAVE,
     {0},
 };
 
@@ -31,8 +36,6 @@ typedef struct {
     int n_axes;
     Axis axes[2];
     bool is_weighted;
-    Summer summer;
-    BinRule rules[2];
 } Histogram;
 
 // The part of an option that concerns one axis, or NULL. `depth` is 1 where that part is a list.
@@ -72,43 +75,45 @@ static Status check_given_edges(const Stage *stage, const Value *edges) {
 
 static Status keep_where(Graph *graph, Node **node, const char *test, Node *a, Node *b) {
     Node *condition;
-    TRY(node_call(graph, test, b ? 2 : 1, (Node *[]){a, b}, a->site, &condition));
-    *node = node_filter(graph, *node, condition);
+    TRY(node_call(&graph->scope, test, b ? 2 : 1, (Node *[]){a, b}, a->site, &condition));
+    *node = node_filter(&graph->scope, *node, condition);
     return STATUS_OK;
 }
 
 // An automatic range is a min and a max in an earlier pass.
 static Status bind_automatic_range(Graph *graph, Stage *stage, int axis, bool is_log, Node **ends) {
-    Node *input = stage->operands[axis], *used = node_filter(graph, input, stage->where), *missing;
+    Node *input = stage->operands[axis], *used = node_filter(&graph->scope, input, stage->where), *missing;
     for (int k = 0; k < stage->n_operands; k++)
         if (k != axis) {
-            TRY(node_call(graph, "ismissing", 1, &stage->operands[k], stage->site, &missing));
+            TRY(node_call(&graph->scope, "ismissing", 1, &stage->operands[k], stage->site, &missing));
             TRY(keep_where(graph, &used, "not", missing, NULL));
         }
     if (is_log || type_is_float(input->type))
         TRY(keep_where(graph, &used, ">", input,
-                       node_literal(graph, scalar_real(is_log ? 0 : -INFINITY), stage->site)));
+                       node_literal(&graph->scope, scalar_real(is_log ? 0 : -INFINITY), stage->site)));
     if (type_is_float(input->type))
-        TRY(keep_where(graph, &used, "<", input, node_literal(graph, scalar_real(INFINITY), stage->site)));
+        TRY(keep_where(graph, &used, "<", input,
+                       node_literal(&graph->scope, scalar_real(INFINITY), stage->site)));
     ends[0] = ends[1] = used;
-    TRY(graph_add_helper(graph, stage_type_named("min"), &ends[0]));
-    return graph_add_helper(graph, stage_type_named("max"), &ends[1]);
+    TRY(graph_add_helper(graph, &stage_min, &ends[0]));
+    return graph_add_helper(graph, &stage_max, &ends[1]);
 }
 
 static Status bind_end(Graph *graph, const Stage *stage, const Value *text, Node **end) {
     Site site = {stage->owner, text, 0};
-    TRY(node_from_text(graph, stage->owner, text, end));
+    TRY(node_from_text(&graph->scope, stage->owner, text, end));
     const Shape *shape = (*end)->shape;
     if (shape_count(shape) != 1 || !shape_is_decided(shape))
         return FAIL_IN(STATUS_INPUT, site, "an end of the range must be one value, and this has shape %s",
                        shape_text(shape).text);
-    TRY(graph_hold_small_inputs(graph, *end));
-    if ((*end)->may_read || (*end)->has_scan)
-        TRY(graph_hold(graph, end));
+    operand_prepare(graph, *end);
+    operand_keep_small_inputs(graph, *end);
+    if ((*end)->may_read || (*end)->flow.has_stream)
+        *end = materialize(graph, *end);
     Index first[MAX_RANK];
     for (int a = 0; a < shape->rank; a++)
         first[a] = (Index){INDEX_AT, 0};
-    return shape->rank ? node_subscript(graph, *end, first, shape->rank, site, end) : STATUS_OK;
+    return shape->rank ? node_subscript(&graph->scope, *end, first, shape->rank, site, end) : STATUS_OK;
 }
 
 static Status bind_axis(Graph *graph, Stage *stage, int a, Axis *axis) {
@@ -144,14 +149,28 @@ static Status bind_axis(Graph *graph, Stage *stage, int a, Axis *axis) {
     return STATUS_OK;
 }
 
+// The state has the cells in C order. In one dimension they follow the underflow; last comes the overflow, or
+// all that is outside.
+static Result *add_counts(Stage *stage, const char *name, const Shape *shape, int64_t first_entry) {
+    Result *result =
+        stage_add_result(stage, name, stage->aggregate == &aggregate_sum ? TYPE_F64 : TYPE_I64, shape);
+    result->output = OUTPUT_VALUE;
+    result->first_entry = first_entry;
+    result->is_unwritten = save_leaves_out(stage, shape->rank > 0);
+    return result;
+}
+
 static Status bind(Graph *graph, Stage *stage) {
     static const char *const edge_names[2][2] = {{"edges"}, {"edges_0", "edges_1"}};
-    Histogram *histogram = stage->parameters = NEW(graph->arena, Histogram);
+    Histogram *histogram = NEW(graph->arena, Histogram);
+    stage->parameters = histogram;
     histogram->n_axes = stage->n_inputs;
-    TRY(stage_bind_operand(graph, stage, "where", &stage->where));
-    TRY(stage_bind_operand(graph, stage, "weights", &stage->operands[stage->n_inputs]));
+    TRY(graph_bind_operand(graph, stage, "weights", &stage->operands[stage->n_inputs]));
     histogram->is_weighted = stage->operands[stage->n_inputs] != NULL;
     stage->n_operands += histogram->is_weighted;
+    TRY(graph_bind_where(graph, stage));
+    stage->aggregate = histogram->is_weighted ? &aggregate_sum : &aggregate_count;
+    stage->columns = COLUMN_OPERANDS;
 
     Shape shape = {.rank = histogram->n_axes}, scalar = {0};
     assert(shape.rank == 1 || shape.rank == 2);
@@ -163,8 +182,7 @@ static Status bind(Graph *graph, Stage *stage) {
         return FAIL_AT(STATUS_CONFIG, stage->options->at,
                        "%s%s bins are more than the limit of 16,777,216 (2^24)", stage->owner,
                        shape_text(&shape).text);
-    ElemType type = histogram->is_weighted ? TYPE_F64 : TYPE_I64;
-    stage->value = result_node(graph, stage_add_result(stage, "counts", type, &shape));
+    stage->value = result_node(&graph->scope, add_counts(stage, "counts", &shape, shape.rank == 1));
     for (int a = 0; a < shape.rank; a++) {
         histogram->axes[a].edges = stage_add_result(stage, edge_names[shape.rank - 1][a], TYPE_F64,
                                                     &(Shape){1, {shape.extent[a] + 1}});
@@ -172,11 +190,13 @@ static Status bind(Graph *graph, Stage *stage) {
         histogram->axes[a].edges->spacing = histogram->axes[a].given          ? EDGES_GIVEN
                                             : histogram->axes[a].range.is_log ? EDGES_LOG
                                                                               : EDGES_LINEAR;
+        histogram->axes[a].edges->is_unwritten = save_leaves_out(stage, true);
         stage->results[0].edges[a] = histogram->axes[a].edges;
     }
-    stage_add_result(stage, shape.rank == 1 ? "underflow" : "outside", type, &scalar);
     if (shape.rank == 1)
-        stage_add_result(stage, "overflow", type, &scalar);
+        add_counts(stage, "underflow", &scalar, 0);
+    add_counts(stage, shape.rank == 1 ? "overflow" : "outside", &scalar,
+               shape_count(&shape) + (shape.rank == 1));
     return STATUS_OK;
 }
 
@@ -188,41 +208,50 @@ static int64_t cells_bytes(const Axis *axis) {
     return ((int64_t)bin_cell_count(axis->range.bins) + 1) * 4;
 }
 
+static Range range_of(const Task *task, int a) {
+    Range range = ((const Histogram *)task->stage->parameters)->axes[a].range;
+    memcpy(range.ends, &task->scalars[2 * (size_t)a], sizeof range.ends);
+    return range;
+}
+
+// Otherwise the bins become ids, which group a count or a sum.
+static bool counts_in_one_step(const Histogram *histogram) {
+    return histogram->n_axes == 1 && !histogram->is_weighted;
+}
+
 static Status plan(Task *task) {
     const Stage *stage = task->stage;
-    Histogram *histogram = stage->parameters;
+    const Histogram *histogram = stage->parameters;
     for (int a = 0; a < histogram->n_axes; a++) {
-        Axis *axis = &histogram->axes[a];
-        memcpy(axis->range.ends, &task->scalars[2 * (size_t)a], sizeof axis->range.ends);
-        if (!axis->given && range_check(&axis->range) != STATUS_OK)
+        const Axis *axis = &histogram->axes[a];
+        Range range = range_of(task, a);
+        if (!axis->given && range_check(&range) != STATUS_OK)
             return FAIL_AT(STATUS_CONFIG, axis->where_set->at, "%s%s", stage->owner, failure_text());
         task->host_bytes += thresholds_bytes(stage, a, axis) + cells_bytes(axis);
     }
-    int64_t slots = shape_count(&stage->results[0].shape) + (histogram->n_axes == 1 ? 2 : 1);
-    if (histogram->is_weighted)
-        summer_plan(&histogram->summer, task, stage->operands[stage->n_inputs]->type, slots,
-                    shape_count(&stage->shape));
-    else
-        task->spec = (StateSpec){.rule = MERGE_ADD, .length = slots, .wanted = {true}};
+    task->n_entries = stage->results[stage->n_results - 1].first_entry + 1;
+    task->scratch_per_element = counts_in_one_step(histogram) ? 0 : sizeof(int32_t);
     return STATUS_OK;
 }
 
+// The task's own data is a BinRule for each axis.
 static Status begin(Task *task) {
     static const char purpose[] = "a histogram's edges";
     const Stage *stage = task->stage;
-    Histogram *histogram = stage->parameters;
-    for (int a = 0; a < histogram->n_axes; a++) {
+    const Histogram *histogram = stage->parameters;
+    BinRule *rule = task->own = NEW_ARRAY(task->arena, BinRule, histogram->n_axes);
+    for (int a = 0; a < histogram->n_axes; a++, rule++) {
         const Axis *axis = &histogram->axes[a];
-        BinRule *rule = &histogram->rules[a];
+        Range range = range_of(task, a);
         double *edges = axis->edges->data;
         for (int i = 0; i < value_count(axis->given); i++)
             edges[i] = given_edge(axis->given, i);
         if (!axis->given)
-            range_make_edges(&axis->range, edges);
+            range_make_edges(&range, edges);
         void *thresholds, *cells;
         TRY(pool_alloc(task->pool, ON_HOST, thresholds_bytes(stage, a, axis), purpose, &thresholds));
         TRY(pool_alloc(task->pool, ON_HOST, cells_bytes(axis), purpose, &cells));
-        bin_rule_make(stage->operands[a]->type, edges, axis->range.bins, thresholds, cells, rule);
+        bin_rule_make(stage->operands[a]->type, edges, range.bins, thresholds, cells, rule);
         TRY(pool_upload(task->pool, thresholds, thresholds_bytes(stage, a, axis), purpose,
                         &rule->thresholds));
         TRY(pool_upload(task->pool, rule->cells, cells_bytes(axis), purpose, &rule->cells));
@@ -231,47 +260,22 @@ static Status begin(Task *task) {
 }
 
 static Status process(Work *work) {
-    Task *task = work->task;
-    Histogram *histogram = task->stage->parameters;
-    HistogramArgs args = {.count = work->count,
-                          .x = work->in[0],
-                          .rules = {histogram->rules[0], histogram->rules[1]},
-                          .shared = task->state.shared};
-    if (histogram->n_axes == 2)
-        args.y = work->in[1];
-    if (histogram->is_weighted) {
-        args.weights = work->in[histogram->n_axes];
-        args.weights.valid = args.x.valid;
-        TRY(summer_prepare(&histogram->summer, work, args.weights, &args.sums));
-    } else {
-        args.counts = state_planes(&task->state, work->worker).plane[0];
+    const Task *task = work->task;
+    const Histogram *histogram = task->stage->parameters;
+    const BinRule *rules = task->own;
+    if (counts_in_one_step(histogram)) {
+        CountBinsArgs args = {work->count, work->in[0], rules[0],
+                              state_planes(&task->state, work->worker)->plane[0], task->state.shared};
+        return LAUNCH(work, count_bins, &args);
     }
-    return LAUNCH(work, histogram, &args);
-}
-
-static Status settle(Task *task) {
-    return summer_settle(&((Histogram *)task->stage->parameters)->summer, task);
-}
-
-// Fills a result from the next entries of the state.
-static void drain_into(const Task *task, const char *name, int64_t *slot) {
-    const Result *result = stage_result(task->stage, name);
-    if (!result)
-        return;
-    int64_t count = shape_count(&result->shape);
-    if (result->type == TYPE_F64)
-        summer_round(task, *slot, count, result->data);
-    else
-        memcpy(result->data, (const int64_t *)task->state.merged.plane[0] + *slot, (size_t)count * 8);
-    *slot += count;
-}
-
-static Status finish(Task *task) {
-    static const char *const in_state_order[] = {"underflow", "counts", "overflow", "outside"};
-    int64_t slot = 0;
-    for (int k = 0; k < COUNT_OF(in_state_order); k++)
-        drain_into(task, in_state_order[k], &slot);
-    return STATUS_OK;
+    int32_t *ids = work_scratch(work, work->count * (int64_t)sizeof *ids);
+    for (int a = 0; a < histogram->n_axes; a++) {
+        BinArgs args = {
+            work->count, work->in[a], rules[a], histogram->n_axes == 1, a == 0, (int32_t)task->n_entries - 1,
+            ids};
+        TRY(LAUNCH(work, bin, &args));
+    }
+    return aggregate_update(work, ids);
 }
 
 const StageType stage_histogram = {
@@ -283,6 +287,4 @@ const StageType stage_histogram = {
     .plan = plan,
     .begin = begin,
     .process = process,
-    .settle = settle,
-    .finish = finish,
 };

@@ -2,8 +2,9 @@
 #include <inttypes.h>
 
 #include "base/team.h"
-#include "stages/front.h"
-#include "stages/graph.h"
+#include "stages/aggregate/aggregate.h"
+#include "stages/aggregate/front.h"
+#include "stages/graph/graph.h"
 
 static const Option options[] = {
     OPTION_OP,
@@ -19,10 +20,16 @@ static const Option options[] = {
 
 typedef struct {
     uint64_t maximised; // by column
-    bool wide;
+    Rows rows;          // only their form
+} Skyline;
+
+// The aggregate's state, which varies in size.
+typedef struct {
     Front front;
     atomic_bool has_pruners;
-} Skyline;
+} Underway;
+
+static const Aggregate aggregate_front;
 
 // Makes the operands one 1-D node per column.
 static Status split_columns(Graph *graph, Stage *stage, bool is_list) {
@@ -37,21 +44,20 @@ static Status split_columns(Graph *graph, Stage *stage, bool is_list) {
     if (shape->extent[1] > MAX_SKYLINE_COLUMNS)
         return FAIL_IN(STATUS_CONFIG, stage->site, "shape %s has more than the limit of %d skyline columns",
                        shape_text(shape).text, MAX_SKYLINE_COLUMNS);
-    if (table->has_scan)
-        TRY(graph_hold(graph, &table));
     stage->n_inputs = stage->n_operands = (int)shape->extent[1];
     for (int j = 0; j < stage->n_inputs; j++)
-        TRY(node_subscript(graph, table, (Index[]){{INDEX_ALL, 0}, {INDEX_AT, j}}, 2, stage->site,
+        TRY(node_subscript(&graph->scope, table, (Index[]){{INDEX_ALL, 0}, {INDEX_AT, j}}, 2, stage->site,
                            &stage->operands[j]));
     stage->shape.rank = stage->axis_count = 1;
     return STATUS_OK;
 }
 
 static Status bind(Graph *graph, Stage *stage) {
-    Skyline *skyline = stage->parameters = NEW(graph->arena, Skyline);
+    Skyline *skyline = NEW(graph->arena, Skyline);
+    stage->parameters = skyline;
     bool is_list = value_get(stage->options, "input")->kind == VALUE_LIST;
     TRY(split_columns(graph, stage, is_list));
-    TRY(stage_bind_operand(graph, stage, "where", &stage->where));
+    TRY(graph_bind_where(graph, stage));
     int columns = stage->n_inputs;
     const Value *sense = value_get(stage->options, "sense");
     if (sense->kind == VALUE_LIST && value_count(sense) != columns)
@@ -59,26 +65,24 @@ static Status bind(Graph *graph, Stage *stage) {
                        "%s\"sense\" has %d entries, and the input has %d columns", stage->owner,
                        value_count(sense), columns);
 
-    Front *front = &skyline->front;
+    skyline->rows.columns = columns;
     ElemType type = stage->operands[0]->type;
     const char *units = stage->operands[0]->units;
     for (int j = 0; j < columns; j++) {
         const Node *column = stage->operands[j];
         skyline->maximised |= (uint64_t)(strcmp(value_item(sense, j)->text, "max") == 0) << j;
-        skyline->wide |= type_size(column->type) == 8;
+        skyline->rows.wide |= type_size(column->type) == 8;
         type = column->type == stage->operands[0]->type ? type : TYPE_F64;
         units = units && column->units && strcmp(units, column->units) == 0 ? units : NULL;
     }
-    front->rows = (Rows){.columns = columns, .wide = skyline->wide};
-    front->keep_duplicates = option_has(stage->options, "duplicates", "all");
-    front->purpose = arena_format(graph->arena, "the front of skyline \"%s\"", stage->name);
-    stage->needs_flags = columns == 1; // with more, in[0].valid already covers NaN
+    stage->aggregate = &aggregate_front;
+    stage->columns = COLUMN_OPERANDS | (columns == 1 ? COLUMN_FLAGS : 0); // with more, in[0].valid covers NaN
 
-    int64_t size = graph_new_size(graph);
-    stage_add_result(stage, "indices", TYPE_I64, &(Shape){1, {size}});
+    int64_t size = scope_new_size(&graph->scope);
+    stage_add_result(stage, "indices", TYPE_I64, &(Shape){1, {size}})->is_positions = true;
     Result *points = stage_add_result(stage, "points", type, &(Shape){2, {size, columns}});
     points->units = units;
-    stage->value = result_node(graph, points);
+    stage->value = result_node(&graph->scope, points);
     return STATUS_OK;
 }
 
@@ -87,84 +91,88 @@ static int64_t row_bytes(const Rows *rows) {
 }
 
 // The front's own size is data, so only its start can be planned for.
-static Status plan(Task *task) {
-    const Rows *rows = &((Skyline *)task->stage->parameters)->front.rows;
+static void layout(Task *task) {
+    const Rows *rows = &((const Skyline *)task->stage->parameters)->rows;
     task->scratch_per_element = row_bytes(rows) + (int64_t)sizeof(RowTag);
     task->scratch_fixed = MAX_PRUNERS * row_bytes(rows);
     task->host_bytes = front_bytes(min64(shape_count(&task->stage->shape), 16384), rows->columns, rows->wide);
-    return STATUS_OK;
 }
 
-static Status begin(Task *task) {
-    Front *front = &((Skyline *)task->stage->parameters)->front;
+static Front *front_of(const Task *task) {
+    return &((Underway *)task->aggregate_own)->front;
+}
+
+static Status open_front(Task *task) {
+    const Stage *stage = task->stage;
+    task->aggregate_own = NEW(task->arena, Underway);
+    Front *front = front_of(task);
+    front->rows = ((const Skyline *)stage->parameters)->rows;
+    front->keep_duplicates = option_has(stage->options, "duplicates", "all");
+    front->purpose = arena_format(task->arena, "the front of skyline \"%s\"", stage->name);
     front->pool = task->pool;
     front->threads = task->threads;
-    front->total_rows = shape_count(&task->stage->shape);
+    front->total_rows = shape_count(&stage->shape);
     return front_open(front);
 }
 
-static Status sieve_tile(Work *work, Skyline *skyline, SieveArgs *sieve, int64_t *count) {
+static Status prefilter_tile(Work *work, PrefilterArgs *args, int64_t *count) {
     void *pruners = work_scratch(work, work->task->scratch_fixed);
-    sieve->pruners = pruners;
-    TRY(work->ops->resume(work));
-    TRY(front_copy_pruners(&skyline->front, pruners, &sieve->n_pruners));
-    TRY(LAUNCH(work, sieve, sieve));
-    return work_fetch_count(work, sieve->n_out, count);
+    args->pruners = pruners;
+    TRY(work->ops->acquire(work, NULL));
+    TRY(front_copy_pruners(front_of(work->task), pruners, &args->n_pruners));
+    TRY(LAUNCH(work, prefilter, args));
+    return work_fetch_count(work, args->n_out, count);
 }
 
-static Status process(Work *work) {
+static Status update(Work *work, Column in, const Grouping *grouping, const Planes *state, bool shared) {
+    (void)grouping, (void)state, (void)shared;
     const Stage *stage = work->task->stage;
-    Skyline *skyline = stage->parameters;
-    Front *front = &skyline->front;
-    SieveArgs sieve = {.count = work->count,
-                       .first_row = work->box.origin[0],
-                       .valid = stage->needs_flags ? work->flags : work->in[0].valid,
-                       .maximised = skyline->maximised,
-                       .out = {.columns = stage->n_inputs, .wide = skyline->wide}};
+    const Skyline *skyline = stage->parameters;
+    Underway *underway = work->task->aggregate_own;
+    Front *front = &underway->front;
+    PrefilterArgs args = {.count = work->count,
+                          .first_row = work->box.origin[0],
+                          .valid = stage->columns & COLUMN_FLAGS ? work->flags : in.valid,
+                          .maximised = skyline->maximised,
+                          .out = skyline->rows};
     for (int j = 0; j < stage->n_inputs; j++) {
-        sieve.types[j] = work->in[j].type;
-        sieve.data[j] = work->in[j].data;
+        args.types[j] = work->in[j].type;
+        args.data[j] = work->in[j].data;
     }
-    sieve.out.keys = work_scratch(work, work->count * row_bytes(&sieve.out));
-    sieve.out.tags = work_scratch(work, work->count * (int64_t)sizeof(RowTag));
-    sieve.n_out = work_scratch(work, 8);
+    args.out.keys = work_scratch(work, work->count * row_bytes(&args.out));
+    args.out.tags = work_scratch(work, work->count * (int64_t)sizeof(RowTag));
+    args.n_out = work_scratch(work, 8);
 
-    // Until there are pruners the tiles go one at a time, so that only the first goes unsieved.
+    // Until there are pruners the tiles go one at a time, so that only the first goes unfiltered.
     int64_t count = 0;
-    TRY(work->ops->pause(work));
-    bool alone = front->pruners && !atomic_load(&skyline->has_pruners);
-    if (alone) {
-        pthread_mutex_lock(&front->lock);
-        alone = front->solved == 0;
-        if (!alone)
-            pthread_mutex_unlock(&front->lock);
+    bool alone = front->pruners && !atomic_load(&underway->has_pruners);
+    Status status = alone ? work->ops->acquire(work, &front->lock) : STATUS_OK;
+    if (alone && front->solved) {
+        alone = false;
+        pthread_mutex_unlock(&front->lock);
     }
-    Status status = sieve_tile(work, skyline, &sieve, &count);
+    if (status == STATUS_OK)
+        status = prefilter_tile(work, &args, &count);
     if (!alone && (status != STATUS_OK || count == 0))
         return status;
-    if (!alone)
-        pthread_mutex_lock(&front->lock);
     if (status == STATUS_OK)
-        status = work->ops->resume(work);
+        status = work->ops->acquire(work, alone ? NULL : &front->lock);
     if (status == STATUS_OK)
-        status = front_append(front, &sieve.out, count, work->count);
-    atomic_store(&skyline->has_pruners, front->solved > 0);
+        status = front_append(front, &args.out, count, work->count);
+    atomic_store(&underway->has_pruners, front->solved > 0);
     pthread_mutex_unlock(&front->lock);
     return status;
 }
 
-static Status settle(Task *task) {
-    return front_solve(&((Skyline *)task->stage->parameters)->front, true);
+static Status serialize(Task *task, Stream *stream) {
+    return front_serialize(front_of(task), stream);
 }
 
-static Status move(Task *task, Stream *stream) {
-    return front_move(&((Skyline *)task->stage->parameters)->front, stream);
-}
-
-static Status sift(Task *task, Sifting step, int share, int n_shares) {
-    Front *front = &((Skyline *)task->stage->parameters)->front;
-    front->count = step == SIFT_CLEAR ? 0 : front->count;
-    front->portion = step == SIFT_SHARE ? (Portion){share, n_shares} : (Portion){.none = true};
+static Status flush(Task *task, Flush how) {
+    Front *front = front_of(task);
+    front->count = how.step == FLUSH_CLEAR ? 0 : front->count;
+    front->portion = how.step == FLUSH_SHARE ? (Portion){how.share, how.n_shares}
+                                             : (Portion){.none = how.step != FLUSH_OWN};
     return front_solve(front, true);
 }
 
@@ -174,10 +182,10 @@ typedef struct {
     Stage *stage;
     Rows rows;
     int64_t count;
-} Decoding;
+} Unkeying;
 
-static void decode_stretch(void *context, int64_t stretch) {
-    const Decoding *job = context;
+static void unkey_stretch(void *context, int64_t stretch) {
+    const Unkeying *job = context;
     const Skyline *skyline = job->stage->parameters;
     const Result *points = stage_result(job->stage, "points");
     int64_t *indices = stage_result(job->stage, "indices")->data, first = stretch * STRETCH;
@@ -190,21 +198,28 @@ static void decode_stretch(void *context, int64_t stretch) {
                                      points->type, points->data});
 }
 
-static Status finish(Task *task) {
+static Status finalize(Task *task) {
     Stage *stage = task->stage;
-    const Front *front = &((Skyline *)stage->parameters)->front;
-    Decoding job = {stage, front->rows, front->count};
-    graph_decide_size(task->graph, stage->results[0].shape.extent[0], front->count);
-    graph_settle_shapes(task->graph, stage);
+    const Front *front = front_of(task);
+    Unkeying job = {stage, front->rows, front->count};
+    scope_decide_size(&task->graph->scope, stage->results[0].shape.extent[0], front->count);
+    stage_resolve_shapes(&task->graph->scope, stage);
     for (int k = 0; k < stage->n_results; k++)
         TRY(result_allocate(&stage->results[k], task->pool->budget));
     TRY(pool_download(task->pool, front->rows.keys, job.count * row_bytes(&job.rows), front->purpose,
                       &job.rows.keys));
     TRY(pool_download(task->pool, front->rows.tags, job.count * (int64_t)sizeof(RowTag), front->purpose,
                       &job.rows.tags));
-    parallel_for(task->threads, ceil_div(job.count, STRETCH), decode_stretch, &job);
+    parallel_for(task->threads, ceil_div(job.count, STRETCH), unkey_stretch, &job);
     return STATUS_OK;
 }
+
+static const Aggregate aggregate_front = {.layout = layout,
+                                          .open = open_front,
+                                          .update = update,
+                                          .serialize = serialize,
+                                          .flush = flush,
+                                          .finalize = finalize};
 
 const StageType stage_skyline = {
     .op = "skyline",
@@ -212,11 +227,4 @@ const StageType stage_skyline = {
     .options = options,
     .most_inputs = MAX_SKYLINE_COLUMNS,
     .bind = bind,
-    .plan = plan,
-    .begin = begin,
-    .process = process,
-    .settle = settle,
-    .move = move,
-    .sift = sift,
-    .finish = finish,
 };

@@ -1,20 +1,39 @@
-// The interface of a stage. docs/architecture.md walks through adding one.
+// A stage as it is bound, and the interface of a kind of stage. docs/architecture.md walks through adding
+// one.
 //
-// A stage's life: `bind` once, against the shapes of its operands. Then, for the sweep that it is
-// part of: `plan`, `begin`, `process` for every tile (on many threads at once), `settle`, `finish`.
+// What belongs to a stage is split by how long it lasts. A Stage is fixed once it is bound, but for its
+// Outcome and the contents of its results. A Task is its part in one sweep, and a Work its part in one tile
+// (stages/task/task.h).
 #pragma once
 
 #include "base/options.h"
+#include "base/status.h"
+#include "kernels/skyline.h"
 #include "stages/expr/node.h"
-#include "stages/state.h"
 
 enum { MAX_OPERANDS = MAX_SKYLINE_COLUMNS, MAX_RESULTS = 5, MAX_SCALARS = 4 };
+
+typedef struct Aggregate Aggregate;
+typedef struct Graph Graph;
+typedef struct Stage Stage;
+typedef struct StageType StageType;
+typedef struct Task Task;
+typedef struct Work Work;
 
 // An axis of an expression.
 typedef struct {
     Node *node;
     int axis;
 } NodeAxis;
+
+typedef enum {
+    RESULT_HELD,      // in memory
+    RESULT_STREAMED,  // `node`, written to the file tile by tile
+    RESULT_COMPACTED, // appended to the file by a Compaction
+} Storage;
+
+// What a task gives: an aggregate's finalize kernel writes these, and a scan the first two.
+typedef enum { OUTPUT_VALUE, OUTPUT_MASK, OUTPUT_COMPANION, N_OUTPUTS, OUTPUT_NONE = N_OUTPUTS } OutputKind;
 
 // A dataset of /results/<stage>.
 struct Result {
@@ -24,22 +43,52 @@ struct Result {
     Shape shape;
     const char *units;
     Reduction reduction;
-    bool is_saved;       // asked for by `save`: streamed to the file, never in memory, and not usable by name
-    bool may_be_missing; // if so, an integer result has `valid`
-    bool is_ready;       // its stage has finished
-    void *data;          // missing elements hold what is written for them
-    uint8_t *valid;
+    Storage storage;
+    OutputKind output;
+    int64_t first_entry; // of the aggregate's state, that its first element comes from
+    Node *node;          // its elements, if it is streamed
+    bool is_unwritten;   // `save` leaves it out of the file
+    bool is_file_only;   // asked for by `save`, so later stages cannot name it
+    bool may_be_missing; // if so, a held integer result has `valid`
+    bool fills_high;     // a missing integer is written as the type's highest value, not its lowest
 
-    // For viewers. Each may be NULL.
+    // For viewers. Each pointer may be NULL.
+    bool is_positions;
     NodeAxis *lineage;                                     // what each of its axes runs along
-    const Result *positions;                               // the flat indices that go with packed values
+    const Result *positions;                               // the flat indices that go with compacted values
     const Result *edges[2];                                // of a histogram's bins
     enum { EDGES_GIVEN, EDGES_LINEAR, EDGES_LOG } spacing; // of such edges
 
-    struct Sink *sink; // the writer's, for a saved result
+    // From the stage's sweep on.
+    void *data; // of a held result; missing elements hold the fill value
+    uint8_t *valid;
+    int64_t n_missing, n_like_fill; // of written integers: the missing ones, and real ones that look the same
+    struct Sink *sink;              // the writer's, unless it is held
 };
 
-typedef struct StageType StageType;
+// What to say if a kernel's check fails: `before`, the value that it found, and `after`.
+typedef struct {
+    Site site;
+    const char *before, *after; // without `after`, the value is left out
+    ElemType type;              // of the value
+} Complaint;
+
+// What a stage's `process` and its aggregate take of each tile: see Work.
+enum { COLUMN_OPERANDS = 1, COLUMN_FLAGS = 2, COLUMN_FILLED = 4 };
+
+// How a stage's shape may be cut into tiles.
+typedef struct {
+    Flow flow;
+    bool needs_slabs; // tiles must be runs of the C order; otherwise any box will do
+    bool whole_lanes; // the axes of `axis` are never cut, and flow.cut_rank counts the others
+} Cuts;
+
+// What running a stage has found so far.
+typedef struct {
+    int64_t n_elements, n_missing, n_used;
+    int64_t passes; // that it has finished
+    int64_t is_done;
+} Outcome;
 
 struct Stage {
     const StageType *type;
@@ -61,105 +110,40 @@ struct Stage {
     Node *lookup;               // a whole NODE_RESULT that it reads on the host
 
     // Set by `bind`.
-    bool needs_slabs;   // tiles must be runs of the C order; otherwise any box will do
-    bool needs_flags;   // Work.flags
-    bool needs_blanks;  // Work.blanked
-    bool only_counts;   // `process` is needed only if a later stage uses its output
-    bool counts_itself; // sets n_elements, n_missing and n_used
-    bool fills_results; // `process` writes each element of its results once, instead of keeping a state
+    const Aggregate *aggregate; // or NULL; it takes the last operand
+    int variant;                // the aggregate's own, such as min for max
+    const Complaint *overflow;  // if the aggregate's value may not fit its type
+    unsigned columns;           // COLUMN_*
+    Cuts cuts;
+    bool leaves_gaps; // its stream may have missing elements even if all of its input is used
     Result results[MAX_RESULTS];
     int n_results;
-    Node *value; // what its name stands for, or NULL
-    void *parameters;
+    const Result *tally; // or NULL: a held result whose elements add up to @n_used
+    const Result *shown; // or NULL: a single held value that is written as @value, for the summary
+    Node *value;         // what its name stands for, or NULL
+    const void *parameters;
 
-    int64_t n_elements, n_missing, n_used;
+    Outcome outcome;
     double busy_seconds;
 };
 
-// A stage's part in one sweep.
-typedef struct {
-    Stage *stage;
-    Graph *graph;
-    bool is_replay; // a scan that runs again only to feed other stages, and saves nothing
-    Scalar scalars[MAX_SCALARS];
-
-    // Set by `plan`. Scratch is device memory that lasts for one call of `process`.
-    StateSpec spec;
-    int64_t scratch_per_element, scratch_fixed;
-    int64_t host_bytes; // what `begin` and `finish` allocate
-    bool takes_tickets;
-
-    // From `begin` on.
-    Pool *pool; // lasts for the sweep
-    int threads;
-    State state;
-    int64_t n_packed; // by its Packer so far: the carry of TICKET_OUTPUT
-    void *own;        // for `begin` to set
-} Task;
-
-typedef struct Work Work;
-
-// Steps that tiles take one at a time, in order. Every tile must take each one that its task uses.
-typedef enum { TICKET_CARRY, TICKET_OUTPUT, N_TICKETS } Ticket;
-
-// What the runner does for `process`.
-typedef struct {
-    Status (*launch)(Work *work, KernelId kernel, const void *args);
-    // Waits for device memory and gives it on the host, until the next call with the same `slot` (0 or 1).
-    Status (*fetch)(Work *work, int slot, const void *data, int64_t size_bytes, const void **on_host);
-    // Writes `count` elements from device memory to a saved result, from flat index `first` on.
-    Status (*save)(Work *work, const Result *result, const void *data, int64_t first, int64_t count);
-    Status (*wait_ticket)(Work *work, Ticket ticket);
-    Status (*pass_ticket)(Work *work, Ticket ticket);
-    // A worker has the device to itself, and is timed, from a launch until a fetch, a wait or a
-    // pause. Pause before waiting for a lock of the stage's own; resume before using the device directly.
-    Status (*pause)(Work *work);
-    Status (*resume)(Work *work);
-} WorkOps;
-
-// One tile of one task.
-struct Work {
-    const WorkOps *ops;
-    Task *task;
-    int worker;
-    Box box;       // within the stage's shape
-    int64_t count; // of elements
-    // in[0] is present exactly where the element is used. With several operands, in[0].valid alone
-    // says so, and the others have no mask of their own.
-    Column in[MAX_OPERANDS];
-    const uint8_t *flags; // 1 where used
-    const void *blanked;  // in[0] as it is written: with NaN or the lowest integer where unused
-    void *out;            // a scan's values and mask, where later stages need them
-    uint8_t *out_valid;
-    char *scratch;
-};
-
-// Every rank gets all the state (SIFT_CLEAR comes first), and keeps what is good of its share. The first rank
-// gathers those.
-typedef enum { SIFT_CLEAR, SIFT_SHARE, SIFT_GATHERED } Sifting;
-
+// Every hook but `bind` is optional. A stage that only has an aggregate needs no other.
 struct StageType {
     const char *op, *summary;
     const Option *options;
     int most_inputs;
     bool works_on_host; // only moves elements, so a sweep of such stages alone stays off the GPU
 
-    // Called with the inputs and the axes bound. Sets the fields that Stage marks.
+    // Called with the inputs and the axes bound. It binds `where`, and sets the fields that Stage marks.
     Status (*bind)(Graph *graph, Stage *stage);
     // Pure, and also called by `check`, when scalars that depend on data are placeholders.
     Status (*plan)(Task *task);
     Status (*begin)(Task *task);
     // If no task of a sweep wants a tile, it is not read. Without this hook, all are wanted.
     bool (*wants)(const Task *task, const Box *box);
+    // Works on one tile, on many threads at once. It takes the place of the aggregate's update by lanes.
     Status (*process)(Work *work);
-    // Last work on the device, before the state is merged. Unless the stage has `move`, it is also called
-    // before each checkpoint.
-    Status (*settle)(Task *task);
-    // For state outside task->state. Writes it to the stream, or adds what it reads.
-    Status (*move)(Task *task, Stream *stream);
-    // For such state, if what several ranks hold needs a last filtering: see Sifting.
-    Status (*sift)(Task *task, Sifting step, int share, int n_shares);
-    // Fills the results from task->state.merged. Those of a decided shape are already allocated.
+    // Called after the aggregate has filled its results.
     Status (*finish)(Task *task);
 };
 
@@ -179,33 +163,38 @@ const StageType *stage_type_named(const char *op);
         "axis", OPTION_INTEGER, "work along this axis, or these adjacent axes, and keep the others",         \
             .list_depth = 1                                                                                  \
     }
+#define OPTION_SAVE                                                                                          \
+    {                                                                                                        \
+        "save", OPTION_CHOICE, "write only the main result, or nothing; later stages still see all",         \
+            .choices = "all|value|none"                                                                      \
+    }
 
-// For `bind`.
+static inline int64_t stage_lane_length(const Stage *stage) {
+    return shape_span(&stage->shape, stage->axis_first, stage->axis_first + stage->axis_count);
+}
 
-// Binds the expression under `key`, if there is one, broadcast to the stage's shape.
-MUST_USE Status stage_bind_operand(Graph *graph, Stage *stage, const char *key, Node **node);
-Result *stage_add_result(Stage *stage, const char *name, ElemType type, const Shape *shape);
-// One element per lane.
-Result *stage_add_lane_result(Graph *graph, Stage *stage, const char *name, ElemType type);
-// A saved result, of the stage's shape. Without one it is 1-D, and as long as what Packer appends to it.
-Result *stage_add_saved_result(Graph *graph, Stage *stage, const char *name, ElemType type,
-                               const Shape *shape);
-// Says that `count` axes of a result, from `first` on, run along those of `node` from `node_first` on.
-void result_follows(Graph *graph, Result *result, int first, int count, Node *node, int node_first);
-Result *stage_result(Stage *stage, const char *name);
-Node *result_node(Graph *graph, Result *result);
+static inline int64_t stage_lane_count(const Stage *stage) {
+    return size_mul(shape_span(&stage->shape, 0, stage->axis_first),
+                    shape_span(&stage->shape, stage->axis_first + stage->axis_count, stage->shape.rank));
+}
 
-// For the later hooks.
+// The stage's shape without the axes of `axis`.
+static inline Shape stage_kept_shape(const Stage *stage) {
+    Shape kept = {0};
+    for (int a = 0; a < stage->shape.rank; a++)
+        if (a < stage->axis_first || a >= stage->axis_first + stage->axis_count)
+            kept.extent[kept.rank++] = stage->shape.extent[a];
+    return kept;
+}
 
-int64_t stage_lane_count(const Stage *stage);
-int64_t result_bytes(const Result *result);
-MUST_USE Status result_allocate(Result *result, Budget *budget);
-void result_set_missing(Result *result, int64_t index, bool highest);
+// The axes that tiles may cut, of which the first cuts.flow.cut_rank are.
+static inline Shape stage_cut_shape(const Stage *stage) {
+    return stage->cuts.whole_lanes ? stage_kept_shape(stage) : stage->shape;
+}
 
-#define LAUNCH(work, kernel, args) (work)->ops->launch(work, KERNEL_##kernel, args)
-void work_lanes(const Work *work, Lanes *lanes);
-// Takes the next piece of the scratch. A task may take up to 8 beyond what it planned, for alignment.
-void *work_scratch(Work *work, int64_t size_bytes);
-MUST_USE Status work_fetch_count(Work *work, const int64_t *on_device, int64_t *count);
-// Saves a whole tile's elements, which must be a slab.
-MUST_USE Status work_save_tile(Work *work, const Result *result, const void *data);
+// Visits a pointer to each result of a stage.
+// NOLINTBEGIN(bugprone-macro-parentheses): `result` is a name to declare
+#define EACH_RESULT(result, stage)                                                                           \
+    for (__typeof__(&(stage)->results[0]) result = (stage)->results;                                         \
+         result < (stage)->results + (stage)->n_results; result++)
+// NOLINTEND(bugprone-macro-parentheses)

@@ -104,13 +104,13 @@ def test_an_operand_too_large_to_hold_is_read_again(ppipe):
 
 def test_a_job_that_cannot_fit_says_what_it_needs(ppipe):
     with h5py.File(ppipe.folder / "data.h5", "w") as file:
-        file.create_dataset("x", (2, 10**9), "f4")
+        file.create_dataset("x", (10**6, 10**9), "f4", chunks=(1, 10**6))
     config = {
         "inputs": {"x": {"file": "data.h5", "dataset": "x"}},
         "stages": {"s": {"op": "max", "input": "x", "axis": 0}},
     }
     message = ppipe.fail(config, 5, "--memory", "1G")
-    assert "needs 22.4 GiB" in message and "`memory` is 1.0 GiB" in message
+    assert "needs 11.2 GiB of memory or more" in message and "`memory` is 1.0 GiB" in message
     assert ppipe.call("check", "job.yaml", "--memory", "1G").returncode == 5
 
 

@@ -37,7 +37,7 @@ def results(request, cpu):
 
 def test_xarray_gives_every_dataset(results, open_group):
     for name, stage in results.items():
-        dataset = open_group(name, decode_times=False)
+        dataset = open_group(name, decode_times=False, mask_and_scale=False)
         assert sorted(dataset.data_vars) == sorted(key for key in stage if not key.startswith("n_"))
         assert not any("phony" in dimension for dimension in dataset.dims)
         for key, array in dataset.data_vars.items():

@@ -28,10 +28,10 @@ static void TYPED(finish)(const ConvertArgs *args, const void *block, int64_t fi
             out[i] = valid[i] ? x : NAN;
         }
     } else {
-        T *restrict out = (T *)args->out + first, blank = TYPED(from_scalar)(type_blank(TAG, false));
+        T *restrict out = (T *)args->out + first, fill = TYPED(from_scalar)(type_fill_value(TAG, false));
         for (int64_t i = 0; i < count; i++) {
             T x = stored[i];
-            out[i] = !type_is_float(TAG) || valid[i] ? x : blank;
+            out[i] = !type_is_float(TAG) || valid[i] ? x : fill;
         }
     }
 }

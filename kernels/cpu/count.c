@@ -27,7 +27,7 @@ ALWAYS_INLINE void TYPED(count_both)(const CountArgs *args, bool has_high) {
     enum { WIDTH = 256 / sizeof(T), STRETCH = 64 * WIDTH };
     const T *data = args->in.data;
     T low = TYPED(from_scalar)(args->low), high = TYPED(from_scalar)(args->high);
-    int64_t first = 0, length = args->lanes.length;
+    int64_t first = 0, length = args->grouping.lanes.length;
     for (; first + STRETCH <= length; first += STRETCH) {
         T sums[WIDTH];
         BITS within[WIDTH], total = 0, plain = 1;
@@ -52,8 +52,12 @@ ALWAYS_INLINE void TYPED(count_lanes)(const CountArgs *args, const Run *run, con
     const T *data = (const T *)args->in.data + run->offset;
     T low = any ? 0 : TYPED(from_scalar)(args->low), high = any ? 0 : TYPED(from_scalar)(args->high);
     int64_t *restrict counts = args->counts + run->state;
-    int64_t length = args->lanes.length, inner = args->lanes.inner, count = run->count;
-    if (inner == 1)
+    int64_t length = args->grouping.lanes.length, inner = args->grouping.lanes.inner, count = run->count;
+    if (inner == 1 && length < 16)
+        for (int64_t l = 0; l < length; l++)
+            for (int64_t k = 0; k < count; k++)
+                counts[k] += TYPED(counts)(data, valid, k * length + l, any, low, high);
+    else if (inner == 1)
         for (int64_t k = 0; k < count; k++)
             counts[k] += TYPED(count_row)(data + k * length, valid ? valid + k * length : NULL, length, any,
                                           low, high);
@@ -86,10 +90,27 @@ static void TYPED(count_run)(const CountArgs *args, const Run *run) {
 #define TEMPLATE "kernels/cpu/count.c"
 #include "kernels/cpu/each_type.h"
 
+static void scatter(const CountArgs *args) {
+    const Lanes *lanes = &args->grouping.lanes;
+    for (int64_t i = 0, count = lanes->outer * lanes->length * lanes->inner; i < count; i++) {
+        int64_t entry = entry_of_element(&args->grouping, i);
+        if (entry != NO_GROUP)
+            add_to_count(&args->counts[entry], 1, args->shared);
+    }
+}
+
 void CPU(count)(const CountArgs *args) {
     static void (*const count_run[])(const CountArgs *, const Run *) = BY_TYPE(count_run);
-    for (Run run = {0}; run_next(&args->lanes, args->shared, &run);)
+    if (args->grouping.ids) {
+        scatter(args);
+        return;
+    }
+    for (Run run = {0}; run_next(&args->grouping.lanes, args->shared, &run);)
         count_run[count_reads_data(args) ? args->in.type : TYPE_U8](args, &run);
+}
+
+void CPU(count_finalize)(const FinalizeArgs *args) {
+    memcpy(args->value, (const int64_t *)args->state.plane[0] + args->first, (size_t)args->count * 8);
 }
 
 #endif

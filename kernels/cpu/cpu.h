@@ -16,9 +16,19 @@ extern const CpuKernel cpu_kernels_baseline[N_KERNELS], cpu_kernels_avx2[N_KERNE
 #define DECLARE_KERNEL(name, Args) void CPU(name)(const Args *args);
 EACH_KERNEL(DECLARE_KERNEL)
 #undef DECLARE_KERNEL
+// Writes `count` elements of an integer operand as 64 bits.
+void CPU(widen)(const Operand *operand, int64_t count, int64_t *out);
 #endif
 
 #define ALWAYS_INLINE static inline __attribute__((always_inline, unused))
+
+// NOLINTNEXTLINE(readability-non-const-parameter): the builtin writes through it
+ALWAYS_INLINE void add_to_count(int64_t *count, int64_t x, bool atomically) {
+    if (atomically)
+        __atomic_fetch_add(count, x, __ATOMIC_RELAXED);
+    else
+        *count += x;
+}
 
 // Elements that a kernel takes at a time when it needs temporaries; they stay in the L1 cache.
 enum { BLOCK = 512 };

@@ -1,8 +1,7 @@
 #ifdef T
 
-// As unsigned, the index -1 of an empty lane loses every tie.
 ALWAYS_INLINE void TYPED(offer)(T x, int64_t at, T *best, int64_t *index) {
-    if (x > *best || (x == *best && (uint64_t)at < (uint64_t)*index)) {
+    if (REPLACES(x, at, *best, *index)) {
         *best = x;
         *index = at;
     }
@@ -13,18 +12,33 @@ ALWAYS_INLINE void TYPED(best_of_row)(const ExtremeArgs *args, const T *data, co
                                       int64_t *index) {
     enum { STRETCH = 16384 / sizeof(T) };
     BITS flip = TYPED(flip_bits)(args->flip);
-    for (int64_t first = 0, length = args->lanes.length; first < length; first += STRETCH) {
+    for (int64_t first = 0, length = args->grouping.lanes.length; first < length; first += STRETCH) {
         int64_t end = min64(length, first + STRETCH);
         const uint8_t *own_valid = valid ? valid + first : NULL;
         T top = flip ? TYPED(greatest)(data + first, own_valid, end - first, TYPED(flip_bits)(true))
                      : TYPED(greatest)(data + first, own_valid, end - first, 0);
-        if (top < *best || (top == *best && (uint64_t)*index < (uint64_t)index_at(&args->lanes.along, first)))
+        if (top < *best || !REPLACES(top, index_at(&args->grouping.lanes.along, first), *best, *index))
             continue;
         int64_t at = first;
         while (at < end && !(TYPED(flipped)(data[at], flip) == top && (!valid || valid[at])))
             at++;
         if (at < end)
-            TYPED(offer)(top, index_at(&args->lanes.along, at), best, index);
+            TYPED(offer)(top, index_at(&args->grouping.lanes.along, at), best, index);
+    }
+}
+
+ALWAYS_INLINE void TYPED(best_of_short_rows)(const ExtremeArgs *args, const T *data, const uint8_t *valid,
+                                             int64_t count, T *restrict best, int64_t *restrict index) {
+    BITS flip = TYPED(flip_bits)(args->flip);
+    for (int64_t l = 0, length = args->grouping.lanes.length; l < length; l++) {
+        int64_t at = index_at(&args->grouping.lanes.along, l);
+        for (int64_t k = 0; k < count; k++) {
+            T x = TYPED(flipped)(data[k * length + l], flip), old = best[k];
+            int64_t old_at = index[k];
+            bool wins = (valid ? valid[k * length + l] : 1) & REPLACES(x, at, old, old_at);
+            best[k] = wins ? x : old;
+            index[k] = wins ? at : old_at;
+        }
     }
 }
 
@@ -47,8 +61,7 @@ ALWAYS_INLINE void TYPED(best_across)(const T *data, const uint8_t *valid, int64
                 best[k] = TYPED(flipped)(data[k], flip), index[k] = at;
         for (int64_t k = first; (reached > 2 || tied) && k < first + STRETCH; k++) {
             T x = TYPED(flipped)(data[k], flip), old = best[k];
-            bool wins =
-                (valid ? valid[k] : 1) & ((x > old) | ((x == old) & ((uint64_t)at < (uint64_t)index[k])));
+            bool wins = (valid ? valid[k] : 1) & REPLACES(x, at, old, index[k]);
             best[k] = wins ? x : old;
             index[k] = wins ? at : index[k];
         }
@@ -83,7 +96,7 @@ ALWAYS_INLINE void TYPED(best_down)(const ExtremeArgs *args, const Run *run, con
     enum { ROWS = 4 };
     const T *data = (const T *)args->in.data + run->offset;
     const BITS flip = TYPED(flip_bits)(args->flip), none = (BITS)-1;
-    int64_t count = run->count, inner = args->lanes.inner;
+    int64_t count = run->count, inner = args->grouping.lanes.inner;
     T top[PAGE_LANES];
     BITS row[PAGE_LANES];
     for (int64_t k = 0; k < count; k++)
@@ -105,7 +118,8 @@ ALWAYS_INLINE void TYPED(best_down)(const ExtremeArgs *args, const Run *run, con
     int64_t *index = args->index + run->state;
     for (int64_t k = 0; k < count; k++)
         if (top[k] >= best[k] && row[k] != none)
-            TYPED(offer)(top[k], index_at(&args->lanes.along, first + (int64_t)row[k]), best + k, index + k);
+            TYPED(offer)
+            (top[k], index_at(&args->grouping.lanes.along, first + (int64_t)row[k]), best + k, index + k);
     if (args->shared)
         page_unlock(run->state);
 }
@@ -114,10 +128,13 @@ ALWAYS_INLINE void TYPED(best_of_lanes)(const ExtremeArgs *args, const Run *run,
     enum { MOST_ROWS = sizeof(T) == 1 ? 255 : 65535 };
     const T *data = (const T *)args->in.data + run->offset;
     T *best = (T *)args->best + run->state;
-    int64_t *index = args->index + run->state, length = args->lanes.length, inner = args->lanes.inner;
-    if (goes_down(&args->lanes)) {
+    int64_t *index = args->index + run->state, length = args->grouping.lanes.length,
+            inner = args->grouping.lanes.inner;
+    if (goes_down(&args->grouping.lanes)) {
         for (int64_t first = 0; first < length; first += MOST_ROWS)
             TYPED(best_down)(args, run, valid, first, min64(length, first + MOST_ROWS));
+    } else if (inner == 1 && length < 32) {
+        TYPED(best_of_short_rows)(args, data, valid, run->count, best, index);
     } else if (inner == 1) {
         for (int64_t k = 0; k < run->count; k++) {
             TYPED(best_of_row)
@@ -127,7 +144,7 @@ ALWAYS_INLINE void TYPED(best_of_lanes)(const ExtremeArgs *args, const Run *run,
         for (int64_t l = 0; l < length; l++) {
             TYPED(best_across)
             (data + l * inner, valid ? valid + l * inner : NULL, run->count, TYPED(flip_bits)(args->flip),
-             index_at(&args->lanes.along, l), best, index);
+             index_at(&args->grouping.lanes.along, l), best, index);
         }
     }
 }
@@ -137,6 +154,24 @@ static void TYPED(extreme_run)(const ExtremeArgs *args, const Run *run) {
         TYPED(best_of_lanes)(args, run, args->in.valid + run->offset);
     else
         TYPED(best_of_lanes)(args, run, NULL);
+}
+
+// Adding zero turns -0 into +0.
+static void TYPED(finalize)(const FinalizeArgs *args) {
+    const T *best = (const T *)args->state.plane[EXTREME_BEST] + args->first;
+    const int64_t *index = (const int64_t *)args->state.plane[EXTREME_INDEX] + args->first;
+    T *restrict values = args->value, fill = TYPED(from_scalar)(type_fill_value(TAG, args->variant));
+    uint8_t *restrict valid = args->valid;
+    BITS flip = TYPED(flip_bits)(args->variant);
+    int64_t count = args->count;
+    for (int64_t k = 0; k < count; k++) {
+        T x = (T)(TYPED(flipped)(best[k], flip) + (T)0);
+        values[k] = index[k] < 0 ? fill : x;
+    }
+    for (int64_t k = 0; valid && k < count; k++)
+        valid[k] = index[k] >= 0;
+    if (args->companion)
+        memcpy(args->companion, index, (size_t)count * sizeof *index);
 }
 
 #else
@@ -153,8 +188,14 @@ static bool goes_down(const Lanes *lanes) {
 
 void CPU(extreme)(const ExtremeArgs *args) {
     static void (*const extreme_run[])(const ExtremeArgs *, const Run *) = BY_TYPE(extreme_run);
-    for (Run run = {0}; run_next(&args->lanes, args->shared && !goes_down(&args->lanes), &run);)
+    for (Run run = {0};
+         run_next(&args->grouping.lanes, args->shared && !goes_down(&args->grouping.lanes), &run);)
         extreme_run[args->in.type](args, &run);
+}
+
+void CPU(extreme_finalize)(const FinalizeArgs *args) {
+    static void (*const finalize[])(const FinalizeArgs *) = BY_TYPE(finalize);
+    finalize[args->type](args);
 }
 
 #endif

@@ -19,10 +19,14 @@ static void TYPED(test_range)(const MapArgs *args) {
 static void TYPED(move)(const MapArgs *args) {
     T *out = args->out;
     int64_t count = args->count;
-    if (args->op == MAP_COPY) {
-        T x = TYPED(from_scalar)(args->in[0].constant);
-        for (int64_t i = 0; i < count; i++)
-            out[i] = x;
+    if (args->op == MAP_COPY || !args->in[0].data) {
+        const Operand *chosen = &args->in[args->op == MAP_COPY ? 0 : args->in[0].constant.u ? 1 : 2];
+        T x = TYPED(from_scalar)(chosen->constant);
+        if (chosen->data)
+            memmove(out, chosen->data, (size_t)count * sizeof(T));
+        else
+            for (int64_t i = 0; i < count; i++)
+                out[i] = x;
         return;
     }
     const uint8_t *mask = args->in[0].data;
@@ -52,25 +56,21 @@ static void TYPED(to_integers)(const void *data, int64_t first, int64_t count, i
 #define TEMPLATE "kernels/cpu/map.c"
 #include "kernels/cpu/each_type.h"
 
-static void raise_fault(const MapArgs *args, int64_t i) {
-    if (args->fault && (!args->valid || args->valid[i]))
-        __atomic_store_n(args->fault, args->fault_code, __ATOMIC_RELAXED);
-}
-
 static void by_definition(const MapArgs *args, int64_t first, int64_t end) {
     for (int64_t i = first; i < end; i++) {
         bool overflow = false;
         scalar_store(args->type, args->out, i,
                      map_apply(args->op, args->type, operand_at(&args->in[0], i), operand_at(&args->in[1], i),
                                operand_at(&args->in[2], i), &overflow));
-        if (overflow)
-            raise_fault(args, i);
+        if (overflow && (!args->valid || args->valid[i]))
+            check_fail(args->check, 0);
     }
 }
 
 static void mask_logic(const MapArgs *args) {
-    const uint8_t *a = args->in[0].data, *b = args->in[1].data;
-    uint8_t *out = args->out, constant = (uint8_t)args->in[1].constant.u;
+    int array = !args->in[0].data;
+    const uint8_t *a = args->in[array].data, *b = args->in[!array].data;
+    uint8_t *out = args->out, constant = (uint8_t)args->in[!array].constant.u;
     MapOp op = args->op;
     for (int64_t i = 0, count = args->count; i < count; i++) {
         uint8_t y = b ? b[i] : constant;
@@ -91,13 +91,85 @@ static void mask_logic(const MapArgs *args) {
     LOOP(MAP_EQUAL, out, a[i] == b[i])                                                                       \
     LOOP(MAP_DIFFERENT, out, (a[i] < b[i]) | (a[i] > b[i]))
 
+static void (*const to_reals[])(const void *, int64_t, int64_t, double *) = BY_TYPE(to_reals);
+static void (*const to_integers[])(const void *, int64_t, int64_t, int64_t *) = BY_TYPE(to_integers);
+
+// The four basic operations read these forms of operand as they are.
+typedef enum { FORM_CONSTANT, FORM_U16, FORM_F32, FORM_F64 } Form;
+typedef struct {
+    Form form;
+    const void *data;
+    double constant;
+} Real;
+
+ALWAYS_INLINE double real_at(Real x, Form form, int64_t i) {
+    return form == FORM_CONSTANT ? x.constant
+           : form == FORM_U16    ? ((const uint16_t *)x.data)[i]
+           : form == FORM_F32    ? ((const float *)x.data)[i]
+                                 : ((const double *)x.data)[i];
+}
+
+#define BASIC_LOOP(op) LOOP(op, out, map_real(op, real_at(a, a_form, i), real_at(b, b_form, i)))
+
+ALWAYS_INLINE void basic_loops(MapOp op, Real a, Form a_form, Real b, Form b_form, int64_t count,
+                               double *out) {
+    switch (op) {
+        BASIC_LOOP(MAP_ADD)
+        BASIC_LOOP(MAP_SUBTRACT)
+        BASIC_LOOP(MAP_MULTIPLY)
+    default: BASIC_LOOP(MAP_DIVIDE)
+    }
+}
+
+ALWAYS_INLINE void basic_with(MapOp op, Real a, Form a_form, Real b, int64_t count, double *out) {
+    if (b.form == FORM_CONSTANT)
+        basic_loops(op, a, a_form, b, FORM_CONSTANT, count, out);
+    else if (b.form == FORM_F32)
+        basic_loops(op, a, a_form, b, FORM_F32, count, out);
+    else
+        basic_loops(op, a, a_form, b, FORM_F64, count, out);
+}
+
+// An operand of another form is converted into `block`.
+static Real real_of(const Operand *operand, bool takes_u16, int64_t first, int64_t count, double *block) {
+    ElemType type = operand->type;
+    if (!operand->data)
+        return (Real){FORM_CONSTANT, NULL, scalar_to_real(operand->constant)};
+    if (type_is_float(type) || (takes_u16 && type == TYPE_U16))
+        return (Real){type == TYPE_U16   ? FORM_U16
+                      : type == TYPE_F32 ? FORM_F32
+                                         : FORM_F64,
+                      (const char *)operand->data + first * type_size(type)};
+    to_reals[type](operand->data, first, count, block);
+    return (Real){FORM_F64, block};
+}
+
+static void basic_arithmetic(const MapArgs *args) {
+    double blocks[2][2 * BLOCK];
+    for (int64_t first = 0; first < args->count; first += COUNT_OF(*blocks)) {
+        int64_t count = min64(COUNT_OF(*blocks), args->count - first);
+        Real a = real_of(&args->in[0], true, first, count, blocks[0]),
+             b = real_of(&args->in[1], false, first, count, blocks[1]);
+        double *out = (double *)args->out + first;
+        switch (a.form) {
+        case FORM_CONSTANT: basic_with(args->op, a, FORM_CONSTANT, b, count, out); break;
+        case FORM_U16: basic_with(args->op, a, FORM_U16, b, count, out); break;
+        case FORM_F32: basic_with(args->op, a, FORM_F32, b, count, out); break;
+        case FORM_F64: basic_with(args->op, a, FORM_F64, b, count, out); break;
+        }
+    }
+}
+
+static int operand_count(MapOp op) {
+    return op == MAP_SELECT ? 3 : 2;
+}
+
 static void in_reals(const MapArgs *args) {
-    static void (*const to_reals[])(const void *, int64_t, int64_t, double *) = BY_TYPE(to_reals);
     double blocks[3][BLOCK], narrowed[BLOCK];
     for (int64_t first = 0; first < args->count; first += BLOCK) {
         int64_t count = min64(BLOCK, args->count - first);
-        const double *in[3];
-        for (int k = 0; k < 3; k++) {
+        const double *in[3] = {blocks[0], blocks[1], blocks[2]};
+        for (int k = 0; k < operand_count(args->op); k++) {
             const Operand *operand = &args->in[k];
             in[k] = operand->data && operand->type == TYPE_F64 ? (const double *)operand->data + first
                                                                : blocks[k];
@@ -113,10 +185,6 @@ static void in_reals(const MapArgs *args) {
             REAL_LOOP(MAP_NEGATE)
             REAL_LOOP(MAP_ABS)
             REAL_LOOP(MAP_FLOOR)
-            REAL_LOOP(MAP_ADD)
-            REAL_LOOP(MAP_SUBTRACT)
-            REAL_LOOP(MAP_MULTIPLY)
-            REAL_LOOP(MAP_DIVIDE)
             REAL_LOOP(MAP_MINIMUM)
             REAL_LOOP(MAP_MAXIMUM)
             REAL_LOOP(MAP_SQRT)
@@ -145,13 +213,22 @@ static bool cannot_overflow(MapOp op, const int64_t *a, const int64_t *b, int64_
                               : (bits_a | bits_b) >> 61 == 0;
 }
 
+void CPU(widen)(const Operand *operand, int64_t count, int64_t *out) {
+    if (operand->data)
+        to_integers[operand->type](operand->data, 0, count, out);
+    for (int64_t i = 0; !operand->data && i < count; i++)
+        out[i] = operand->constant.i;
+}
+
+// A result that is missing may overflow unchecked.
+#define WRAPPING(a, op, b) ((int64_t)((uint64_t)(a)op(uint64_t)(b)))
+
 static void in_integers(const MapArgs *args) {
-    static void (*const to_integers[])(const void *, int64_t, int64_t, int64_t *) = BY_TYPE(to_integers);
     int64_t blocks[3][BLOCK];
     const int64_t *a = blocks[0], *b = blocks[1], *c = blocks[2];
     for (int64_t first = 0; first < args->count; first += BLOCK) {
         int64_t count = min64(BLOCK, args->count - first);
-        for (int k = 0; k < 3; k++) {
+        for (int k = 0; k < operand_count(args->op); k++) {
             const Operand *operand = &args->in[k];
             if (operand->data)
                 to_integers[operand->type](operand->data, first, count, blocks[k]);
@@ -167,13 +244,13 @@ static void in_integers(const MapArgs *args) {
             }
             continue;
         }
-        switch (cannot_overflow(args->op, a, b, count) ? args->op : MAP_MODULO) {
+        switch (!args->check.flag || cannot_overflow(args->op, a, b, count) ? args->op : MAP_MODULO) {
             LOOP(MAP_COPY, out, a[i])
-            LOOP(MAP_NEGATE, out, -a[i])
-            LOOP(MAP_ABS, out, a[i] < 0 ? -a[i] : a[i])
-            LOOP(MAP_ADD, out, a[i] + b[i])
-            LOOP(MAP_SUBTRACT, out, a[i] - b[i])
-            LOOP(MAP_MULTIPLY, out, a[i] * b[i])
+            LOOP(MAP_NEGATE, out, WRAPPING(0, -, a[i]))
+            LOOP(MAP_ABS, out, a[i] < 0 ? WRAPPING(0, -, a[i]) : a[i])
+            LOOP(MAP_ADD, out, WRAPPING(a[i], +, b[i]))
+            LOOP(MAP_SUBTRACT, out, WRAPPING(a[i], -, b[i]))
+            LOOP(MAP_MULTIPLY, out, WRAPPING(a[i], *, b[i]))
             LOOP(MAP_MINIMUM, out, min64(a[i], b[i]))
             LOOP(MAP_MAXIMUM, out, max64(a[i], b[i]))
             LOOP(MAP_AND, out, a[i] & b[i])
@@ -187,25 +264,23 @@ static void in_integers(const MapArgs *args) {
 void CPU(map)(const MapArgs *args) {
     static void (*const test_range[])(const MapArgs *) = BY_TYPE(test_range);
     static void (*const move[])(const MapArgs *) = BY_TYPE(move);
-    bool any_float = false, any_wide = false, any_uint64 = false;
-    for (int k = 0; k < 3; k++) {
-        any_float |= type_is_float(args->in[k].type);
-        any_wide |= type_is_wide_integer(args->in[k].type);
-        any_uint64 |= args->in[k].type == TYPE_U64;
-    }
-    bool is_range = args->op >= MAP_WITHIN;
-    if (is_range && args->in[0].data)
+    MapOp op = args->op;
+    MapDomain domain = map_domain(op, args->type, args->in[0].type, args->in[1].type, args->in[2].type);
+    if (args->type == TYPE_F64 &&
+        (op == MAP_ADD || op == MAP_SUBTRACT || op == MAP_MULTIPLY || op == MAP_DIVIDE))
+        basic_arithmetic(args);
+    else if (op >= MAP_WITHIN && args->in[0].data)
         test_range[args->in[0].type](args);
     else if (map_is_move(args))
         move[args->type](args);
     else if (map_is_mask_logic(args))
         mask_logic(args);
-    else if (type_is_float(args->type) || (!is_range && any_float && !any_wide))
-        in_reals(args);
-    else if (!any_float && !any_uint64)
-        in_integers(args);
-    else
+    else if (op >= MAP_WITHIN || domain == DOMAIN_MIXED)
         by_definition(args, 0, args->count);
+    else if (domain == DOMAIN_REALS)
+        in_reals(args);
+    else
+        in_integers(args);
 }
 
 #endif

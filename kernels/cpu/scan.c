@@ -4,17 +4,17 @@ static void TYPED(summarize)(const ScanArgs *args) {
     const Lanes *lanes = &args->lanes;
     const T *data = args->in.data;
     const uint8_t *valid = args->in.valid;
-    T *restrict best = args->part_best;
-    uint8_t *restrict flags = args->part_flags;
+    T *restrict best = args->segment_best;
+    uint8_t *restrict flags = args->segment_flags;
     BITS flip = TYPED(flip_bits)(args->flip);
     int64_t inner = lanes->inner;
-    for (Part part = {0}; part_next(lanes, &part);) {
-        int64_t at = part.offset, entry = part.entry;
+    for (Segment segment = {0}; segment_next(lanes, &segment);) {
+        int64_t at = segment.offset, entry = segment.entry;
         if (inner == 1) {
-            best[entry] = valid ? TYPED(greatest)(data + at, valid + at, part.length, flip)
-                                : TYPED(greatest)(data + at, NULL, part.length, flip);
+            best[entry] = valid ? TYPED(greatest)(data + at, valid + at, segment.length, flip)
+                                : TYPED(greatest)(data + at, NULL, segment.length, flip);
             bool seen = best[entry] > LOWEST;
-            for (int64_t l = 0; !seen && l < part.length; l++)
+            for (int64_t l = 0; !seen && l < segment.length; l++)
                 seen = TYPED(present)(data, valid, at + l);
             flags[entry] = seen;
             continue;
@@ -23,7 +23,7 @@ static void TYPED(summarize)(const ScanArgs *args) {
             best[entry + k] = LOWEST;
             flags[entry + k] = 0;
         }
-        for (int64_t l = 0; l < part.length; l++, at += inner)
+        for (int64_t l = 0; l < segment.length; l++, at += inner)
             for (int64_t k = 0; k < inner; k++) {
                 T x = TYPED(contender)(data, valid, at + k, flip);
                 best[entry + k] = x > best[entry + k] ? x : best[entry + k];
@@ -32,35 +32,36 @@ static void TYPED(summarize)(const ScanArgs *args) {
     }
 }
 
-// Swaps a part's own best for the best before it, and moves the running best past the part.
-ALWAYS_INLINE void TYPED(pass_part)(T *best, uint8_t *flags, T *running, uint8_t *seen) {
+// Swaps a segment's own best for the best before it, and moves the running best past the segment.
+ALWAYS_INLINE void TYPED(pass_segment)(T *best, uint8_t *flags, T *running, uint8_t *seen) {
     T own = *best, before = *running;
     uint8_t own_seen = *flags, seen_before = *seen;
     *best = before;
-    *flags = (uint8_t)(seen_before | (seen_before & (own <= before)) * PART_QUIET);
+    *flags = (uint8_t)(seen_before | (seen_before & (own <= before)) * SEGMENT_QUIET);
     *running = own > before ? own : before;
     *seen = seen_before | own_seen;
 }
 
 static void TYPED(advance)(const ScanArgs *args) {
     const Lanes *lanes = &args->lanes;
-    int64_t parts = part_count(lanes), inner = lanes->inner;
+    int64_t segments = segment_count(lanes), inner = lanes->inner;
     T running[PAGE_LANES], *carry = args->carry_best;
     uint8_t seen[PAGE_LANES];
     for (Run run = {0}; run_next(lanes, false, &run);) {
         int64_t lane = run.next - run.count, count = run.count;
-        T *restrict best = (T *)args->part_best + lane * parts;
-        uint8_t *restrict flags = args->part_flags + lane * parts;
+        T *restrict best = (T *)args->segment_best + lane * segments;
+        uint8_t *restrict flags = args->segment_flags + lane * segments;
         for (int64_t k = 0; k < count; k++) {
             running[k] = args->starts_lanes ? LOWEST : carry[run.state + k];
             seen[k] = args->starts_lanes ? 0 : args->carry_seen[run.state + k];
         }
         if (inner == 1)
-            for (int64_t entry = 0; entry < count * parts; entry++)
-                TYPED(pass_part)(best + entry, flags + entry, running + entry / parts, seen + entry / parts);
+            for (int64_t entry = 0; entry < count * segments; entry++)
+                TYPED(pass_segment)
+                (best + entry, flags + entry, running + entry / segments, seen + entry / segments);
         else
             for (int64_t k = 0; k < count; k++)
-                TYPED(pass_part)(best + k, flags + k, running + k, seen + k);
+                TYPED(pass_segment)(best + k, flags + k, running + k, seen + k);
         if (!args->ends_lanes) {
             memcpy(carry + run.state, running, (size_t)count * sizeof(T));
             memcpy(args->carry_seen + run.state, seen, (size_t)count);
@@ -69,38 +70,39 @@ static void TYPED(advance)(const ScanArgs *args) {
 }
 
 // Adding zero turns -0 into +0.
-ALWAYS_INLINE T TYPED(output)(T best, bool seen, BITS flip, T blank) {
+ALWAYS_INLINE T TYPED(output)(T best, bool seen, BITS flip, T fill) {
     T x = (T)(TYPED(flipped)(best, flip) + (T)0);
-    return seen ? x : blank;
+    return seen ? x : fill;
 }
 
 static void TYPED(write_outputs)(const ScanArgs *args, int64_t at, int64_t count, const T *best,
                                  const uint8_t *seen) {
     BITS flip = TYPED(flip_bits)(args->flip);
-    T blank = TYPED(from_scalar)(type_blank(TAG, args->flip)), *restrict values = args->values;
+    T fill = TYPED(from_scalar)(type_fill_value(TAG, args->flip)), *restrict values = args->values;
     for (int64_t k = 0; values && k < count; k++)
-        values[at + k] = TYPED(output)(best[k], seen[k] & PART_SEEN, flip, blank);
+        values[at + k] = TYPED(output)(best[k], seen[k] & SEGMENT_SEEN, flip, fill);
     uint8_t *restrict valid = args->valid;
     for (int64_t k = 0; valid && k < count; k++)
-        valid[at + k] = seen[k] & PART_SEEN;
+        valid[at + k] = seen[k] & SEGMENT_SEEN;
 }
 
 // Moves a running best past the element at `at`, and says whether that is a record.
 ALWAYS_INLINE bool TYPED(step)(const T *data, const uint8_t *valid, int64_t at, BITS flip, T *best,
                                uint8_t *seen) {
     T x = TYPED(contender)(data, valid, at, flip);
-    bool present = TYPED(present)(data, valid, at), record = present & ((x > *best) | !(*seen & PART_SEEN));
+    bool present = TYPED(present)(data, valid, at),
+         record = present & ((x > *best) | !(*seen & SEGMENT_SEEN));
     *best = x > *best ? x : *best;
     *seen |= present;
     return record;
 }
 
-static void TYPED(apply_row)(const ScanArgs *args, const Part *part) {
+static void TYPED(apply_row)(const ScanArgs *args, const Segment *segment) {
     BITS flip = TYPED(flip_bits)(args->flip);
-    T best = ((const T *)args->part_best)[part->entry];
-    uint8_t seen = args->part_flags[part->entry];
-    int64_t at = part->offset, length = part->length;
-    if (seen & PART_QUIET) {
+    T best = ((const T *)args->segment_best)[segment->entry];
+    uint8_t seen = args->segment_flags[segment->entry];
+    int64_t at = segment->offset, length = segment->length;
+    if (seen & SEGMENT_QUIET) {
         T x = TYPED(output)(best, true, flip, 0), *values = args->values;
         for (int64_t l = 0; values && l < length; l++)
             values[at + l] = x;
@@ -110,8 +112,8 @@ static void TYPED(apply_row)(const ScanArgs *args, const Part *part) {
             memset(args->records + at, 0, (size_t)length);
         return;
     }
-    T bests[PART_LENGTH + 1];
-    uint8_t seens[PART_LENGTH + 1], records[PART_LENGTH];
+    T bests[SEGMENT_LENGTH + 1];
+    uint8_t seens[SEGMENT_LENGTH + 1], records[SEGMENT_LENGTH];
     bests[0] = best;
     seens[0] = seen;
     for (int64_t l = 0; l < length; l++) {
@@ -124,7 +126,7 @@ static void TYPED(apply_row)(const ScanArgs *args, const Part *part) {
         memcpy(args->records + at, records, (size_t)length);
 }
 
-static void TYPED(apply_columns)(const ScanArgs *args, const Part *part) {
+static void TYPED(apply_columns)(const ScanArgs *args, const Segment *segment) {
     BITS flip = TYPED(flip_bits)(args->flip);
     const T *data = args->in.data;
     const uint8_t *valid = args->in.valid;
@@ -132,9 +134,9 @@ static void TYPED(apply_columns)(const ScanArgs *args, const Part *part) {
     uint8_t records[BLOCK];
     for (int64_t first = 0; first < inner; first += BLOCK) {
         int64_t count = min64(BLOCK, inner - first);
-        T *restrict best = (T *)args->part_best + part->entry + first;
-        uint8_t *restrict seen = args->part_flags + part->entry + first;
-        for (int64_t l = 0, at = part->offset + first; l < part->length; l++, at += inner) {
+        T *restrict best = (T *)args->segment_best + segment->entry + first;
+        uint8_t *restrict seen = args->segment_flags + segment->entry + first;
+        for (int64_t l = 0, at = segment->offset + first; l < segment->length; l++, at += inner) {
             if (args->exclusive)
                 TYPED(write_outputs)(args, at, count, best, seen);
             for (int64_t k = 0; k < count; k++)
@@ -148,11 +150,11 @@ static void TYPED(apply_columns)(const ScanArgs *args, const Part *part) {
 }
 
 static void TYPED(apply)(const ScanArgs *args) {
-    for (Part part = {0}; part_next(&args->lanes, &part);)
+    for (Segment segment = {0}; segment_next(&args->lanes, &segment);)
         if (args->lanes.inner == 1)
-            TYPED(apply_row)(args, &part);
+            TYPED(apply_row)(args, &segment);
         else
-            TYPED(apply_columns)(args, &part);
+            TYPED(apply_columns)(args, &segment);
 }
 
 #else
@@ -160,24 +162,25 @@ static void TYPED(apply)(const ScanArgs *args) {
 #include "kernels/cpu/cpu.h"
 #include "kernels/cpu/runs.h"
 
-// A row is cut into parts of this length, so that most turn out quiet. Columns are not cut: one
-// Part then stands for all `inner` adjacent lanes.
-enum { PART_LENGTH = 2048 };
+// A row is cut into segments of this length, so that most turn out quiet. Columns are not cut: one
+// Segment then stands for all `inner` adjacent lanes.
+enum { SEGMENT_LENGTH = 2048 };
 
 typedef struct {
     int64_t offset, length, entry, next;
-} Part;
+} Segment;
 
-static int64_t part_count(const Lanes *lanes) {
-    return lanes->inner == 1 ? ceil_div(lanes->length, PART_LENGTH) : 1;
+static int64_t segment_count(const Lanes *lanes) {
+    return lanes->inner == 1 ? ceil_div(lanes->length, SEGMENT_LENGTH) : 1;
 }
 
-static bool part_next(const Lanes *lanes, Part *part) {
-    int64_t parts = part_count(lanes), number = part->next++, first = number % parts * PART_LENGTH;
-    part->offset = (number / parts * lanes->length + first) * lanes->inner;
-    part->length = lanes->inner == 1 ? min64(PART_LENGTH, lanes->length - first) : lanes->length;
-    part->entry = number * lanes->inner;
-    return number < lanes->outer * parts;
+static bool segment_next(const Lanes *lanes, Segment *segment) {
+    int64_t segments = segment_count(lanes), number = segment->next++,
+            first = number % segments * SEGMENT_LENGTH;
+    segment->offset = (number / segments * lanes->length + first) * lanes->inner;
+    segment->length = lanes->inner == 1 ? min64(SEGMENT_LENGTH, lanes->length - first) : lanes->length;
+    segment->entry = number * lanes->inner;
+    return number < lanes->outer * segments;
 }
 
 #define TEMPLATE "kernels/cpu/scan.c"

@@ -15,7 +15,7 @@ static __device__ Bits load_stored(const ConvertArgs &args, int64_t i) {
 }
 
 template <class T>
-static __global__ void convert(const IN_PLACE ConvertArgs args, T blank) {
+static __global__ void convert(const IN_PLACE ConvertArgs args, T fill) {
     using Bits = std::make_unsigned_t<
         std::conditional_t<is_float<T>, std::conditional_t<sizeof(T) == 4, int32_t, int64_t>, T>>;
     const Conversion &conversion = args.conversion;
@@ -33,7 +33,7 @@ static __global__ void convert(const IN_PLACE ConvertArgs args, T blank) {
             ((double *)args.out)[i] =
                 valid ? unpack(&conversion, conversion.as_unsigned ? (double)bits : (double)x) : NAN;
         else
-            ((T *)args.out)[i] = valid || !is_float<T> ? x : blank;
+            ((T *)args.out)[i] = valid || !is_float<T> ? x : fill;
         if (args.valid)
             args.valid[i] = valid;
     }
@@ -43,6 +43,6 @@ cudaError_t launch_convert(Launch &launch, const ConvertArgs &args) {
     return with_type(args.conversion.stored, [&](auto zero) {
         using T = decltype(zero);
         convert<T><<<blocks_for(launch, args.count), THREADS, 0, launch.stream>>>(
-            args, from_scalar<T>(type_blank(tag_of<T>, false)));
+            args, from_scalar<T>(type_fill_value(tag_of<T>, false)));
     });
 }

@@ -115,9 +115,9 @@ __device__ void visit_range(const Column &in, int64_t first, int64_t end, int64_
 template <class T>
 __device__ T shuffle(T x, int from_lane) {
     if constexpr (sizeof(T) < 4)
-        return (T)__shfl_sync(ALL_LANES, (int)x, from_lane);
+        return (T)__shfl_sync(WHOLE_WARP, (int)x, from_lane);
     else
-        return __shfl_sync(ALL_LANES, x, from_lane);
+        return __shfl_sync(WHOLE_WARP, x, from_lane);
 }
 
 // Every lane of the warp gets the result.

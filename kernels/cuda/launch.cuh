@@ -40,7 +40,7 @@ EACH_KERNEL(DECLARE_LAUNCHER)
 #endif
 
 constexpr int THREADS = 256, WARP = 32;
-constexpr unsigned ALL_LANES = 0xFFFFFFFFU;
+constexpr unsigned WHOLE_WARP = 0xFFFFFFFFU;
 
 // Blocks for a kernel whose threads stride over `items`.
 inline unsigned blocks_for(const Launch &launch, int64_t items) {

@@ -15,7 +15,7 @@ struct Lz4Reader {
     __device__ bool extend(int &length) {
         for (bool goes_on = length == 15; goes_on;) {
             int byte = at + lane < end ? in[at + lane] : 0;
-            unsigned stops = __ballot_sync(ALL_LANES, byte != 255);
+            unsigned stops = __ballot_sync(WHOLE_WARP, byte != 255);
             goes_on = !stops;
             int last = goes_on ? WARP - 1 : __ffs((int)stops) - 1;
             length += 255 * last + shuffle(byte, last);

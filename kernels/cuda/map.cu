@@ -1,15 +1,14 @@
 #include "kernels/cuda/elements.cuh"
 
-// One kernel serves every operation and type. Its branches are the same for all threads, and it is
-// still many times faster than the link.
+// For the few operations that stand alone. Chains of them are formulas.
 static __global__ void by_definition(const IN_PLACE MapArgs args) {
     for (int64_t i = thread_index(); i < args.count; i += thread_count()) {
         bool overflow = false;
         scalar_store(args.type, args.out, i,
                      map_apply(args.op, args.type, operand_at(&args.in[0], i), operand_at(&args.in[1], i),
                                operand_at(&args.in[2], i), &overflow));
-        if (overflow && args.fault && (!args.valid || args.valid[i]))
-            atomicExch(args.fault, args.fault_code);
+        if (overflow && (!args.valid || args.valid[i]))
+            check_fail(args.check, 0);
     }
 }
 
@@ -75,7 +74,7 @@ cudaError_t launch_map(Launch &launch, const MapArgs &args) {
                 args.count, (const T *)in[0].data, from_scalar<T>(in[1].constant),
                 from_scalar<T>(in[2].constant), args.op == MAP_OUTSIDE, (uint8_t *)args.out);
         });
-    if (map_is_move(&args))
+    if (map_is_move(&args) && (args.op == MAP_COPY ? !in[0].data : in[0].data != nullptr))
         return with_size(type_size(args.type), [&](auto zero) {
             using Bits = decltype(zero);
             const Operand &b = in[args.op == MAP_SELECT], &c = in[args.op == MAP_SELECT ? 2 : 0];
@@ -83,7 +82,7 @@ cudaError_t launch_map(Launch &launch, const MapArgs &args) {
                 args.count, (const uint8_t *)in[0].data, (const Bits *)b.data, constant_bits<Bits>(b),
                 (const Bits *)c.data, constant_bits<Bits>(c), (Bits *)args.out);
         });
-    if (map_is_mask_logic(&args))
+    if (map_is_mask_logic(&args) && in[0].data)
         mask_logic<<<pack_blocks, THREADS, 0, launch.stream>>>(
             args.count, args.op, (const uint8_t *)in[0].data, (const uint8_t *)in[1].data,
             (uint8_t)in[1].constant.u, (uint8_t *)args.out);

@@ -71,7 +71,7 @@ static __global__ void __launch_bounds__(LEAF_ROWS) build_leaves(SkylineIndex in
             ((Key *)index.word_corners)[(leaf * columns + j) * FAN + word] = corner;
         int bucket = indexed ? index.buckets[index.order[0][row] * columns + j] : N_BUCKETS;
         for (int b = 0; b < N_BUCKETS; b++) {
-            uint32_t bits = __ballot_sync(ALL_LANES, bucket <= b);
+            uint32_t bits = __ballot_sync(WHOLE_WARP, bucket <= b);
             if (lane == 0)
                 bitmaps[b][word] = bits;
         }
@@ -110,23 +110,23 @@ struct Probe {
 #pragma unroll 4
         for (int j = 0; j < columns; j++)
             wanted &= corner[j * FAN] <= keys[j];
-        return __ballot_sync(ALL_LANES, wanted);
+        return __ballot_sync(WHOLE_WARP, wanted);
     }
 
     __device__ bool removed_by(int64_t leaf) const {
         const uint32_t *bitmaps = index.bitmaps + leaf * columns * N_BUCKETS * FAN + lane;
-        uint32_t suspects = ALL_LANES;
+        uint32_t suspects = WHOLE_WARP;
         for (int first = 0; first < columns; first += 16) {
 #pragma unroll 4
             for (int j = first; j < min(columns, first + 16); j++)
                 suspects &= bitmaps[places[j]];
-            if (!__any_sync(ALL_LANES, suspects))
+            if (!__any_sync(WHOLE_WARP, suspects))
                 return false;
         }
         for (uint32_t words = reachable(index.word_corners, leaf, suspects); words; words &= words - 1) {
             int word = __ffs((int)words) - 1;
             bool suspect = shuffle(suspects, word) >> lane & 1;
-            if (__any_sync(ALL_LANES,
+            if (__any_sync(WHOLE_WARP,
                            suspect && row_removes(&index.sorted, is_wide<Key>,
                                                   (leaf * FAN + word) * FAN + lane, row, keep_duplicates)))
                 return true;

@@ -1,80 +1,112 @@
-#include "kernels/cuda/parts.cuh"
+#include "kernels/cuda/segments.cuh"
 
-// A thread adds its elements up in limbs of its own, then adds the non-zero ones to the state.
-template <class T>
-static __global__ void sum_parts(const IN_PLACE SumArgs args, Parts parts) {
-    constexpr bool narrow = !is_float<T> && sizeof(T) <= 4;
-    // An addend of a float may start below its first limb, with a piece that is zero.
-    constexpr int FIRST = sizeof(T) == 8 && is_float<T> ? 0 : is_float<T> ? 27 : UNIT_LIMB;
-    constexpr int COUNT = narrow ? 1 : !is_float<T> ? 3 : sizeof(T) == 4 ? 12 : N_LIMBS;
-    Part part;
-    if (!own_part(args.lanes, parts, part))
-        return;
-    int64_t state = index_at(&args.lanes.kept, part.lane), limbs[COUNT] = {};
-    visit_part<T>(args.in, args.lanes, parts, part, [&](int64_t, T x, bool present) {
-        if constexpr (narrow) {
-            limbs[0] += present ? x : 0;
-        } else if (present && x != 0) {
-            Addend addend = addend_of(to_scalar(x));
-            if (addend.first >= N_LIMBS)
-                atomic_add(args.sums.plane[addend.first] + state, 1);
-            else
-                for (int k = 0; k < 3; k++)
-                    limbs[addend.first - FIRST + k] += addend.piece[k];
+// Kept out of line: the loop that calls it is unrolled, and seldom needs it.
+static __device__ __noinline__ void spill(const Planes &state, int64_t entry, double x, bool atomically) {
+    sum_spill(&state, entry, x, atomically);
+}
+
+// A thread's own sum of floats.
+struct RealSum {
+    double high = 0, low = 0;
+
+    __device__ void add(const Planes &state, int64_t entry, double x, bool atomically) {
+        double rest = pair_add(&high, &low, x, false);
+        if (rest != 0)
+            spill(state, entry, rest, atomically);
+    }
+
+    // The warp's first thread gets them all.
+    __device__ void gather_warp(const Planes &state, int64_t entry) {
+        for (unsigned distance = WARP / 2; distance; distance /= 2) {
+            double other_high = __shfl_down_sync(WHOLE_WARP, high, distance),
+                   other_low = __shfl_down_sync(WHOLE_WARP, low, distance);
+            if (threadIdx.x % WARP < distance) {
+                add(state, entry, other_high, true);
+                add(state, entry, other_low, true);
+            }
         }
+    }
+
+    __device__ void commit(const Planes &state, int64_t entry, bool atomically) const {
+        sum_add_real(&state, entry, high, atomically);
+        if (low != 0)
+            sum_add_real(&state, entry, low, atomically);
+    }
+};
+
+// A segment has under 2^31 elements, so halves of 32 bits cannot overflow.
+struct IntegerSum {
+    int64_t high = 0, low = 0;
+
+    template <class T>
+    __device__ void add(const Planes &, int64_t, T x, bool) {
+        if constexpr (sizeof(T) < 8)
+            low += x;
+        else
+            low += (uint32_t)x, high += (int64_t)(x >> 32);
+    }
+
+    __device__ void gather_warp(const Planes &, int64_t) {
+        high = warp_sum(high), low = warp_sum(low);
+    }
+
+    __device__ void commit(const Planes &state, int64_t entry, bool atomically) const {
+        sum_add_integer(&state, entry, (int128)high * ((int128)1 << 32) + low, atomically);
+    }
+};
+
+template <class T>
+static __global__ void sum_segments(const IN_PLACE SumArgs args, Segments segments) {
+    const Lanes &lanes = args.grouping.lanes;
+    Segment segment;
+    if (!own_segment(lanes, segments, segment))
+        return;
+    int64_t entry = index_at(&lanes.kept, segment.lane);
+    bool atomically = segments.by_warp || segments.per_lane > 1;
+    std::conditional_t<is_float<T>, RealSum, IntegerSum> sum;
+    unsigned count = 0;
+    visit_segment<T>(args.in, lanes, segments, segment, [&](int64_t, T x, bool present) {
+        sum.add(args.state, entry, present ? x : (T)0, atomically);
+        count += present;
     });
-    for (int k = 0; k < COUNT; k++) {
-        if (!args.sums.plane[FIRST + k])
-            continue;
-        int64_t total = parts.by_warp ? warp_sum(limbs[k]) : limbs[k];
-        if (leads_part(parts) && total)
-            atomic_add(args.sums.plane[FIRST + k] + state, total);
+    int64_t total = segments.by_warp ? warp_sum(count) : count;
+    if (segments.by_warp)
+        sum.gather_warp(args.state, entry);
+    if (!leads_segment(segments) || !total)
+        return;
+    sum.commit(args.state, entry, atomically);
+    sum_add_count(&args.state, entry, total, atomically);
+}
+
+// An atomic addition returns what was there, which is all that finding its error takes.
+static __global__ void scatter(const IN_PLACE SumArgs args, int64_t count) {
+    for (int64_t i = thread_index(); i < count; i += thread_count()) {
+        int64_t entry = sum_entry(&args, i);
+        Scalar x = scalar_load(args.in.type, args.in.data, i);
+        if (entry != NO_GROUP && !scalar_is_missing(x) && (!args.in.valid || args.in.valid[i]))
+            sum_add_element(&args.state, entry, x, true);
     }
 }
 
 cudaError_t launch_sum(Launch &launch, const SumArgs &args) {
-    Parts parts = cut_lanes(launch, args.lanes, type_size(args.in.type));
+    const Lanes &lanes = args.grouping.lanes;
+    if (args.grouping.ids || args.renamed) {
+        int64_t count = lanes.outer * lanes.length * lanes.inner;
+        scatter<<<blocks_for(launch, count), THREADS, 0, launch.stream>>>(args, count);
+        return cudaGetLastError();
+    }
+    Segments segments = cut_lanes(launch, lanes, type_size(args.in.type));
     return with_type(args.in.type, [&](auto zero) {
-        sum_parts<decltype(zero)><<<parts.blocks(), THREADS, 0, launch.stream>>>(args, parts);
+        sum_segments<decltype(zero)><<<segments.blocks(), THREADS, 0, launch.stream>>>(args, segments);
     });
 }
 
-static __global__ void survey(SumSurveyArgs args) {
-    __shared__ int reached[N_SUM_PLANES];
-    if (threadIdx.x < N_SUM_PLANES)
-        reached[threadIdx.x] = 0;
-    __syncthreads();
-    for (int64_t i = thread_index(); i < args.count; i += thread_count()) {
-        Scalar x = scalar_load(args.in.type, args.in.data, i);
-        if (scalar_is_missing(x) || (args.in.valid && !args.in.valid[i]))
-            continue;
-        Addend addend = addend_of(x);
-        for (int k = 0; k < 3; k++)
-            if (addend.piece[k])
-                atomicOr(&reached[addend.first + k], 1);
-    }
-    __syncthreads();
-    if (threadIdx.x < N_SUM_PLANES && reached[threadIdx.x])
-        args.reached[threadIdx.x] = 1;
+static __global__ void finalize(const IN_PLACE FinalizeArgs args) {
+    for (int64_t k = thread_index(); k < args.count; k += thread_count())
+        sum_finalize_entry(&args, k);
 }
 
-cudaError_t launch_sum_survey(Launch &launch, const SumSurveyArgs &args) {
-    CUDA_TRY(cudaMemsetAsync(args.reached, 0, N_SUM_PLANES, launch.stream));
-    survey<<<blocks_for(launch, args.count), THREADS, 0, launch.stream>>>(args);
-    return cudaGetLastError();
-}
-
-static __global__ void move_carries(const IN_PLACE SumCarryArgs args) {
-    int64_t *const *plane = args.sums.plane;
-    for (int64_t i = thread_index(); i < args.count; i += thread_count())
-        for (int k = 0; k + 1 < N_LIMBS; k++)
-            if (plane[k] && plane[k + 1]) {
-                plane[k + 1][i] += plane[k][i] >> 32;
-                plane[k][i] &= UINT32_MAX;
-            }
-}
-
-cudaError_t launch_sum_carry(Launch &launch, const SumCarryArgs &args) {
-    move_carries<<<blocks_for(launch, args.count), THREADS, 0, launch.stream>>>(args);
+cudaError_t launch_sum_finalize(Launch &launch, const FinalizeArgs &args) {
+    finalize<<<blocks_for(launch, args.count), THREADS, 0, launch.stream>>>(args);
     return cudaGetLastError();
 }

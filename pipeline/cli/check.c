@@ -23,9 +23,14 @@ static void print_stage(const Stage *stage) {
         return;
     }
     printf("    %s: %s over %s", stage->name, stage->type->op, shape_text(&stage->shape).text);
-    for (const Result *result = stage->results; result < stage->results + stage->n_results; result++)
-        printf("%s%s%s%s", result == stage->results ? " -> " : ", ", result->name,
-               result->shape.rank ? " " : "", result->shape.rank ? shape_text(&result->shape).text : "");
+    const char *separator = " -> ";
+    EACH_RESULT(result, stage) {
+        if (result->is_unwritten)
+            continue;
+        printf("%s%s%s%s", separator, result->name, result->shape.rank ? " " : "",
+               result->shape.rank ? shape_text(&result->shape).text : "");
+        separator = ", ";
+    }
     printf("\n");
 }
 
@@ -75,9 +80,9 @@ static Status print_plan(Job *job) {
     print_safely(stdout, "output: %s%s, to %s\n", bytes_text(estimate.output_bytes).text,
                  estimate.output_grows ? " and the results marked ?, whose size the data decides" : "",
                  job->output_path ? job->output_path : "the file that -o names");
-    if (job->plan.graph.inexact_function)
+    if (job->plan.graph.scope.inexact_function)
         printf("bits: the config uses %s, whose last bits may differ between devices and math libraries\n",
-               job->plan.graph.inexact_function);
+               job->plan.graph.scope.inexact_function);
     return STATUS_OK;
 }
 

@@ -54,13 +54,22 @@ static Status compare_arrays(Arena *arena, const char *path, const Stored *store
     return stored->is_numeric ? compare_numbers(arena, path, stored, fresh) : STATUS_OK;
 }
 
+// Every version writes these. A file may lack the others, which a later version can have added.
+static bool is_always_written(const char *attribute) {
+    static const char *const names[] = {"op", "n_elements", "n_missing", "n_used", "units"};
+    for (int k = 0; k < COUNT_OF(names); k++)
+        if (strcmp(attribute, names[k]) == 0)
+            return true;
+    return false;
+}
+
 // Those that ppipe does not write, such as a user's notes, do not count.
 static Status compare_attributes(Arena *arena, const char *path, hid_t stored, hid_t fresh) {
     Names names = stored_attributes(arena, fresh);
     EACH (name, names) {
         SCOPED_STORED Stored a = stored_attribute(stored, *name);
         SCOPED_STORED Stored b = stored_attribute(fresh, *name);
-        if (b.is_numeric || b.is_text)
+        if ((b.is_numeric || b.is_text) && (a.id >= 0 || is_always_written(*name)))
             TRY(compare_arrays(arena, arena_format(arena, "%s@%s", path, *name), &a, &b));
     }
     return STATUS_OK;
@@ -72,7 +81,8 @@ static Status compare_member(Arena *arena, const char *parent, const char *name,
     const char *path = arena_format(arena, "%s/%s", parent, name);
     SCOPED_STORED Stored a = stored_dataset(stored, name);
     SCOPED_STORED Stored b = stored_dataset(fresh, name);
-    if (a.id >= 0 && b.id >= 0 && h5_is_bare_dimension(b.id))
+    // A scale that is new, or that had only a length, is no difference.
+    if (a.id >= 0 ? h5_is_bare_dimension(a.id) || (b.id >= 0 && h5_is_bare_dimension(b.id)) : b.is_scale)
         return STATUS_OK;
     if (a.id >= 0 || b.id >= 0) {
         TRY(compare_arrays(arena, path, &a, &b));

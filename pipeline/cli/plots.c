@@ -103,7 +103,7 @@ static void plot_scan(hid_t group, bool is_min) {
         plot_records(group);
         return;
     }
-    double x[MOST_SAMPLES], y[MOST_SAMPLES], blank = scalar_to_real(type_blank(values.type, is_min));
+    double x[MOST_SAMPLES], y[MOST_SAMPLES], blank = scalar_to_real(type_fill_value(values.type, is_min));
     int64_t count = sample_column(&values, 1, 0, y);
     for (int64_t k = 0; k < count; k++) {
         x[k] = floor((double)k * (double)(shape_count(&values.shape) - 1) / (double)max64(count - 1, 1));

@@ -51,6 +51,12 @@ static void print_stage(Arena *arena, hid_t results, const char *name, int name_
     bool has_printed = false;
     EACH (dataset, datasets)
         has_printed |= print_dataset(arena, group, *dataset, !has_printed);
+    SCOPED_STORED Stored shown = stored_attribute(group, "value");
+    if (shown.is_numeric && shown.shape.rank == 0) {
+        printf("value");
+        print_values(&shown, false);
+        has_printed = true;
+    }
     printf("%s(used %s%s%s)\n", has_printed ? "  " : "",
            used == elements ? "all " : phrase("%s of ", count_text(used).text).text,
            count_text(elements).text, missing ? phrase("; %s missing", count_text(missing).text).text : "");

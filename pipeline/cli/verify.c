@@ -59,7 +59,7 @@ static Status verify(const Arguments *arguments) {
     Job job = job_of_arguments(arguments, &config);
     job.never_resumes = true;
     Status status = job_run(&job);
-    const char *inexact = job.plan.graph.inexact_function;
+    const char *inexact = job.plan.graph.scope.inexact_function;
     job_close(&job);
     if (!is_first_rank())
         return status;

@@ -88,6 +88,10 @@ static Status check_syntax(const Checker *checker, Syntax *syntax) {
     syntax->is_checked = true;
     if (syntax->kind == SYNTAX_NAME && !table_get(&checker->names, syntax->word, strlen(syntax->word)))
         return unknown_name(checker, syntax);
+    if (syntax->kind == SYNTAX_CALL && syntax->n_operands == 1 && stage_type_named(syntax->word))
+        return FAIL_IN(STATUS_CONFIG, syntax->site,
+                       "%s is a stage, not a function: add a stage with `op: %s`, and use its name",
+                       syntax->word, syntax->word);
     if (syntax->kind == SYNTAX_CALL)
         TRY(function_check(syntax->word, syntax->n_operands, syntax->site));
     for (int k = 0; k < syntax->n_operands; k++)

@@ -18,7 +18,9 @@ Step *emit_step(Emitter *emitter, StepKind kind, int n_in) {
                    .task = emitter->task,
                    .frame = emitter->frame,
                    .n_in = n_in,
-                   .in = NEW_ARRAY(arena, Register *, n_in)};
+                   .n_out = N_OUTPUTS,
+                   .in = NEW_ARRAY(arena, Register *, n_in),
+                   .out = NEW_ARRAY(arena, Register *, N_OUTPUTS)};
     PUSH(arena, emitter->program->steps, step);
     return step;
 }
@@ -38,6 +40,11 @@ const View *emit_view(Emitter *emitter, const View *view) {
     memcpy(known, view, size);
     table_put(emitter->program->arena, &emitter->views, known, size, known);
     return known;
+}
+
+int emit_complaint(Emitter *emitter, Complaint complaint) {
+    PUSH(emitter->program->arena, emitter->program->complaints, complaint);
+    return emitter->program->complaints.count;
 }
 
 Register *emit_constant(Emitter *emitter, ElemType type, Scalar value) {
@@ -70,10 +77,10 @@ static Register *add_map(Emitter *emitter, MapOp op, ElemType type, Register *co
     Register *known = emit_recall(emitter, key);
     if (known)
         return known;
-    Step *step = emit_step(emitter, STEP_MAP, IN_CHECKED + 1);
+    Step *step = emit_step(emitter, STEP_MAP, CHECKED + 1);
     step->op = op;
     memcpy(step->in, in, 3 * sizeof(Register *));
-    step->in[IN_CHECKED] = checked;
+    step->in[CHECKED] = checked;
     return emit_remember(emitter, key, emit_output(emitter, step, 0, type));
 }
 
@@ -126,8 +133,9 @@ Register *emit_checked(Emitter *emitter, MapOp op, ElemType type, Register *cons
         return emit_map(emitter, op, type, in[0], in[1], in[2]);
     Register *result = add_map(emitter, op, type, in, valid);
     if (!result->producer->is_root) {
-        PUSH(emitter->program->arena, emitter->program->faults, site);
-        result->producer->number = emitter->program->faults.count;
+        result->producer->number = emit_complaint(
+            emitter,
+            (Complaint){site, "a result does not fit int64; for float64, multiply an operand by 1.0"});
         result->producer->is_root = true;
     }
     return result;

@@ -9,11 +9,11 @@ typedef struct {
     Table known, views;
     const Frame *frame; // of the steps being added
     int task;
-    int cell_axis; // the first frame axis that runs within an array-typed element
+    int cell_axis; // the first cut axis that runs within an array-typed element
 } Emitter;
 
 // Keys for `known`: a few words that say what is asked for.
-enum { KEY_CONSTANT, KEY_MAP, KEY_CONVERT, KEY_GATHER, KEY_COUNT, KEY_NODE, KEY_TASK };
+enum { KEY_CONSTANT, KEY_MAP, KEY_CONVERT, KEY_GATHER, KEY_TAKE, KEY_COUNT, KEY_NODE, KEY_TASK };
 typedef struct {
     uintptr_t word[8];
 } Key;
@@ -25,6 +25,9 @@ Step *emit_step(Emitter *emitter, StepKind kind, int n_in);
 Register *emit_output(Emitter *emitter, Step *step, int k, ElemType type);
 // The one copy of a view, so that views compare by address.
 const View *emit_view(Emitter *emitter, const View *view);
+
+// Returns the code for a check.
+int emit_complaint(Emitter *emitter, Complaint complaint);
 
 Register *emit_constant(Emitter *emitter, ElemType type, Scalar value);
 Register *emit_truth(Emitter *emitter, bool truth); // a constant mask
@@ -50,6 +53,12 @@ bool mask_excludes_nan(const Register *mask, const Register *data);
 void emit_input(Emitter *emitter, const InputInfo *input, const View *view, Register **data,
                 Register **valid);
 void emit_result(Emitter *emitter, const Result *result, const View *view, Register **data, Register **valid);
+
+// A register of another frame, as `view` sees it from the current one.
+Register *emit_viewed(Emitter *emitter, Register *reg, const View *view);
+// The rows `at` of a result, where `valid` is set. `view` sees its first row.
+void emit_take(Emitter *emitter, const Result *result, const View *view, Register *at, Site site,
+               Register **data, Register **valid);
 
 static inline bool is_always(const Register *mask, bool truth) {
     return mask->is_constant && mask->constant.u == truth;

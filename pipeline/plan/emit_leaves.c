@@ -38,8 +38,9 @@ static Load *load_for(Emitter *emitter, const SourceInfo *source, const View *vi
     for (int a = 0; a < source->shape.rank; a++) {
         AxisMap map = view->axis[a];
         int64_t count = map.from == FIXED_AXIS ? 1 : emitter->frame->shape.extent[map.from];
-        if (map.from != FIXED_AXIS && map.from < program->cut_rank && count != 1)
-            wanted.axis[a] = (LoadAxis){map, 0};
+        int cut = frame_cut_axis(emitter->frame, map.from, program->cut_rank);
+        if (cut != FIXED_AXIS && count != 1)
+            wanted.axis[a] = (LoadAxis){{cut, map.start, map.step}, 0};
         else
             wanted.axis[a] = (LoadAxis){{FIXED_AXIS, map.start, count == 1 ? 1 : map.step}, max64(count, 0)};
     }
@@ -91,9 +92,10 @@ void emit_input(Emitter *emitter, const InputInfo *input, const View *view, Regi
                 Register **valid) {
     View stored;
     view_compose(&input->view, view, &stored);
-    for (int a = input->source->shape.rank; a < stored.rank; a++)
-        if (stored.axis[a].from != FIXED_AXIS)
-            emitter->cell_axis = (int)min64(emitter->cell_axis, stored.axis[a].from);
+    for (int a = input->source->shape.rank; a < stored.rank; a++) {
+        int cut = frame_cut_axis(emitter->frame, stored.axis[a].from, emitter->cell_axis);
+        emitter->cell_axis = cut == FIXED_AXIS ? emitter->cell_axis : cut;
+    }
     Load *load = load_for(emitter, input->source, &stored);
     Step like = {.input = input, .load = load, .view = emit_view(emitter, &stored)};
     const Step *converted = input->is_plain ? NULL : convert(emitter, input, load);
@@ -102,6 +104,12 @@ void emit_input(Emitter *emitter, const InputInfo *input, const View *view, Regi
     *data = gather(emitter, like, converted ? converted->out[0] : load->records, input->type);
     *valid = converted && converted->out[1] ? gather(emitter, like, converted->out[1], TYPE_U8)
                                             : emit_truth(emitter, true);
+}
+
+static bool has_missing_integers(const Result *result) {
+    return result->stage->outcome.is_done
+               ? result->valid && memchr(result->valid, 0, (size_t)shape_count(&result->shape))
+               : result->may_be_missing && !type_is_float(result->type);
 }
 
 void emit_result(Emitter *emitter, const Result *result, const View *view, Register **data,
@@ -114,16 +122,51 @@ void emit_result(Emitter *emitter, const Result *result, const View *view, Regis
         index += view->axis[a].start * stride[a];
     }
     if (is_single) {
-        *data =
-            emit_constant(emitter, result->type,
-                          result->is_ready ? scalar_load(result->type, result->data, index) : scalar_int(1));
-        *valid = emit_truth(emitter, !result->is_ready || !result->valid || result->valid[index]);
+        *data = emit_constant(emitter, result->type,
+                              result->stage->outcome.is_done ? scalar_load(result->type, result->data, index)
+                                                             : scalar_int(1));
+        *valid =
+            emit_truth(emitter, !result->stage->outcome.is_done || !result->valid || result->valid[index]);
         return;
     }
     *data = gather(emitter, (Step){.result = result, .view = view}, NULL, result->type);
-    bool masked = result->is_ready
-                      ? result->valid && memchr(result->valid, 0, (size_t)shape_count(&result->shape))
-                      : result->may_be_missing && !type_is_float(result->type);
-    *valid = masked ? gather(emitter, (Step){.result = result, .of_mask = true, .view = view}, NULL, TYPE_U8)
-                    : emit_truth(emitter, true);
+    *valid = has_missing_integers(result)
+                 ? gather(emitter, (Step){.result = result, .of_mask = true, .view = view}, NULL, TYPE_U8)
+                 : emit_truth(emitter, true);
+}
+
+Register *emit_viewed(Emitter *emitter, Register *reg, const View *view) {
+    bool is_same = reg->frame == emitter->frame;
+    for (int a = 0; a < view->rank; a++)
+        is_same &= view->axis[a].from == a;
+    return is_same || reg->is_constant ? reg : gather(emitter, (Step){.view = view}, reg, reg->type);
+}
+
+static Register *take(Emitter *emitter, const Result *result, bool of_mask, const View *view, Register *at,
+                      Register *valid) {
+    Key key = KEY(KEY_TAKE, (uintptr_t)result, of_mask, (uintptr_t)view, (uintptr_t)emitter->frame,
+                  (uintptr_t)at, (uintptr_t)valid);
+    Register *known = emit_recall(emitter, key);
+    if (known)
+        return known;
+    Step *step = emit_step(emitter, STEP_TAKE, CHECKED + 1);
+    step->in[0] = at;
+    step->in[CHECKED] = valid;
+    step->result = result;
+    step->of_mask = of_mask;
+    step->view = view;
+    return emit_remember(emitter, key, emit_output(emitter, step, 0, of_mask ? TYPE_U8 : result->type));
+}
+
+void emit_take(Emitter *emitter, const Result *result, const View *view, Register *at, Site site,
+               Register **data, Register **valid) {
+    Register *asks = *valid;
+    *data = take(emitter, result, false, view, at, asks);
+    Step *step = (*data)->producer;
+    if (!step->is_root)
+        step->number = emit_complaint(
+            emitter, position_complaint(emitter->program->arena, site, at->type, result->shape.extent[0]));
+    step->is_root = true;
+    if (has_missing_integers(result))
+        *valid = emit_and(emitter, asks, take(emitter, result, true, view, at, asks));
 }

@@ -9,6 +9,12 @@ static const int64_t SLOT_BYTES = 4 * MIB, GPU_TILE_BYTES = 16 * MIB, BYTES_PER_
 static const int64_t WHOLE_CHUNK_BYTES = 32 * MIB, WHOLE_CHUNK_TOTAL_BYTES = 512 * MIB;
 static const int64_t SMALL_TILE_BYTES = 64 * KIB, LEAST_TILE_BYTES = 4 * KIB;
 
+// A strip's widest register stays in the cache beside its tile.
+static const int64_t STRIP_ELEMENTS = 16 * KIB;
+// Where every frame meets the same large state or map, a CPU tile takes this many frames, so that each part
+// of that is fetched once for them all.
+static const int64_t DEPTH = 16, DEEP_TILE_BYTES = MIB;
+
 // A rank reads this much in a row, if it need not wait for others. Larger blocks than the second are assigned
 // by the tile.
 static const int64_t RANGE_BYTES = 32 * MIB, ASSIGNED_BLOCK_BYTES = GIB;
@@ -16,11 +22,29 @@ static const int64_t RANGE_BYTES = 32 * MIB, ASSIGNED_BLOCK_BYTES = GIB;
 typedef struct {
     const Program *program;
     const Resources *resources;
-    const Load *costliest;     // the chunked load that tiles follow, if there is one
-    double bytes_per_position; // of input, on the cut axes
+    const Load *costliest;        // the chunked load that tiles follow, if there is one
+    double bytes_per_position;    // of input, on the cut axes
+    double elements_per_position; // in the widest frame
     bool slabs, takes_tickets;
     int64_t carry_bytes;
 } Sizer;
+
+static void choose_depth(const Program *program, Tiling *tiling) {
+    EACH (step, program->residents) {
+        bool follows_frames = (*step)->kind == STEP_TAKE || (*step)->frame->gap_count;
+        for (int a = 0; a < (*step)->view->rank; a++)
+            follows_frames |= (*step)->view->axis[a].from == 0;
+        if (!follows_frames && program->cut_rank > 1 && result_bytes((*step)->result) > CPU_TILE_BYTES / 2)
+            tiling->depth = DEPTH;
+    }
+    EACH (planned, program->tasks) {
+        const Task *task = &(*planned)->task;
+        int first = task->stage->axis_first, count = task->stage->axis_count;
+        if (first == 0 && count > 0 && count < program->cut_rank &&
+            state_bytes(&task->layout) > CPU_TILE_BYTES / 2)
+            tiling->deep_axis = count - 1, tiling->depth = DEPTH;
+    }
+}
 
 static Sizer size_up(const Program *program, const Resources *resources, Tiling *tiling) {
     Sizer sizer = {.program = program, .resources = resources};
@@ -37,13 +61,15 @@ static Sizer size_up(const Program *program, const Resources *resources, Tiling 
         const Task *task = &(*planned)->task;
         double own = (double)shape_count(&task->stage->shape) / positions;
         sizer.bytes_per_position = fmax(sizer.bytes_per_position, program->loads.count ? own : 8 * own);
-        sizer.slabs |= task->stage->needs_slabs;
-        sizer.takes_tickets |= task->takes_tickets;
-        if (task->spec.rule == MERGE_CARRY)
-            sizer.carry_bytes = size_add(sizer.carry_bytes, state_bytes(&task->spec));
+        sizer.slabs |= task->stage->cuts.needs_slabs;
+        sizer.elements_per_position = fmax(sizer.elements_per_position, own);
+        sizer.takes_tickets |= task_takes_tickets(task);
+        sizer.carry_bytes = size_add(sizer.carry_bytes, task->carries[TICKET_SCAN].size_bytes);
     }
     sizer.bytes_per_position = fmax(sizer.bytes_per_position, 1);
     *tiling = (Tiling){.domain = *domain};
+    if (resources->on_host && !sizer.slabs && !sizer.takes_tickets)
+        choose_depth(program, tiling);
     for (int a = 0; sizer.costliest && a < sizer.costliest->source->shape.rank; a++) {
         AxisMap map = sizer.costliest->axis[a].map;
         if (map.from != FIXED_AXIS)
@@ -54,6 +80,7 @@ static Sizer size_up(const Program *program, const Resources *resources, Tiling 
 
 void layout_slots(const SourceInfo *source, const Selection *selection, Tiling *parts) {
     parts->domain = selection->shape;
+    parts->depth = 0;
     for (int a = 0; a < selection->shape.rank; a++)
         parts->grain[a] =
             (Grain){source->chunk_bytes ? source : NULL, a, selection->start[a], selection->step[a]};
@@ -64,7 +91,7 @@ static int64_t slot_bytes(const Program *program, const Layout *layout) {
     // A slot also carries what is saved, and small fetches.
     int64_t largest = 4 * KIB;
     EACH (step, program->steps)
-        if ((*step)->kind == STEP_TASK)
+        if ((*step)->kind >= STEP_TASK)
             largest = max64(largest, min64(SLOT_BYTES, frame_count((*step)->frame, &layout->tiling.tile)));
     EACH (load, program->loads) {
         Selection selection;
@@ -112,7 +139,15 @@ static int64_t try_layout(const Sizer *sizer, int workers, int64_t wanted_bytes,
     tiling_choose(&layout->tiling, (int64_t)((double)wanted_bytes / sizer->bytes_per_position),
                   (int64_t)((double)most_bytes / sizer->bytes_per_position), sizer->slabs);
     layout->workers = (int)clamp64(tiling_estimate(&layout->tiling), 1, workers);
-    layout->worker_bytes = program_place(program, &layout->tiling.tile, &layout->scratch_offset);
+    layout->strips =
+        (Tiling){layout->tiling.tile, .deep_axis = layout->tiling.deep_axis, .depth = layout->tiling.depth};
+    tiling_choose(&layout->strips,
+                  program->runs_in_strips
+                      ? (int64_t)((double)STRIP_ELEMENTS / fmax(sizer->elements_per_position, 1))
+                      : INT64_MAX,
+                  INT64_MAX, sizer->slabs);
+    layout->worker_bytes =
+        program_place(program, &layout->tiling.tile, &layout->strips.tile, &layout->scratch_offset);
     layout->gpu_decoding = gpu_decoding_room(program, &layout->tiling.tile, layout->worker_bytes);
     if (layout->gpu_decoding.staging_bytes)
         layout->worker_bytes = layout->gpu_decoding.offset_bytes + layout->gpu_decoding.staging_bytes +
@@ -127,13 +162,13 @@ static int64_t try_layout(const Sizer *sizer, int workers, int64_t wanted_bytes,
                                       min64(READ_AHEAD_BYTES, load_bytes(*load, &program->domain))));
     EACH (planned, program->tasks) {
         const Task *task = &(*planned)->task;
-        state_total = size_add(state_total, size_mul(size_add(state_bytes(&task->spec), 512),
-                                                     state_copies(&task->spec, layout->workers, on_host)));
+        state_total = size_add(state_total, size_mul(size_add(state_bytes(&task->layout), 512),
+                                                     state_copies(&task->layout, layout->workers, on_host)));
+        state_total = size_add(state_total, task->carries[TICKET_SCAN].size_bytes);
         host_bytes = size_add(host_bytes, task->host_bytes);
         // Such a stage fetches whole tiles.
-        if (!on_host && task->stage->fills_results)
-            reader_bytes += shape_count(&layout->tiling.tile) *
-                            shape_span(&task->stage->shape, program->cut_rank, task->stage->shape.rank) *
+        if (!on_host && task->stage->columns & COLUMN_FILLED)
+            reader_bytes += frame_count((*planned)->frame, &layout->tiling.tile) *
                             type_size(task->stage->operands[0]->type);
     }
     layout->reader_bytes = size_mul(reader_bytes, layout->workers);
@@ -148,13 +183,15 @@ static int64_t try_layout(const Sizer *sizer, int workers, int64_t wanted_bytes,
     return on_host ? 0 : size_add(all_workers, state_total);
 }
 
-static int64_t default_tile_bytes(const Sizer *sizer) {
+static int64_t default_tile_bytes(const Sizer *sizer, const Tiling *tiling) {
     const Resources *resources = sizer->resources;
     // The carry goes to the next rank after each tile range, and should be small beside it.
     int64_t least_bytes =
         resources->ranks > 1 ? min64(sizer->carry_bytes / resources->threads, 8 * MIB) * 8 : 0;
     if (resources->on_host)
-        return max64(least_bytes, sizer->takes_tickets ? CPU_ORDERED_TILE_BYTES : CPU_TILE_BYTES);
+        return max64(least_bytes, sizer->takes_tickets ? CPU_ORDERED_TILE_BYTES
+                                  : tiling->depth      ? DEEP_TILE_BYTES
+                                                       : CPU_TILE_BYTES);
     // Enough tiles that the workers finish together, and each large enough that the link hides its launches.
     double total_bytes = sizer->bytes_per_position * (double)shape_count(&sizer->program->domain);
     int64_t most_bytes =
@@ -184,7 +221,8 @@ static void choose_tile_range(const Sizer *sizer, Layout *layout) {
 // Starts from what is fastest, and gives way until it fits.
 static Status fit(const Sizer *sizer, Layout *layout) {
     const Resources *resources = sizer->resources;
-    int64_t wanted = resources->batch_bytes ? min64(resources->batch_bytes, GIB) : default_tile_bytes(sizer);
+    int64_t wanted = resources->batch_bytes ? min64(resources->batch_bytes, GIB)
+                                            : default_tile_bytes(sizer, &layout->tiling);
     int64_t most = sizer->costliest && sizer->costliest->decodes_on_gpu ? GIB
                    : resources->batch_bytes                             ? wanted
                                                                         : WHOLE_CHUNK_BYTES;
@@ -193,7 +231,7 @@ static Status fit(const Sizer *sizer, Layout *layout) {
         try_layout(sizer, resources->threads, wanted, most, layout);
         wanted /= layout->worker_bytes > 4 * CPU_TILE_BYTES ? 2 : 1;
     }
-    // Leave a skyline or a growing sum some room, while there are easy ways to.
+    // Leave a skyline some room, while there are easy ways to.
     int64_t comfortable = resources->held_bytes + (resources->host_bytes - resources->held_bytes) / 2;
     for (int workers = resources->threads;;) {
         int64_t device_bytes = try_layout(sizer, workers, wanted, most, layout);

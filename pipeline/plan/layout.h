@@ -8,6 +8,7 @@ enum { SLOTS_PER_WORKER = 2 };
 
 typedef struct {
     Tiling tiling;
+    Tiling strips; // of a tile, if the program runs in strips
     int workers;
     bool assigns_blocks; // see scheduler.h
     int64_t range_units, range_bytes;

@@ -1,12 +1,15 @@
 #include "pipeline/plan/plan.h"
 
+#include "pipeline/plan/compile.h"
+
 Status plan_make(Arena *arena, const Config *config, const InputInfo *inputs, int64_t memory_bytes,
                  Plan *plan) {
-    *plan = (Plan){.graph = {.arena = arena, .hold_limit_bytes = min64(memory_bytes / 8, GIB)}};
+    graph_open(&plan->graph, arena, memory_bytes);
     for (int k = 0; k < config->inputs->entries.count; k++)
         TRY(graph_add_input(&plan->graph, &inputs[k], config->inputs->entries.items[k].key));
     EACH (stage, config->stages->entries)
-        TRY(graph_add_stage(&plan->graph, stage->key->text, stage->value));
+        TRY(graph_add_stage(&plan->graph, stage_type_named(value_get(stage->value, "op")->text),
+                            stage->key->text, stage->value));
     schedule_make(&plan->graph, min64(memory_bytes / 256, 32 * MIB), &plan->schedule);
     return STATUS_OK;
 }
@@ -14,16 +17,20 @@ Status plan_make(Arena *arena, const Config *config, const InputInfo *inputs, in
 Status plan_sweep(Arena *arena, Plan *plan, const Sweep *sweep, Resources resources, bool is_final,
                   Program *program, Layout *layout) {
     resources.on_host |= sweep->on_host;
-    TRY(program_compile(arena, &plan->graph, sweep->stages.items, sweep->stages.count, sweep->cut_rank,
-                        is_final, program));
+    VECTOR(Stage *) left = {0};
+    EACH (stage, sweep->stages)
+        if (!(*stage)->outcome.is_done)
+            PUSH(arena, left, *stage);
+    TRY(program_compile(arena, &plan->graph, left.items, left.count, sweep->cut_rank, is_final,
+                        resources.on_host, program));
     return layout_choose(program, &resources, layout);
 }
 
 static void count_results(const Stage *stage, Resources *resources, Estimate *estimate) {
-    for (const Result *result = stage->results; result < stage->results + stage->n_results; result++) {
-        if (!result->is_saved)
+    EACH_RESULT(result, stage) {
+        if (result->storage == RESULT_HELD)
             resources->held_bytes = size_add(resources->held_bytes, result_bytes(result));
-        if (stage->is_helper)
+        if (stage->is_helper || result->is_unwritten)
             continue;
         if (shape_is_decided(&result->shape))
             estimate->output_bytes = size_add(estimate->output_bytes,
@@ -57,6 +64,10 @@ Status plan_estimate(Plan *plan, Resources resources, Estimate *estimate) {
     EACH (sweep, plan->schedule.sweeps) {
         EACH (stage, sweep->stages)
             count_results(*stage, &resources, estimate);
+        if (resources.held_bytes > resources.host_bytes) // before the plan, which can take long for so much
+            return FAIL(STATUS_RESOURCE,
+                        "the job needs %s of memory or more (for results), and `memory` is %s",
+                        bytes_text(resources.held_bytes).text, bytes_text(resources.host_bytes).text);
         Arena arena = {0};
         Status status = estimate_sweep(&arena, plan, sweep, resources, next);
         arena_free(&arena);

@@ -14,7 +14,8 @@ typedef struct {
 MUST_USE Status plan_make(Arena *arena, const Config *config, const InputInfo *inputs, int64_t memory_bytes,
                           Plan *plan);
 
-// Compiles and sizes one sweep. resources->held_bytes must count the sweep's own results.
+// Compiles and sizes one sweep, for those of its stages that are not done. resources->held_bytes must count
+// the sweep's own results.
 MUST_USE Status plan_sweep(Arena *arena, Plan *plan, const Sweep *sweep, Resources resources, bool is_final,
                            Program *program, Layout *layout);
 

@@ -2,16 +2,27 @@
 //
 // A register is one dense array, the size of a tile. A column's elements and its validity mask are
 // separate registers, so a filter copies nothing, and masks that nobody needs are never computed.
+// On the CPU, a program that computes much goes through its tile in *strips*, whose registers stay in the
+// cache.
 #pragma once
 
-#include "stages/graph.h"
+#include "stages/graph/graph.h"
+#include "stages/task/task.h"
 
-// The stages of a sweep may differ in shape after its first `cut_rank` axes, which alone are cut
-// into tiles. A frame is one of those shapes.
+// The stages of a sweep may differ in shape, but for the `cut_rank` axes that are cut into tiles. A frame is
+// one of those shapes. Its cut axes are its first ones, less a gap: lanes that stay whole.
 typedef struct {
     Shape shape;
-    int index;
+    int gap_first, gap_count;
 } Frame;
+
+// Which of `cut_rank` cut axes a frame's axis is, or FIXED_AXIS if tiles hold it whole.
+static inline int frame_cut_axis(const Frame *frame, int64_t axis, int cut_rank) {
+    int64_t cut = axis < frame->gap_first                      ? axis
+                  : axis < frame->gap_first + frame->gap_count ? FIXED_AXIS
+                                                               : axis - frame->gap_count;
+    return cut < cut_rank ? (int)cut : FIXED_AXIS;
+}
 
 // Along one axis of a source, a load follows the tile (map.from is a cut axis), or takes the same
 // `count` positions every time (FIXED_AXIS).
@@ -20,6 +31,7 @@ typedef struct {
     int64_t count;
 } LoadAxis;
 
+typedef struct Formula Formula;
 typedef struct Register Register;
 typedef struct Step Step;
 
@@ -37,75 +49,89 @@ struct Register {
     ElemType type;
     bool is_constant;
     Scalar constant;
-    const Frame *frame; // it has an element for each of the frame's in the tile,
+    const Frame *frame; // it has an element for each of the frame's in the strip,
     const Load *load;   // or `per_record` bytes for each of the load's records
     int64_t per_record;
     Step *producer;
     Register *same_as; // set where a gather turned out to change nothing
     bool is_live;
-    int last_step;
+    int n_users, last_step;
     int64_t offset_bytes; // in a worker's memory
 };
 
-typedef enum { STEP_CONVERT, STEP_GATHER, STEP_MAP, STEP_COUNT, STEP_TASK } StepKind;
+typedef enum {
+    STEP_CONVERT,
+    STEP_GATHER, // from a load, a held result or a register of another frame, through a view
+    STEP_TAKE,   // likewise from a held result, in the rows in[0]; it always becomes part of a formula
+    STEP_MAP,
+    STEP_FORMULA,
+    STEP_COUNT, // takes elements, a mask and the two ends of a range, each of which may be NULL
+    STEP_TASK,
+    STEP_SAVE,
+} StepKind;
 
-// A STEP_COUNT takes elements, a mask and the two ends of a range, each of which may be NULL.
-// These are places in Step.in for STEP_TASK, after the operands; and for the mask of a STEP_MAP's overflow
-// check.
-enum { IN_VALID = 0, IN_FLAGS, IN_BLANKED, IN_OPERANDS, IN_CHECKED = 3 };
+// Places in Step.in for STEP_TASK. A STEP_MAP and a STEP_TAKE have those of an Instruction.
+enum { IN_VALID, IN_FLAGS, IN_FILLED, IN_OPERANDS };
 
 struct Step {
     StepKind kind;
     int task; // what it runs, or which one first needed it and is charged for its time
     const Frame *frame;
-    int n_in;
-    Register **in;    // entries may be NULL
-    Register *out[2]; // elements and mask
-    bool is_root;     // runs even if no other step needs it
+    int n_in, n_out;
+    Register **in, **out; // entries may be NULL
+    bool is_root;         // runs even if no other step needs it
     MapOp op;
-    int number;             // of a count's counter, or a checked map's fault
+    int number;             // of a count's counter; or the code of the step's check, if it has one
     Step *also;             // a count without the range, which this one does as well
     const InputInfo *input; // converted, or gathered from
     const Load *load;
-    const Result *result; // gathered from: its elements, or with `of_mask` its mask
+    const Result *result; // saved, or gathered from: its elements, or with `of_mask` its mask
     bool of_mask;
     const View *view;
     const void *resident; // the runner's: that array on the device
+    const Formula *formula;
 };
 
-enum { COUNT_ALL = -1 }; // stands for a counter where nothing can be missing
+typedef VECTOR(Step *) Steps;
+
+// These stand for a counter where nothing can be missing, and where the stage's `tally` has the count.
+enum { COUNT_ALL = -1, COUNT_TALLY = -2 };
+
+// Of a streamed result's elements. The second counts only if the first is not COUNT_ALL.
+typedef struct {
+    int present, like_fill;
+} SavedCounters;
 
 typedef struct {
     Task task;
+    const Frame *frame;
     int present_counter, used_counter;
+    SavedCounters saved[MAX_RESULTS];
 } PlannedTask;
 
 typedef struct {
     Arena *arena;
     bool is_final;
+    bool runs_in_strips; // after its conversions, which come first
     int cut_rank;
     Shape domain; // the cut axes
     VECTOR(Frame *) frames;
     VECTOR(Load *) loads;
-    VECTOR(Step *) steps;
+    Steps steps;
+    Steps residents; // that read a held result, on their own or in a formula
     VECTOR(PlannedTask *) tasks;
-    VECTOR(Site) faults; // fault code k + 1 is an overflow at faults[k]
+    VECTOR(Complaint) complaints; // for the check codes, from 1
     int n_counters;
 } Program;
 
-// Compiles the stages, which must agree on `cut_rank` axes, and calls their `plan`. Unless
-// `is_final`, results that are not there yet count as 1, which is good enough for an estimate.
-MUST_USE Status program_compile(Arena *arena, Graph *graph, Stage *const *stages, int n_stages, int cut_rank,
-                                bool is_final, Program *program);
+// The one frame of a shape. With a `stage`, it is that stage's own.
+const Frame *program_frame(Program *program, const Shape *shape, const Stage *stage);
 
-// Drops what is not needed. Part of program_compile.
-void program_prune(Program *program);
+// For tiles and strips of up to these extents on the cut axes: places the registers, reusing dead ones, and
+// returns a worker's bytes. Its scratch starts at *scratch_offset.
+int64_t program_place(const Program *program, const Shape *tile, const Shape *strip, int64_t *scratch_offset);
 
-// For tiles of up to `tile` on the cut axes: places the registers, reusing dead ones, and returns
-// a worker's bytes. Its scratch starts at *scratch_offset.
-int64_t program_place(const Program *program, const Shape *tile, int64_t *scratch_offset);
-
-// `tile` is a box on the cut axes.
+// `tile` is a box on the cut axes, and so is a strip: a part of it, or all.
 void frame_box(const Frame *frame, const Box *tile, Box *box);
 int64_t frame_count(const Frame *frame, const Shape *tile);
 void load_selection(const Load *load, const Box *tile, Selection *selection);
@@ -115,5 +141,5 @@ static inline int64_t load_bytes(const Load *load, const Shape *tile) {
 }
 // Whether it reads the same records again for other tiles.
 bool load_repeats(const Load *load, const Shape *domain);
-// Where a gather finds each element of the tile.
-void gather_map(const Step *step, const Box *tile, IndexMap *map);
+// Returns where a gather finds the strip's first element, and sets the strides along its frame's axes.
+int64_t gather_strides(const Step *step, const Box *tile, const Box *strip, int64_t *stride);

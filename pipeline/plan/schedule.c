@@ -19,7 +19,7 @@ struct Unit {
 };
 
 struct Group {
-    const Shape *shape;
+    const Shape *shape; // of the axes that may be cut
     int cut_rank, level, order;
     int64_t largest; // element count
     bool is_pass;
@@ -33,38 +33,39 @@ typedef struct {
     int64_t most_row_elements;
     Table units; // by stage
     VECTOR(Group *) groups;
-} Scheduler;
+} Grouper;
 
-static Unit *unit_of(const Scheduler *scheduler, const Stage *stage) {
-    return table_get(&scheduler->units, &stage, sizeof(Stage *));
+static Unit *unit_of(const Grouper *grouper, const Stage *stage) {
+    return table_get(&grouper->units, &stage, sizeof(Stage *));
 }
 
-static void find_leaves(Scheduler *scheduler, Unit *unit, Node *node, int walk) {
+static void find_leaves(Grouper *grouper, Unit *unit, Node *node, int walk) {
     if (!node || node->visit == walk || node->is_constant)
         return;
     node->visit = walk;
     if (node->kind == NODE_INPUT &&
         (!unit->sources.count || unit->sources.items[unit->sources.count - 1] != node->input->source->id))
-        PUSH(&scheduler->arena, unit->sources, node->input->source->id);
+        PUSH(&grouper->arena, unit->sources, node->input->source->id);
     if (node->kind == NODE_RESULT) {
-        Unit *needed = unit_of(scheduler, node->result->stage);
-        PUSH(&scheduler->arena, unit->needs, needed);
-        PUSH(&scheduler->arena, needed->needed_by, unit);
+        Unit *needed = unit_of(grouper, node->result->stage);
+        PUSH(&grouper->arena, unit->needs, needed);
+        PUSH(&grouper->arena, needed->needed_by, unit);
     }
     for (int k = 0; k < COUNT_OF(node->in); k++)
-        find_leaves(scheduler, unit, node->in[k], walk);
+        find_leaves(grouper, unit, node->in[k], walk);
 }
 
-static void find_needs(Scheduler *scheduler, Unit *unit) {
+static void find_needs(Grouper *grouper, Unit *unit) {
     Stage *stage = unit->stage;
-    int walk = graph_begin_walk(scheduler->graph);
+    int walk = scope_begin_walk(&grouper->graph->scope);
     for (int k = 0; k < stage->n_operands; k++)
-        find_leaves(scheduler, unit, stage->operands[k], walk);
+        find_leaves(grouper, unit, stage->operands[k], walk);
     for (int k = 0; k < MAX_SCALARS; k++)
-        find_leaves(scheduler, unit, stage->scalars[k], walk);
-    find_leaves(scheduler, unit, stage->where, walk);
-    find_leaves(scheduler, unit, stage->lookup, walk);
-    unit->is_pass = unit->sources.count && (!stage->type->works_on_host || stage->operands[0]->has_scan);
+        find_leaves(grouper, unit, stage->scalars[k], walk);
+    find_leaves(grouper, unit, stage->where, walk);
+    find_leaves(grouper, unit, stage->lookup, walk);
+    unit->is_pass =
+        unit->sources.count && (!stage->type->works_on_host || stage->operands[0]->flow.has_stream);
 }
 
 static int earliest_level(Unit *unit) {
@@ -86,10 +87,22 @@ static bool share_a_read(const Group *a, const Group *b) {
     return !a->sources.count && !b->sources.count && shape_equal(a->shape, b->shape);
 }
 
+// Whether `rider` only counts what it computes from memory, as a later pass of its shape may well compute
+// anyway.
+static bool rides_along(const Group *pass, const Group *rider) {
+    bool only_counts = pass->level > rider->level && pass->is_pass && !rider->sources.count &&
+                       shape_equal(pass->shape, rider->shape) && rider->cut_rank >= pass->cut_rank;
+    EACH (unit, rider->units)
+        only_counts &=
+            !(*unit)->stage->aggregate && !(*unit)->stage->cuts.needs_slabs && !(*unit)->stage->columns;
+    return only_counts;
+}
+
 // On how many axes the two could be tiled together, or -1.
-static int common_cut_rank(const Scheduler *scheduler, const Group *a, const Group *b) {
+static int common_cut_rank(const Grouper *grouper, const Group *a, const Group *b) {
     int rank = (int)min64(a->cut_rank, b->cut_rank), same = 0;
-    if (!a->units.count || !b->units.count || a->is_pass != b->is_pass || !share_a_read(a, b))
+    if (!a->units.count || !b->units.count ||
+        !(rides_along(a, b) || (a->is_pass == b->is_pass && share_a_read(a, b))))
         return -1;
     if (shape_equal(a->shape, b->shape))
         return rank;
@@ -98,60 +111,61 @@ static int common_cut_rank(const Scheduler *scheduler, const Group *a, const Gro
         return -1;
     while (same < rank && a->shape->extent[same] == b->shape->extent[same])
         same++;
-    return same && max64(a->largest, b->largest) / shape_span(a->shape, 0, same) <=
-                       scheduler->most_row_elements
+    return same && max64(a->largest, b->largest) / shape_span(a->shape, 0, same) <= grouper->most_row_elements
                ? same
                : -1;
 }
 
-static void add_unit(Scheduler *scheduler, Group *group, Unit *unit) {
+static void add_unit(Grouper *grouper, Group *group, Unit *unit) {
     unit->group = group;
-    PUSH(&scheduler->arena, group->units, unit);
+    PUSH(&grouper->arena, group->units, unit);
     EACH (source, unit->sources)
-        table_put(&scheduler->arena, &group->sources, source, sizeof *source, unit);
+        table_put(&grouper->arena, &group->sources, source, sizeof *source, unit);
 }
 
-static bool try_to_join(Scheduler *scheduler, Group *into, Group *from) {
-    int cut_rank = common_cut_rank(scheduler, into, from);
+static bool try_to_join(Grouper *grouper, Group *into, Group *from) {
+    int cut_rank = common_cut_rank(grouper, into, from);
     if (cut_rank < 0)
         return false;
     into->cut_rank = cut_rank;
     into->largest = max64(into->largest, from->largest);
     EACH (unit, from->units)
-        add_unit(scheduler, into, *unit);
+        add_unit(grouper, into, *unit);
     from->units.count = 0;
     return true;
 }
 
 // A stage may link groups that shared nothing before, so it is offered to them all.
-static void place_early(Scheduler *scheduler, Unit *unit) {
-    const Shape *shape = &unit->stage->shape;
-    Group *own = NEW(&scheduler->arena, Group), *home = own;
+static void place_early(Grouper *grouper, Unit *unit) {
+    Shape *shape = NEW(&grouper->arena, Shape);
+    *shape = stage_cut_shape(unit->stage);
+    Group *own = NEW(&grouper->arena, Group), *home = own;
     *own = (Group){.shape = shape,
-                   .cut_rank = shape->rank,
+                   .cut_rank = unit->stage->cuts.flow.cut_rank,
                    .level = earliest_level(unit),
-                   .order = scheduler->groups.count,
-                   .largest = shape_count(shape),
+                   .order = grouper->groups.count,
+                   .largest = unit->stage->cuts.flow.widest,
                    .is_pass = unit->is_pass};
-    add_unit(scheduler, own, unit);
-    EACH (group, scheduler->groups)
+    add_unit(grouper, own, unit);
+    EACH (group, grouper->groups)
         if ((*group)->level == own->level &&
-            (home == own ? try_to_join(scheduler, *group, own) : try_to_join(scheduler, home, *group)))
+            (home == own ? try_to_join(grouper, *group, own) : try_to_join(grouper, home, *group)))
             home = home == own ? *group : home;
     if (home == own)
-        PUSH(&scheduler->arena, scheduler->groups, own);
+        PUSH(&grouper->arena, grouper->groups, own);
 }
 
 // A group that nobody is waiting for need not read data that a later one reads anyway.
-static void put_off(Scheduler *scheduler, int index) {
-    Group *group = scheduler->groups.items[index];
+static void put_off(Grouper *grouper, int index) {
+    Group *group = grouper->groups.items[index];
     int deadline = INT_MAX;
     EACH (unit, group->units)
         EACH (user, (*unit)->needed_by)
             deadline = (int)min64(deadline, (*user)->group->level);
-    for (int later = index + 1; group->is_pass && later < scheduler->groups.count; later++)
-        if (scheduler->groups.items[later]->level < deadline &&
-            try_to_join(scheduler, scheduler->groups.items[later], group))
+    for (int later = index + 1; later < grouper->groups.count; later++)
+        if (grouper->groups.items[later]->level < deadline &&
+            (group->is_pass || grouper->groups.items[later]->is_pass) &&
+            try_to_join(grouper, grouper->groups.items[later], group))
             return;
 }
 
@@ -161,23 +175,23 @@ static int compare_groups(const void *a, const void *b) {
 }
 
 void schedule_make(Graph *graph, int64_t most_row_elements, Schedule *schedule) {
-    Scheduler scheduler = {.graph = graph, .most_row_elements = most_row_elements};
+    Grouper grouper = {.graph = graph, .most_row_elements = most_row_elements};
     EACH (stage, graph->stages) {
-        Unit *unit = NEW(&scheduler.arena, Unit);
+        Unit *unit = NEW(&grouper.arena, Unit);
         unit->stage = *stage;
-        table_put(&scheduler.arena, &scheduler.units, stage, sizeof(Stage *), unit);
+        table_put(&grouper.arena, &grouper.units, stage, sizeof(Stage *), unit);
     }
     EACH (stage, graph->stages)
-        find_needs(&scheduler, unit_of(&scheduler, *stage));
+        find_needs(&grouper, unit_of(&grouper, *stage));
     EACH (stage, graph->stages)
-        place_early(&scheduler, unit_of(&scheduler, *stage));
-    if (scheduler.groups.items)
-        qsort(scheduler.groups.items, (size_t)scheduler.groups.count, sizeof(Group *), compare_groups);
-    for (int index = scheduler.groups.count - 1; index >= 0; index--)
-        put_off(&scheduler, index);
+        place_early(&grouper, unit_of(&grouper, *stage));
+    if (grouper.groups.items)
+        qsort(grouper.groups.items, (size_t)grouper.groups.count, sizeof(Group *), compare_groups);
+    for (int index = grouper.groups.count - 1; index >= 0; index--)
+        put_off(&grouper, index);
 
     *schedule = (Schedule){0};
-    EACH (group, scheduler.groups) {
+    EACH (group, grouper.groups) {
         Sweep sweep = {.cut_rank = (*group)->cut_rank,
                        .pass = (*group)->is_pass ? (*group)->level / PASS : 0,
                        .on_host = true};
@@ -189,5 +203,5 @@ void schedule_make(Graph *graph, int64_t most_row_elements, Schedule *schedule) 
             PUSH(graph->arena, schedule->sweeps, sweep);
         schedule->passes = (int)max64(schedule->passes, max64(sweep.pass, 1));
     }
-    arena_free(&scheduler.arena);
+    arena_free(&grouper.arena);
 }

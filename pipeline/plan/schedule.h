@@ -1,7 +1,7 @@
 // Which stages run together, and in what order.
 #pragma once
 
-#include "stages/graph.h"
+#include "stages/graph/graph.h"
 
 // One walk over a shape, for all the stages that can share its reads.
 typedef struct {

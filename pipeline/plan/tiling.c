@@ -21,6 +21,11 @@ void tiling_choose(Tiling *tiling, int64_t wanted, int64_t most, bool slabs) {
         tiling->tile.extent[a] = 1;
         whole |= slabs && tiling->block.extent[a] > 1;
     }
+    if (tiling->depth > 1 && !slabs) {
+        int64_t *extent = &tiling->block.extent[tiling->deep_axis];
+        *extent *= clamp64(most / shape_count(&tiling->block), 1, ceil_div(tiling->depth, *extent));
+        *extent = clamp64(domain->extent[tiling->deep_axis], 1, *extent);
+    }
     if (shape_count(&tiling->block) <= max64(most, 1)) {
         grow(&tiling->block, domain, wanted);
         tiling->tile = tiling->block;

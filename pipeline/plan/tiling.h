@@ -16,6 +16,9 @@ typedef struct {
 typedef struct {
     Shape domain;
     Grain grain[MAX_RANK];
+    // Tiles should hold this many positions of that axis, if they can, before they grow along later ones.
+    int deep_axis;
+    int64_t depth;
     Shape block, tile; // the largest of each
 } Tiling;
 

@@ -10,7 +10,7 @@
 #include "base/os.h"
 #include "pipeline/config/yaml_tree.h"
 #include "pipeline/run/saved.h"
-#include "stages/handover.h"
+#include "stages/graph/snapshot.h"
 
 uint64_t checkpoint_fingerprint(Arena *arena, const Config *config, const Inputs *inputs) {
     Text text = {0};
@@ -141,10 +141,10 @@ Status checkpoint_open_output(Checkpoint *checkpoint, const Graph *graph, int th
 }
 
 static Status move_stages(const Checkpoint *checkpoint, Plan *plan, Budget *budget, Stream *stream) {
-    TRY(handover_sizes(&plan->graph, stream));
-    for (int64_t k = 0; k < checkpoint->header.sweep; k++)
+    TRY(snapshot_sizes(&plan->graph, stream));
+    for (int64_t k = 0; k <= checkpoint->header.sweep; k++)
         EACH (stage, plan->schedule.sweeps.items[k].stages)
-            TRY(handover_results(&plan->graph, *stage, budget, stream));
+            TRY(snapshot_stage(&plan->graph, *stage, true, budget, stream));
     return STATUS_OK;
 }
 

@@ -4,7 +4,6 @@
 
 #include "base/os.h"
 #include "pipeline/run/saved.h"
-#include "stages/handover.h"
 
 // Long enough for the wait at its end to cost little, and short enough that no rank gets far ahead.
 static const double EPOCH_SECONDS = 3;
@@ -13,7 +12,7 @@ static const int64_t FIRST_EPOCH_BYTES = 512 * MIB; // for each rank
 static Status move_carries(void *context, Stream *stream) {
     EACH (planned, ((Sweeper *)context)->executor.program.tasks)
         for (int ticket = 0; ticket < N_TICKETS; ticket++)
-            TRY(handover_carry(&(*planned)->task, (Ticket)ticket, stream));
+            TRY(task_serialize_carry(&(*planned)->task, (Ticket)ticket, stream));
     return STATUS_OK;
 }
 
@@ -115,7 +114,7 @@ static Status run_epoch(Sweeper *sweeper, int64_t rounds) {
     watch_workers(sweeper);
     for (int w = 0; w < started; w++)
         pthread_join(sweeper->workers[w].thread, NULL);
-    TRY(executor->status == STATUS_OK ? executor_check_fault(executor)
+    TRY(executor->status == STATUS_OK ? executor_check_errors(executor)
                                       : FAIL(executor->status, "%s", executor->failure));
     TRY(ranks_agree(STATUS_OK));
     TRY(saved_gather(sweeper->runner->output));
@@ -131,10 +130,6 @@ static Status save(Sweeper *sweeper, bool must, bool is_combined) {
     double start = now_seconds();
     underway.is_combined = is_combined;
     runner->control->phase = PHASE_SAVING;
-    EACH (planned, sweeper->executor.program.tasks) {
-        const StageType *type = (*planned)->task.stage->type;
-        TRY(sweeper_call(sweeper, type->move ? NULL : type->settle, &(*planned)->task));
-    }
     checkpoint->header.sweep = sweeper->sweep - runner->plan->schedule.sweeps.items;
     checkpoint->header.done_bytes = runner->progress.earlier_bytes + done_bytes(sweeper);
     TRY(checkpoint_save(checkpoint, runner->plan, &underway, &is_saved));

@@ -151,7 +151,7 @@ static Status commit(Job *job, Runner *runner) {
         TRY(output_write_results(&job->output, &job->plan.graph, &job->inputs));
     TRY(saved_share_files(&job->output));
     TRY(output_copy_spools(&job->output, ranks.own, ranks.count, !job->checkpoint.exists));
-    timings->passes = job->plan.schedule.passes;
+    timings->passes += job->plan.schedule.passes;
     timings->startup = runner->first_read - job->start;
     timings->stream = runner->last_result - runner->first_read;
     timings->write += now_seconds() - start;

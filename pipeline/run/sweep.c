@@ -1,16 +1,17 @@
 // Sets a sweep up, and takes it down again.
 #include "pipeline/run/sweep.h"
 
+#include "base/os.h"
 #include "pipeline/run/epochs.h"
 #include "pipeline/run/finish.h"
 #include "pipeline/run/trace.h"
 
 static Status allocate_results(Runner *runner, const Sweep *sweep) {
     EACH (stage, sweep->stages) {
-        graph_settle_shapes(&runner->plan->graph, *stage);
-        for (Result *result = (*stage)->results; result < (*stage)->results + (*stage)->n_results; result++)
-            if (!result->is_saved && shape_is_decided(&result->shape))
-                TRY(result_allocate(result, &runner->budget));
+        stage_resolve_shapes(&runner->plan->graph.scope, *stage);
+        EACH_RESULT(result, *stage)
+        if (result->storage == RESULT_HELD && !result->data && shape_is_decided(&result->shape))
+            TRY(result_allocate(result, &runner->budget));
     }
     return STATUS_OK;
 }
@@ -18,10 +19,8 @@ static Status allocate_results(Runner *runner, const Sweep *sweep) {
 // Results that the program gathers from stay on the device for the sweep.
 static Status upload_residents(Sweeper *sweeper) {
     Table uploaded = {0};
-    EACH (each, sweeper->executor.program.steps) {
+    EACH (each, sweeper->executor.program.residents) {
         Step *step = *each;
-        if (!step->result)
-            continue;
         const void *array = step->of_mask ? (const void *)step->result->valid : step->result->data;
         step->resident = table_get(&uploaded, &array, sizeof array);
         if (!step->resident)
@@ -40,7 +39,7 @@ static Status begin_tasks(Sweeper *sweeper) {
     executor->sequencers =
         arena_alloc(&sweeper->arena, sizeof *executor->sequencers * (size_t)program->tasks.count);
     // Skipping must not hide an overflow, or which run fails would depend on the batch size.
-    executor->skips_tiles = program->faults.count == 0 && program->cut_rank > 0;
+    executor->skips_tiles = program->complaints.count == 0 && program->cut_rank > 0;
     for (int k = 0; k < program->tasks.count; k++) {
         Task *task = &program->tasks.items[k]->task;
         for (int ticket = 0; ticket < N_TICKETS; ticket++)
@@ -48,16 +47,15 @@ static Status begin_tasks(Sweeper *sweeper) {
         executor->skips_tiles &= task->stage->type->wants != NULL;
         task->pool = &sweeper->pool;
         task->threads = sweeper->runner->resources.threads;
-        TRY(state_open(&task->state, &task->spec, &sweeper->pool, workers,
-                       arena_format(&sweeper->arena, "the state of stage \"%s\"", task->stage->name)));
-        TRY(sweeper_call(sweeper, task->stage->type->begin, task));
+        double start = now_seconds();
+        TRY(task_open(task, workers));
+        sweeper_charge(sweeper, task->stage, now_seconds() - start);
     }
-    TRY(state_open(&executor->counters,
-                   &(StateSpec){.rule = MERGE_ADD, .length = program->n_counters, .wanted = {true}},
-                   &sweeper->pool, workers, "counters"));
-    if (program->faults.count) {
-        TRY(pool_alloc(&sweeper->pool, ON_DEVICE, sizeof *executor->fault, "a flag", &executor->fault));
-        TRY(device_copy_now(executor->device, executor->fault, &(int32_t){0}, sizeof *executor->fault));
+    StateLayout counters = counts_layout(program->n_counters);
+    TRY(state_open(&executor->counters, &counters, &sweeper->pool, workers, "counters"));
+    if (program->complaints.count) {
+        TRY(pool_alloc(&sweeper->pool, ON_DEVICE, sizeof *executor->error, "a flag", &executor->error));
+        TRY(device_copy_now(executor->device, executor->error, &(ErrorFlag){0}, sizeof *executor->error));
     }
     return upload_residents(sweeper);
 }
@@ -159,16 +157,13 @@ static void clean_up(Sweeper *sweeper) {
     }
     for (int k = 0; executor->feeds && k < executor->program.loads.count; k++)
         feed_close(&executor->feeds[k]);
-    EACH (planned, executor->program.tasks)
-        state_close(&(*planned)->task.state);
-    state_close(&executor->counters);
     budget_return(&sweeper->runner->budget, sweeper->reader_bytes);
     pool_close(&sweeper->pool);
     arena_free(&sweeper->arena);
     failure_set("%s", failure);
 }
 
-Status sweep_run(Runner *runner, const Sweep *sweep, bool resumes) {
+static Status run_once(Runner *runner, const Sweep *sweep, bool resumes) {
     Sweeper sweeper = {.runner = runner,
                        .sweep = sweep,
                        .resumes = resumes,
@@ -181,4 +176,18 @@ Status sweep_run(Runner *runner, const Sweep *sweep, bool resumes) {
     Status status = TRACED("sweep", run_all(&sweeper));
     clean_up(&sweeper);
     return status;
+}
+
+static bool is_done(const Sweep *sweep) {
+    bool all_done = true;
+    EACH (stage, sweep->stages)
+        all_done &= (*stage)->outcome.is_done;
+    return all_done;
+}
+
+Status sweep_run(Runner *runner, const Sweep *sweep, bool resumes) {
+    TRY(run_once(runner, sweep, resumes));
+    for (; !is_done(sweep); runner->timings.passes += sweep->pass > 0)
+        TRY(run_once(runner, sweep, false));
+    return STATUS_OK;
 }

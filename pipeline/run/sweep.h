@@ -3,5 +3,6 @@
 
 #include "pipeline/run/runner.h"
 
-// With `resumes`, it starts from the checkpoint.
+// Runs it again for as long as an aggregate asks for another pass. With `resumes`, it starts from the
+// checkpoint.
 MUST_USE Status sweep_run(Runner *runner, const Sweep *sweep, bool resumes);

@@ -2,7 +2,6 @@
 
 #include "base/os.h"
 #include "pipeline/run/trace.h"
-#include "stages/handover.h"
 
 // A helper's time is its owner's: they share the `owner` text.
 void sweeper_charge(const Sweeper *sweeper, Stage *stage, double seconds) {
@@ -17,7 +16,7 @@ void sweeper_charge(const Sweeper *sweeper, Stage *stage, double seconds) {
 
 Status sweeper_call(const Sweeper *sweeper, Status (*hook)(Task *), Task *task) {
     double start = now_seconds();
-    Status status = hook && !task->is_replay ? TRACED(task->stage->name, hook(task)) : STATUS_OK;
+    Status status = TRACED(task->stage->name, hook(task));
     sweeper_charge(sweeper, task->stage, now_seconds() - start);
     return status;
 }
@@ -25,6 +24,6 @@ Status sweeper_call(const Sweeper *sweeper, Status (*hook)(Task *), Task *task) 
 Status sweeper_move_gathered(void *context, Stream *stream) {
     Executor *executor = &((Sweeper *)context)->executor;
     EACH (planned, executor->program.tasks)
-        TRY(handover_gathered(&(*planned)->task, stream));
-    return state_move(&executor->counters, stream);
+        TRY(task_serialize(&(*planned)->task, stream));
+    return state_serialize(&executor->counters, stream);
 }

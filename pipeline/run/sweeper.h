@@ -16,7 +16,7 @@ typedef struct {
     int64_t reader_bytes; // taken from the budget
 } Sweeper;
 
-// Calls a stage's hook, if it has that one, and charges it for the time.
+// Takes a step of a task, and charges its stage for the time.
 MUST_USE Status sweeper_call(const Sweeper *sweeper, Status (*hook)(Task *), Task *task);
 void sweeper_charge(const Sweeper *sweeper, Stage *stage, double seconds);
 

@@ -22,7 +22,7 @@ static bool is_wanted(const void *executor, const Box *block) {
     EACH (planned, ((const Executor *)executor)->program.tasks) {
         const Task *task = &(*planned)->task;
         Box box;
-        frame_box(&(Frame){.shape = task->stage->shape}, block, &box);
+        frame_box((*planned)->frame, block, &box);
         if (task->stage->type->wants(task, &box))
             return true;
     }
@@ -86,7 +86,7 @@ static Status work_through_tiles(Worker *worker) {
         if (!worker->executor->program.loads.count)
             TRY(ring_wait_for_kernels(&worker->ring));
         if (worker->assignment.number % 256 == 255) // a long run should not go on after an overflow
-            TRY(executor_check_fault(worker->executor));
+            TRY(executor_check_errors(worker->executor));
     }
     return STATUS_OK;
 }
@@ -112,6 +112,5 @@ void worker_close(Worker *worker) {
     ring_close(&worker->ring);
     gpu_decoder_close(&worker->gpu_decoder);
     reader_free(&worker->reader);
-    buffer_free(&worker->fetched[0]);
-    buffer_free(&worker->fetched[1]);
+    buffer_free(&worker->fetched);
 }

@@ -13,7 +13,7 @@ typedef struct {
     Feed *feeds;                        // one for each load
     Sequencer (*sequencers)[N_TICKETS]; // for each task
     State counters;
-    int32_t *fault;   // on the device
+    ErrorFlag *error; // on the device
     bool skips_tiles; // that no task wants
     QueueLocks queue_locks;
     _Atomic int64_t done_bytes;
@@ -34,11 +34,17 @@ typedef struct {
     Ring ring;
     Reader reader;
     GpuDecoder gpu_decoder;
-    Buffer fetched[2];
+    Buffer fetched;
     Assignment assignment;
-    int task; // whose step is running
+    const Box *strip; // the part of the tile at hand
+    int task;         // whose step is running
     double *task_seconds, write_seconds;
 } Worker;
+
+// NULL for a constant, or for no register.
+static inline void *worker_address(const Worker *worker, const Register *reg) {
+    return reg && !reg->is_constant ? worker->memory + reg->offset_bytes : NULL;
+}
 
 // A thread's main function, for one epoch.
 void *worker_main(void *worker);
@@ -49,5 +55,5 @@ void executor_fail(Executor *executor, Status status);
 
 // Runs the program on the tile, whose loads are in place or on their way.
 MUST_USE Status run_steps(Worker *worker);
-// Fails if an expression has overflowed. Waits for the compute queue.
-MUST_USE Status executor_check_fault(const Executor *executor);
+// Fails if a kernel's check has. Waits for the compute queue.
+MUST_USE Status executor_check_errors(const Executor *executor);

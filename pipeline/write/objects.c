@@ -116,6 +116,19 @@ bool tag_integer(hid_t object, const char *name, int64_t value) {
     return tag(object, name, H5T_NATIVE_INT64, &scalar, &value);
 }
 
+bool tag_number(hid_t object, const char *name, ElemType type, const Shape *shape, Scalar value) {
+    union {
+        uint8_t u8;
+        uint16_t u16;
+        uint32_t u32;
+        uint64_t u64;
+        float f32;
+        double f64;
+    } stored;
+    scalar_store(type, &stored, 0, value);
+    return tag(object, name, h5_native_type(type), shape, &stored);
+}
+
 bool tag_real(hid_t object, const char *name, double value) {
     return tag(object, name, H5T_NATIVE_DOUBLE, &scalar, &value);
 }

@@ -2,6 +2,7 @@
 // first failure's reason is kept. Nothing gets a time stamp, so equal results are equal bytes.
 #pragma once
 
+#include "base/scalar.h"
 #include "pipeline/h5/h5.h"
 
 // Keeps libhdf5's present error, unless there is an earlier one.
@@ -26,6 +27,8 @@ bool tag_integer(hid_t object, const char *name, int64_t value);
 bool tag_text(hid_t object, const char *name, const char *text);
 bool tag_texts(hid_t object, const char *name, const Shape *shape, const char *const *texts);
 bool tag_real(hid_t object, const char *name, double value);
+// `shape` has one element.
+bool tag_number(hid_t object, const char *name, ElemType type, const Shape *shape, Scalar value);
 // As h5py writes a bool.
 bool tag_boolean(hid_t object, const char *name, bool value);
 

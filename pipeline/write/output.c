@@ -54,11 +54,11 @@ static Status unless_lost(const Output *output, Status status) {
 
 void output_add_sinks(Output *output, const Graph *graph, int64_t page_bytes) {
     EACH (stage, graph->stages)
-        for (Result *result = (*stage)->results; result < (*stage)->results + (*stage)->n_results; result++)
-            if (result->is_saved) {
-                result->sink = sink_new(output->arena, result, output->target, page_bytes);
-                PUSH(output->arena, output->sinks, result->sink);
-            }
+        EACH_RESULT(result, *stage)
+    if (result->storage != RESULT_HELD && !result->is_unwritten) {
+        result->sink = sink_new(output->arena, result, output->target, page_bytes);
+        PUSH(output->arena, output->sinks, result->sink);
+    }
 }
 
 Status output_claim(Output *output) {
@@ -220,7 +220,9 @@ Status output_write_results(Output *output, Graph *graph, const Inputs *inputs) 
     bool good = file >= 0 && results_write(file, graph);
     EACH (sink, output->sinks)
         good = good && (!(*sink)->is_spool || results_add_dataset(file, (*sink)->result, &(*sink)->offset));
-    return close_temporary(output, file, good && viewers_write(file, graph, inputs));
+    return close_temporary(output, file,
+                           good && results_mark_missing(file, graph, output->notes) &&
+                               viewers_write(file, graph, inputs));
 }
 
 Status output_copy_spools(const Output *output, int share, int n_shares, bool frees) {

@@ -5,7 +5,7 @@
 
 #include "kernels/device.h"
 #include "pipeline/read/inputs.h"
-#include "stages/graph.h"
+#include "stages/graph/graph.h"
 
 // Seconds. The busy times are summed over threads and ranks, so they may exceed `stream`.
 typedef struct {

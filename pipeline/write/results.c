@@ -33,13 +33,39 @@ bool results_add_dataset(hid_t file, const Result *result, int64_t *offset) {
     return close_dataset(dataset) && good;
 }
 
+// A marker that a real element shares cannot say which are missing.
+static bool mark_missing(hid_t file, const Result *result, Notes *notes) {
+    if (!result->n_missing || result->is_unwritten)
+        return true;
+    Scalar fill = result_fill_value(result);
+    if (result->n_like_fill) {
+        note(
+            notes,
+            "in %s/%s the missing elements are written as %s, as some real ones are, so the file cannot tell "
+            "them apart; multiply the input by 1.0 to write them as NaN",
+            result->stage->name, result->name, scalar_text(fill, result->type).text);
+        return true;
+    }
+    SCOPED hid_t group = open_group(file, result->stage);
+    SCOPED hid_t dataset = H5Dopen2(group, result->name, H5P_DEFAULT);
+    return tag_number(dataset, "_FillValue", result->type, &(Shape){1, {1}}, fill);
+}
+
+static bool write_shown(hid_t group, const Result *shown) {
+    bool is_missing = shown->valid && !shown->valid[0];
+    return tag_number(group, "value", is_missing ? TYPE_F64 : shown->type, &shown->shape,
+                      is_missing ? scalar_real(NAN) : scalar_load(shown->type, shown->data, 0));
+}
+
 static bool write_stage(hid_t file, const Stage *stage) {
     SCOPED hid_t group = open_group(file, stage);
-    bool good = tag_integer(group, "n_elements", stage->n_elements) &&
-                tag_integer(group, "n_missing", stage->n_missing) &&
-                tag_integer(group, "n_used", stage->n_used);
-    for (int k = 0; good && k < stage->n_results; k++)
-        good = stage->results[k].is_saved || results_add_dataset(file, &stage->results[k], &(int64_t){0});
+    bool good = tag_integer(group, "n_elements", stage->outcome.n_elements) &&
+                tag_integer(group, "n_missing", stage->outcome.n_missing) &&
+                tag_integer(group, "n_used", stage->outcome.n_used) &&
+                (!stage->shown || write_shown(group, stage->shown));
+    EACH_RESULT(result, stage)
+    if (result->storage == RESULT_HELD && !result->is_unwritten)
+        good = good && results_add_dataset(file, result, &(int64_t){0});
     return good;
 }
 
@@ -48,4 +74,12 @@ bool results_write(hid_t file, const Graph *graph) {
         if (!(*stage)->is_helper && !write_stage(file, *stage))
             return false;
     return true;
+}
+
+bool results_mark_missing(hid_t file, const Graph *graph, Notes *notes) {
+    bool good = true;
+    EACH (stage, graph->stages)
+        EACH_RESULT(result, *stage)
+    good = good && mark_missing(file, result, notes);
+    return good;
 }

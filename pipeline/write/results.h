@@ -1,8 +1,9 @@
 // The /results group. These give false on failure: see objects.h.
 #pragma once
 
+#include "base/notes.h"
 #include "pipeline/h5/h5.h"
-#include "stages/graph.h"
+#include "stages/graph/graph.h"
 
 bool results_create_groups(hid_t file, const Graph *graph);
 // Creates a result's dataset, with its data if that is in memory, and says where in the file its bytes
@@ -10,3 +11,5 @@ bool results_create_groups(hid_t file, const Graph *graph);
 bool results_add_dataset(hid_t file, const Result *result, int64_t *offset);
 // Writes the results that are in memory, and each stage's counts.
 bool results_write(hid_t file, const Graph *graph);
+// Once all datasets are there: gives a _FillValue to the integers that have missing elements, or a note.
+bool results_mark_missing(hid_t file, const Graph *graph, Notes *notes);

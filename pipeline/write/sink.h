@@ -7,7 +7,7 @@
 
 #include "pipeline/write/extents.h"
 #include "pipeline/write/fragments.h"
-#include "stages/graph.h"
+#include "stages/graph/graph.h"
 
 // What a rank remembers of its writes.
 typedef struct {

@@ -1,6 +1,7 @@
 #include "pipeline/write/uhi.h"
 
 #include "pipeline/write/objects.h"
+#include "stages/graph/results.h"
 
 // Its readers take every attribute for a field of the axis, so there can be no others.
 static bool write_axis(hid_t parent, const char *name, const Result *edges, bool has_flow) {

@@ -5,7 +5,7 @@
 #include "pipeline/read/coordinates.h"
 #include "pipeline/write/objects.h"
 #include "pipeline/write/uhi.h"
-#include "stages/lineage.h"
+#include "stages/graph/lineage.h"
 
 // A scale in a stage's group. It holds an input's coordinates, or the centres of bins, or only a length.
 typedef struct {
@@ -142,19 +142,20 @@ static bool attach_scales(Labeller *labeller, const Result *result, const char *
 static const Result *signal_of(const Stage *stage) {
     const Result *signal = NULL;
     for (const Result *result = stage->results + stage->n_results - 1; result >= stage->results; result--)
-        if (result->shape.rank && (!signal || !strstr(result->name, "indices")))
+        if (result->shape.rank && !result->is_unwritten && (!signal || !result->is_positions))
             signal = result;
     return signal;
 }
 
 static bool label_stage(Labeller *labeller, const Stage *stage) {
-    bool good =
-        !stage->n_results || !stage->results[0].edges[0] || uhi_write(labeller->group, &stage->results[0]);
+    bool good = !stage->n_results || !stage->results[0].edges[0] ||
+                stage->results[stage->n_results - 1].is_unwritten ||
+                uhi_write(labeller->group, &stage->results[0]);
     labeller->dimensions.count = 0;
     for (const Result *result = stage->results; good && result < stage->results + stage->n_results;
          result++) {
         const char *axes[MAX_RANK];
-        good = attach_scales(labeller, result, axes);
+        good = result->is_unwritten || attach_scales(labeller, result, axes);
         if (good && result == signal_of(stage))
             good = tag_text(labeller->group, "NX_class", "NXdata") &&
                    tag_text(labeller->group, "signal", result->name) &&

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "pipeline/read/inputs.h"
-#include "stages/graph.h"
+#include "stages/graph/graph.h"
 
 // After all datasets of /results exist. Gives false on failure: see objects.h.
 bool viewers_write(hid_t file, Graph *graph, const Inputs *inputs);

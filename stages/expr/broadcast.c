@@ -2,10 +2,25 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "stages/graph.h"
+#include "stages/expr/node.h"
 
-Status node_resolve_view(const Graph *graph, const Node *node, View *view) {
-    Shape from = graph_shape(graph, node->in[0]->shape), to = graph_shape(graph, node->shape);
+// Says which subscript would line the shorter shape up with earlier axes of the longer, if one would.
+static Phrase subscript_hint(const Shape *a, const Shape *b) {
+    const Shape *shorter = a->rank < b->rank ? a : b, *longer = a->rank < b->rank ? b : a;
+    for (int first = 0; first + shorter->rank < longer->rank; first++) {
+        if (memcmp(shorter->extent, longer->extent + first, (size_t)shorter->rank * sizeof *a->extent) != 0)
+            continue;
+        Phrase subscript = phrase(":");
+        for (int k = 1; k < longer->rank - first; k++)
+            subscript = phrase("%s, %s", subscript.text, k < shorter->rank ? ":" : "None");
+        return phrase("; to line %s up from axis %d, write [%s] after it", shape_text(shorter).text, first,
+                      subscript.text);
+    }
+    return phrase("%s", "");
+}
+
+Status node_resolve_view(const Scope *scope, const Node *node, View *view) {
+    Shape from = scope_shape(scope, node->in[0]->shape), to = scope_shape(scope, node->shape);
     *view = *node->view;
     for (int a = 0; a < from.rank; a++) {
         AxisMap *map = &view->axis[a];
@@ -20,34 +35,28 @@ Status node_resolve_view(const Graph *graph, const Node *node, View *view) {
             if (extent == 1)
                 *map = (AxisMap){FIXED_AXIS, 0, 1};
             else if (to.extent[map->from] >= 0)
-                return FAIL_IN(STATUS_INPUT, node->site, "shape %s does not broadcast to %s",
-                               shape_text(&from).text, shape_text(&to).text);
+                return FAIL_IN(STATUS_INPUT, node->site, "shape %s does not broadcast to %s%s",
+                               shape_text(&from).text, shape_text(&to).text, subscript_hint(&from, &to).text);
         }
     }
     return STATUS_OK;
 }
 
-// A scan must see its whole array in order, so one that is viewed differently is held in memory.
-// What is broadcast is held too if it is small, to save reading it again for every tile.
-static Status make_view(Graph *graph, Node *child, const Shape *shape, const View *view, bool repeats,
-                        Site site, Node **result) {
-    if (repeats)
-        TRY(graph_hold_small_inputs(graph, child));
-    if (child->has_scan || (repeats && child->may_read && graph_can_hold(graph, child)))
-        TRY(graph_hold(graph, &child));
-    Node *node = *result = node_new(graph, NODE_VIEW, child->type, shape, site);
+static Status make_view(Scope *scope, Node *child, const Shape *shape, const View *view, Site site,
+                        Node **result) {
+    Node *node = *result = node_new(scope, NODE_VIEW, child->type, shape, site);
     node->view = view;
     node->units = child->units;
     node_attach(node, 0, child);
     View resolved;
-    return node_resolve_view(graph, node, &resolved);
+    return node_resolve_view(scope, node, &resolved);
 }
 
-Status node_subscript(Graph *graph, Node *node, const Index *indices, int n_indices, Site site,
+Status node_subscript(Scope *scope, Node *node, const Index *indices, int n_indices, Site site,
                       Node **result) {
     const Shape *from = node->shape;
-    Shape *shape = NEW(graph->arena, Shape);
-    View *view = NEW(graph->arena, View);
+    Shape *shape = NEW(scope->arena, Shape);
+    View *view = NEW(scope->arena, View);
     for (int k = 0; k < n_indices || view->rank < from->rank; k++) {
         Index index = k < n_indices ? indices[k] : (Index){.kind = INDEX_ALL};
         if (index.kind != INDEX_NEW_AXIS && view->rank == from->rank)
@@ -64,9 +73,9 @@ Status node_subscript(Graph *graph, Node *node, const Index *indices, int n_indi
     }
     if (view->rank < shape->rank || !shape_equal(shape, from) ||
         memcmp(view, (View[]){view_identity(from->rank)}, sizeof *view) != 0)
-        return make_view(graph, node, shape, view, false, site, result);
+        return make_view(scope, node, shape, view, site, result);
     *result =
-        arena_copy(graph->arena, node, sizeof *node); // x[:] is x, but no longer lines up as a reduced result
+        arena_copy(scope->arena, node, sizeof *node); // x[:] is x, but no longer lines up as a reduced result
     (*result)->reduction = (Reduction){0};
     return STATUS_OK;
 }
@@ -79,7 +88,7 @@ static int lined_up(const Node *node, int a, int rank) {
     return a < reduction.axis_first ? a : a + reduction.axis_count;
 }
 
-Status node_broadcast_to(Graph *graph, Node **node, const Shape *shape, Site site) {
+Status node_broadcast_to(Scope *scope, Node **node, const Shape *shape, Site site) {
     static const View no_axes = {0};
     const Shape *from = (*node)->shape;
     if (shape_equal(from, shape))
@@ -87,11 +96,10 @@ Status node_broadcast_to(Graph *graph, Node **node, const Shape *shape, Site sit
     if (from->rank > shape->rank)
         return FAIL_IN(STATUS_INPUT, site, "shape %s does not broadcast to %s", shape_text(from).text,
                        shape_text(shape).text);
-    View *view = from->rank ? NEW(graph->arena, View) : NULL;
+    View *view = from->rank ? NEW(scope->arena, View) : NULL;
     for (int a = 0; view && a < from->rank; a++)
         view->axis[view->rank++] = (AxisMap){lined_up(*node, a, shape->rank), 0, 1};
-    bool repeats = shape_count(shape) > shape_count(from) || !shape_is_decided(shape);
-    return make_view(graph, *node, shape, view ? view : &no_axes, repeats, site, node);
+    return make_view(scope, *node, shape, view ? view : &no_axes, site, node);
 }
 
 // The reduction that the operands of the full rank agree on, if they do.
@@ -108,7 +116,7 @@ static Reduction common_reduction(Node *const *nodes, int count, int rank) {
     return common;
 }
 
-Status node_broadcast_together(Graph *graph, Node **nodes, int count, Site site, Reduction *reduction) {
+Status node_broadcast_together(Scope *scope, Node **nodes, int count, Site site, Reduction *reduction) {
     const Shape *widest = nodes[0]->shape;
     for (int k = 1; k < count; k++)
         widest = nodes[k]->shape->rank > widest->rank ? nodes[k]->shape : widest;
@@ -120,18 +128,19 @@ Status node_broadcast_together(Graph *graph, Node **nodes, int count, Site site,
             if (own == *common || own == 1)
                 continue;
             if (own >= 0 && *common >= 0 && *common != 1)
-                return FAIL_IN(STATUS_INPUT, site, "shapes %s and %s do not broadcast together",
-                               shape_text(&shape).text, shape_text(nodes[k]->shape).text);
+                return FAIL_IN(STATUS_INPUT, site, "shapes %s and %s do not broadcast together%s",
+                               shape_text(&shape).text, shape_text(nodes[k]->shape).text,
+                               subscript_hint(&shape, nodes[k]->shape).text);
             *common = own >= 0 || *common == 1 ? own
                       : *common >= 0           ? *common
-                                               : graph_join_sizes(graph, own, *common);
+                                               : scope_join_sizes(scope, own, *common);
         }
     if (shape_count(&shape) == INT64_MAX)
         return FAIL_IN(STATUS_INPUT, site, "shape %s has more than 2^63 elements", shape_text(&shape).text);
     *reduction = common_reduction(nodes, count, shape.rank);
     const Shape *common =
-        shape_equal(&shape, widest) ? widest : arena_copy(graph->arena, &shape, sizeof shape);
+        shape_equal(&shape, widest) ? widest : arena_copy(scope->arena, &shape, sizeof shape);
     for (int k = 0; k < count; k++)
-        TRY(node_broadcast_to(graph, &nodes[k], common, site));
+        TRY(node_broadcast_to(scope, &nodes[k], common, site));
     return STATUS_OK;
 }

@@ -1,24 +1,23 @@
-// Expressions with their types and shapes: a graph over inputs and earlier results.
+// Expressions with their types and shapes: a graph over inputs and the results of stages.
 //
-// The operands of a node have its shape. Broadcasting and subscripts are NODE_VIEWs, which the
-// planner pushes down to the arrays at the leaves.
+// The operands of a node have its shape, except those of a view, a take and a stream. Broadcasting and
+// subscripts are NODE_VIEWs, which the planner pushes down to the arrays at the leaves.
 #pragma once
 
 #include "base/input_info.h"
 #include "kernels/map.h"
-#include "stages/expr/syntax.h"
+#include "stages/expr/scope.h"
 
-typedef struct Graph Graph;
 typedef struct Result Result;
-typedef struct Stage Stage;
 
 typedef enum {
     NODE_LITERAL,
     NODE_INPUT,
-    NODE_RESULT, // held in memory
-    NODE_SCAN,   // the running values of `stage`, which are computed wherever they are needed
+    NODE_RESULT, // `result`, held in memory
+    NODE_STREAM, // `result`, computed from in[0] tile by tile wherever it is needed
     NODE_VIEW,
-    NODE_MAP, // arithmetic and comparisons: missing where an operand is
+    NODE_TAKE, // `result`: the rows of in[1], a NODE_RESULT, at the positions in[0]
+    NODE_MAP,  // arithmetic and comparisons: missing where an operand is
     NODE_AND,
     NODE_OR,
     NODE_NOT,
@@ -33,6 +32,14 @@ typedef struct {
     int axis_first, axis_count;
 } Reduction;
 
+// How an expression may be cut into tiles. A stream's tile must be computed once and in order, so whatever
+// uses it can be cut only on the leading axes that the two share.
+typedef struct {
+    bool has_stream;
+    int cut_rank;   // those axes
+    int64_t widest; // the most elements in any array that its streams are computed from
+} Flow;
+
 typedef struct Node Node;
 struct Node {
     NodeKind kind;
@@ -43,43 +50,50 @@ struct Node {
         Scalar literal;
         const InputInfo *input;
         Result *result;
-        Stage *stage;
         const View *view; // a fixed index may be negative; see node_resolve_view
         MapOp op;
     };
     Site site;
     const char *units;
     Reduction reduction;
+    Flow flow;
     int depth;
     bool is_constant; // made of literals alone
     bool may_read;    // if false, no NODE_INPUT is below it
-    bool has_scan;
-    int visit; // scratch for walks: see graph_begin_walk
+    bool is_prepared; // see stages/graph/operands.h
+    int visit;        // scratch for walks: see scope_begin_walk
 };
 
-Node *node_new(Graph *graph, NodeKind kind, ElemType type, const Shape *shape, Site site);
-Node *node_literal(Graph *graph, Scalar number, Site site);
+Node *node_new(Scope *scope, NodeKind kind, ElemType type, const Shape *shape, Site site);
+Node *node_literal(Scope *scope, Scalar number, Site site);
 // Sets in[k], and what follows from it.
 void node_attach(Node *node, int k, Node *operand);
+// Works out what follows from the operands again, after one has been replaced.
+void node_refresh(Node *node);
+// `condition`, of the same shape, may be NULL.
+Node *node_filter(Scope *scope, Node *node, Node *condition);
+// Whether the node is a view that leaves out part of in[0].
+bool node_is_subscript(const Node *node);
+// Whether the node uses each element of in[0] more than once.
+bool node_repeats(const Node *node);
+// The flow of something that uses both.
+Flow flow_join(Flow a, Flow b);
 
 // Applies a function or an operator, as named in a Syntax.
-MUST_USE Status node_call(Graph *graph, const char *word, int n_operands, Node *const *operands, Site site,
+MUST_USE Status node_call(Scope *scope, const char *word, int n_operands, Node *const *operands, Site site,
                           Node **result);
 // Refuses an unknown function, or a wrong number of arguments.
 MUST_USE Status function_check(const char *word, int n_operands, Site site);
-// `condition`, of the same shape, may be NULL.
-Node *node_filter(Graph *graph, Node *node, Node *condition);
+// Parses an expression and binds its names.
+MUST_USE Status node_from_text(Scope *scope, const char *owner, const Value *text, Node **node);
 
 // These fail with STATUS_INPUT where the shapes do not fit.
-MUST_USE Status node_subscript(Graph *graph, Node *node, const Index *indices, int n_indices, Site site,
+MUST_USE Status node_subscript(Scope *scope, Node *node, const Index *indices, int n_indices, Site site,
                                Node **result);
-MUST_USE Status node_broadcast_to(Graph *graph, Node **node, const Shape *shape, Site site);
+MUST_USE Status node_broadcast_to(Scope *scope, Node **node, const Shape *shape, Site site);
 // Also gives the `reduction` of the common shape.
-MUST_USE Status node_broadcast_together(Graph *graph, Node **nodes, int count, Site site,
+MUST_USE Status node_broadcast_together(Scope *scope, Node **nodes, int count, Site site,
                                         Reduction *reduction);
 
 // A NODE_VIEW's view as the sizes now stand: axes of one element become fixed, and indices count from 0.
-MUST_USE Status node_resolve_view(const Graph *graph, const Node *node, View *view);
-
-// Parses an expression and binds its names.
-MUST_USE Status node_from_text(Graph *graph, const char *owner, const Value *text, Node **node);
+MUST_USE Status node_resolve_view(const Scope *scope, const Node *node, View *view);

@@ -69,6 +69,8 @@ static Status unexpected(const Parser *parser, const char *wanted) {
         {"^", "write ** for a power"},
         {"/", "write floor(a / b) for //"},
         {",", "write a decimal point, and no thousands commas"},
+        {"\"", "text cannot be compared; expressions take numbers only"},
+        {"'", "text cannot be compared; expressions take numbers only"},
         {"AND", "write and in lower case"},
         {"OR", "write or in lower case"},
         {"\xE2\x80", "replace curly quotes and dashes with plain ones"},

@@ -90,10 +90,10 @@ class Stage:
     def filter_count(self):
         self.per_lane("count", self.used.ravel()[self.lanes()].sum(1), "i8")
         saved = {"values": self.x[self.used], "indices": np.flatnonzero(self.used)}
-        return self.filtered, {key: saved[key] for key in self.saves}
+        return self.filtered, {key: saved[key] for key in self.saves if key in saved}
 
     def compute(self):
-        return self.filtered, {"values": self.filtered.blanked()} if self.saves else {}
+        return self.filtered, {"values": self.filtered.blanked()} if "values" in self.saves else {}
 
     def extreme(self):
         x, used, values, indices = self.x.ravel(), self.used.ravel(), [], []
@@ -262,5 +262,10 @@ def run(inputs, stages):
         names[name], saved = getattr(stage, METHODS.get(stage.op, stage.op.replace("-", "_")))()
         names.update({f"{name}.{key}": member for key, member in stage.members.items()})
         results[name] = {key: member.blanked(stage.op == "min") for key, member in stage.members.items()}
+        if "none" in stage.saves and stage.op != "filter-count":
+            results[name] = {}
+        if "value" in stage.saves:
+            main = [key for key, member in stage.members.items() if member is names[name]] or ["count"]
+            results[name] = {k: v for k, v in results[name].items() if k in main or k.startswith("edges")}
         results[name].update(saved, **{key: np.int64(count) for key, count in stage.counts.items()})
     return results

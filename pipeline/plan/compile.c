@@ -1,0 +1,233 @@
+#include "pipeline/plan/compile.h"
+
+#include "pipeline/plan/lower.h"
+#include "pipeline/plan/optimize.h"
+
+typedef struct {
+    Lowerer lowerer; // first, so that one converts to the other
+    Graph *graph;
+    Stage *const *stages;
+    int n_stages;
+} Compiler;
+
+// NULL stands for "all".
+static Register *mask_array(Emitter *emitter, Register *mask) {
+    return is_always(mask, true) ? NULL : emit_dense(emitter, mask);
+}
+
+static const Step *map_step(const Register *reg, MapOp op) {
+    return reg->producer && reg->producer->kind == STEP_MAP && reg->producer->op == op ? reg->producer : NULL;
+}
+
+static bool is_all_present(const Register *data, const Register *valid) {
+    return is_always(valid, true) && mask_excludes_nan(valid, data);
+}
+
+// A mask that only says whether an array is within a range need not be made in order to be counted.
+static int count_present(Emitter *emitter, Register *data, Register *valid) {
+    if (is_all_present(data, valid))
+        return COUNT_ALL;
+    bool by_mask = mask_excludes_nan(valid, data);
+    const Step *both = map_step(valid, MAP_AND),
+               *range = by_mask ? map_step(both ? both->in[1] : valid, MAP_WITHIN) : NULL;
+    // A mask of what a formula computes is narrower than that, and needs no array of its own.
+    if (range && range->in[0]->producer && range->in[0]->producer->kind == STEP_MAP)
+        range = NULL;
+    Register *in[4] = {by_mask ? NULL : emit_dense(emitter, data),
+                       range ? (both ? both->in[0] : NULL) : mask_array(emitter, valid)};
+    if (range)
+        in[0] = range->in[0], in[2] = range->in[1], in[3] = range->in[2];
+    Key key = KEY(KEY_COUNT, (uintptr_t)in[0], (uintptr_t)in[1], (uintptr_t)in[2], (uintptr_t)in[3]);
+    Step *step = emit_recall(emitter, key);
+    if (!step) {
+        step = emit_remember(emitter, key, emit_step(emitter, STEP_COUNT, COUNT_OF(in)));
+        memcpy(step->in, in, sizeof in);
+        step->number = emitter->program->n_counters++;
+        step->is_root = true;
+        Step *plain = range && !both ? emit_recall(emitter, KEY(KEY_COUNT, (uintptr_t)in[0])) : NULL;
+        if (plain && plain->is_root) {
+            step->also = plain;
+            plain->is_root = false;
+        }
+    }
+    return step->number;
+}
+
+// The elements as they are written.
+static Register *filled(Emitter *emitter, const Lowered *x) {
+    ElemType type = x->data->type;
+    Register *keep = lowered_present(emitter, x),
+             *fill = emit_constant(emitter, type, type_fill_value(type, false));
+    return emit_dense(emitter, emit_map(emitter, MAP_SELECT, type, keep, x->data, fill));
+}
+
+// A scalar has only constants below it, so it folds, unless it overflows.
+static Status lower_scalars(Lowerer *lowerer, Task *task) {
+    const Program *program = lowerer->emitter.program;
+    for (int k = 0; k < MAX_SCALARS; k++) {
+        const Node *node = task->stage->scalars[k];
+        Lowered *x;
+        if (!node)
+            continue;
+        int checks = program->complaints.count;
+        TRY(lower_whole(lowerer, node, &x));
+        if (program->complaints.count > checks && (node->is_constant || program->is_final))
+            return FAIL_IN(STATUS_INPUT, program->complaints.items[checks].site,
+                           "the result does not fit int64");
+        task->scalars[k] =
+            x->data->is_constant && is_always(x->valid, true) ? x->data->constant : scalar_real(NAN);
+    }
+    return STATUS_OK;
+}
+
+// Gives the first operand, present exactly where an element is used; and counts for the stage's attributes.
+static Lowered find_used(Emitter *emitter, PlannedTask *planned, Lowered *const *operands, Lowered *where) {
+    const Stage *stage = planned->task.stage;
+    bool counts = !planned->task.is_replay && !stage->is_helper && !stage->outcome.passes,
+         has_several = stage->n_operands > 1;
+    Lowered used = {operands[0]->data,
+                    has_several ? lowered_present(emitter, operands[0]) : operands[0]->valid};
+    for (int k = 0; k < stage->n_operands; k++) {
+        if (k > 0)
+            used.valid = emit_and(emitter, used.valid, lowered_present(emitter, operands[k]));
+        if (counts && k == stage->n_inputs - 1)
+            planned->present_counter =
+                stage->tally && !where && !has_several
+                    ? COUNT_TALLY
+                    : count_present(emitter, has_several ? used.valid : used.data, used.valid);
+    }
+    if (where)
+        used.valid = emit_and(emitter, used.valid, lowered_truth(emitter, where));
+    if (counts)
+        planned->used_counter =
+            stage->tally ? COUNT_TALLY
+                         : count_present(emitter, has_several ? used.valid : used.data, used.valid);
+    return used;
+}
+
+static Step *add_task_step(Emitter *emitter, const Task *task, Lowered *const *operands,
+                           const Lowered *used) {
+    const Stage *stage = task->stage;
+    Register *in[IN_OPERANDS + MAX_OPERANDS] = {0};
+    for (int k = 0; stage->columns & COLUMN_OPERANDS && k < stage->n_operands; k++)
+        in[IN_OPERANDS + k] = emit_dense(emitter, operands[k]->data);
+    if (stage->columns & (COLUMN_OPERANDS | COLUMN_FILLED))
+        in[IN_VALID] = mask_array(emitter, used->valid);
+    if (stage->columns & COLUMN_FLAGS)
+        in[IN_FLAGS] = emit_dense(emitter, lowered_present(emitter, used));
+    if (stage->columns & COLUMN_FILLED)
+        in[IN_FILLED] = filled(emitter, used);
+    Step *step = emit_step(emitter, STEP_TASK, IN_OPERANDS + stage->n_operands);
+    memcpy(step->in, in, (size_t)step->n_in * sizeof(Register *));
+    step->is_root = task_has_effect(task);
+    if (stage->overflow && stage->cuts.whole_lanes)
+        step->number = emit_complaint(emitter, *stage->overflow);
+    return step;
+}
+
+// The registers of a task's streams. Where no mask is needed, that is a constant.
+static Register **add_outputs(Emitter *emitter, const Stage *stage, Step *step, const Lowered *used) {
+    Register **outputs = NEW_ARRAY(emitter->program->arena, Register *, N_OUTPUTS);
+    outputs[OUTPUT_MASK] = emit_truth(emitter, true);
+    EACH_RESULT(result, stage) {
+        if (result->storage != RESULT_STREAMED || result->output == OUTPUT_NONE)
+            continue;
+        const Frame *frame = program_frame(emitter->program, &result->shape, NULL);
+        outputs[result->output] = emit_output(emitter, step, (int)result->output, result->type);
+        outputs[result->output]->frame = frame;
+        if (result->may_be_missing && !type_is_float(result->type) &&
+            (stage->leaves_gaps || !is_always(used->valid, true))) {
+            outputs[OUTPUT_MASK] = emit_output(emitter, step, OUTPUT_MASK, TYPE_U8);
+            outputs[OUTPUT_MASK]->frame = frame;
+        }
+    }
+    return outputs;
+}
+
+// A stream holds the fill value already. Integers that may be missing are counted, for the file's _FillValue.
+static Status add_save(Lowerer *lowerer, Result *result, SavedCounters *counters) {
+    Emitter *emitter = &lowerer->emitter;
+    Lowered *x;
+    emitter->frame = program_frame(emitter->program, &result->shape, NULL);
+    TRY(lower_whole(lowerer, result->node, &x));
+    Register *written = result->output == OUTPUT_NONE ? filled(emitter, x) : x->data;
+    if (!type_is_float(result->type) && !is_always(x->valid, true)) {
+        Register *fill = emit_constant(emitter, result->type, result_fill_value(result));
+        Register *like_fill = emit_and(emitter, x->valid, emit_compare(emitter, MAP_EQUAL, x->data, fill));
+        counters->present = count_present(emitter, x->data, x->valid);
+        counters->like_fill = count_present(emitter, x->data, like_fill);
+    }
+    Step *step = emit_step(emitter, STEP_SAVE, 1);
+    step->in[0] = written;
+    step->result = result;
+    step->is_root = true;
+    return STATUS_OK;
+}
+
+static PlannedTask *add_task(Compiler *compiler, Stage *stage) {
+    Program *program = compiler->lowerer.emitter.program;
+    PlannedTask *planned = NEW(program->arena, PlannedTask);
+    planned->task = (Task){stage, compiler->graph, program->arena, .is_replay = true};
+    planned->present_counter = planned->used_counter = COUNT_ALL;
+    for (int k = 0; k < MAX_RESULTS; k++)
+        planned->saved[k].present = COUNT_ALL;
+    for (int s = 0; s < compiler->n_stages; s++)
+        planned->task.is_replay &= compiler->stages[s] != stage;
+    PUSH(program->arena, program->tasks, planned);
+    stage_resolve_shapes(&compiler->graph->scope, stage);
+    planned->frame = program_frame(program, &stage->shape, stage);
+    return planned;
+}
+
+static Status lower_task(Lowerer *lowerer, Stage *stage, Register *const **outputs) {
+    Emitter *emitter = &lowerer->emitter;
+    Program *program = emitter->program;
+    Key key = KEY(KEY_TASK, (uintptr_t)stage);
+    *outputs = emit_recall(emitter, key);
+    if (*outputs)
+        return STATUS_OK;
+    int outer_task = emitter->task;
+    const Frame *outer_frame = emitter->frame;
+    emitter->task = program->tasks.count;
+    PlannedTask *planned = add_task((Compiler *)lowerer, stage);
+    emitter->frame = planned->frame;
+
+    Lowered **operands = NEW_ARRAY(program->arena, Lowered *, stage->n_operands), *where = NULL;
+    for (int k = 0; k < stage->n_operands; k++)
+        TRY(lower_whole(lowerer, stage->operands[k], &operands[k]));
+    if (stage->where)
+        TRY(lower_whole(lowerer, stage->where, &where));
+    TRY(lower_scalars(lowerer, &planned->task));
+    TRY(task_plan(&planned->task));
+    Lowered used = find_used(emitter, planned, operands, where);
+    Step *step = add_task_step(emitter, &planned->task, operands, &used);
+    *outputs = emit_remember(emitter, key, add_outputs(emitter, stage, step, &used));
+    EACH_RESULT(result, stage)
+    if (result->storage == RESULT_STREAMED && !result->is_unwritten && !planned->task.is_replay)
+        TRY(add_save(lowerer, result, &planned->saved[result - stage->results]));
+    emitter->task = outer_task;
+    emitter->frame = outer_frame;
+    return STATUS_OK;
+}
+
+Status program_compile(Arena *arena, Graph *graph, Stage *const *stages, int n_stages, int cut_rank,
+                       bool is_final, bool on_host, Program *program) {
+    stage_resolve_shapes(&graph->scope, stages[0]);
+    *program = (Program){
+        .arena = arena, .cut_rank = cut_rank, .domain = stage_cut_shape(stages[0]), .is_final = is_final};
+    program->domain.rank = cut_rank;
+    Compiler compiler = {
+        {{.program = program, .cell_axis = cut_rank}, &graph->scope, lower_task}, graph, stages, n_stages};
+    for (int s = 0; s < n_stages; s++) {
+        Register *const *ignored;
+        TRY(lower_task(&compiler.lowerer, stages[s], &ignored));
+    }
+    // An array-typed element is read whole, so it must not be cut.
+    if (compiler.lowerer.emitter.cell_axis < cut_rank)
+        return program_compile(arena, graph, stages, n_stages, compiler.lowerer.emitter.cell_axis, is_final,
+                               on_host, program);
+    for (int a = 0; a < cut_rank; a++)
+        program->domain.extent[a] = program->domain.extent[a] < 0 ? 1 : program->domain.extent[a];
+    program_optimize(program, on_host);
+    return STATUS_OK;
+}

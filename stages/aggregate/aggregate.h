@@ -1,0 +1,36 @@
+// An aggregate: a state that tiles update in any order, and that combines with another of its kind. It knows
+// nothing of how groups are made. Threads, ranks and checkpoints reach a stage's state through this alone.
+//
+// Most have a flat state (state.h), and take `serialize` and `finalize` from flat.h. The stage's parameters
+// are const: all that changes during a sweep is in the task.
+#pragma once
+
+#include "stages/task/work.h"
+
+// The last work on a state that defers some. Every rank does FLUSH_OWN, and the first combines the states.
+// With several ranks, the others then do FLUSH_CLEAR and get all of the state; each does FLUSH_SHARE; and the
+// first combines those and does FLUSH_SHARES.
+typedef struct {
+    enum { FLUSH_OWN, FLUSH_CLEAR, FLUSH_SHARE, FLUSH_SHARES } step;
+    int share, n_shares;
+} Flush;
+
+// Only `serialize` is always needed.
+struct Aggregate {
+    // Sets task->layout, for task->n_entries; and what else of the task it needs to plan.
+    void (*layout)(Task *task);
+    Status (*open)(Task *task);
+    // Takes a tile's elements into the entries that the grouping names. Called on many threads at once.
+    Status (*update)(Work *work, Column in, const Grouping *grouping, const Planes *state, bool shared);
+    // Writes the state, or combines it with one that it reads.
+    Status (*serialize)(Task *task, Stream *stream);
+    Status (*flush)(Task *task, Flush flush);
+    // Fills the stage's results. It may set task->repeats.
+    Status (*finalize)(Task *task);
+    KernelId finalize_kernel; // of a flat state
+};
+
+extern const Aggregate aggregate_count, aggregate_extreme, aggregate_sum;
+
+// The layout of `n_entries` plain counters.
+StateLayout counts_layout(int64_t n_entries);

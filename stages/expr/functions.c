@@ -1,0 +1,157 @@
+// Functions and operators: their names and the types that they give.
+#include <string.h>
+
+#include "stages/expr/node.h"
+
+typedef enum {
+    GIVES_NUMBER,     // int64 from integers, else float64
+    GIVES_SAME_FLOAT, // likewise, but float32 from float32 alone
+    GIVES_REAL,
+    GIVES_INTEGER, // and takes only integers
+    GIVES_TRUTH,
+} Typing;
+
+typedef struct {
+    const char *word;
+    int n_operands;
+    NodeKind kind;
+    MapOp op;
+    Typing typing;
+    bool swaps;   // a > b is b < a
+    bool inexact; // its last bits depend on the math library
+} Function;
+
+#define ARITHMETIC(text, n, code, gives)                                                                     \
+    .word = (text), .n_operands = (n), .kind = NODE_MAP, .op = (code), .typing = (gives)
+#define LOGIC(text, n, node) .word = (text), .n_operands = (n), .kind = (node), .typing = GIVES_TRUTH
+
+static const Function functions[] = {
+    {ARITHMETIC("+", 2, MAP_ADD, GIVES_NUMBER)},
+    {ARITHMETIC("-", 2, MAP_SUBTRACT, GIVES_NUMBER)},
+    {ARITHMETIC("*", 2, MAP_MULTIPLY, GIVES_NUMBER)},
+    {ARITHMETIC("%", 2, MAP_MODULO, GIVES_NUMBER)},
+    {ARITHMETIC("/", 2, MAP_DIVIDE, GIVES_REAL)},
+    {ARITHMETIC("**", 2, MAP_POWER, GIVES_REAL), .inexact = true},
+    {ARITHMETIC("&", 2, MAP_AND, GIVES_INTEGER)},
+    {ARITHMETIC("|", 2, MAP_OR, GIVES_INTEGER)},
+    {ARITHMETIC("<", 2, MAP_LESS, GIVES_TRUTH)},
+    {ARITHMETIC("<=", 2, MAP_LESS_EQUAL, GIVES_TRUTH)},
+    {ARITHMETIC(">", 2, MAP_LESS, GIVES_TRUTH), .swaps = true},
+    {ARITHMETIC(">=", 2, MAP_LESS_EQUAL, GIVES_TRUTH), .swaps = true},
+    {ARITHMETIC("==", 2, MAP_EQUAL, GIVES_TRUTH)},
+    {ARITHMETIC("!=", 2, MAP_DIFFERENT, GIVES_TRUTH)},
+    {ARITHMETIC("negate", 1, MAP_NEGATE, GIVES_SAME_FLOAT)},
+    {ARITHMETIC("abs", 1, MAP_ABS, GIVES_SAME_FLOAT)},
+    {ARITHMETIC("minimum", 2, MAP_MINIMUM, GIVES_SAME_FLOAT)},
+    {ARITHMETIC("maximum", 2, MAP_MAXIMUM, GIVES_SAME_FLOAT)},
+    {ARITHMETIC("floor", 1, MAP_FLOOR, GIVES_NUMBER)},
+    {ARITHMETIC("sqrt", 1, MAP_SQRT, GIVES_REAL)},
+    {ARITHMETIC("log", 1, MAP_LOG, GIVES_REAL), .inexact = true},
+    {ARITHMETIC("log10", 1, MAP_LOG10, GIVES_REAL), .inexact = true},
+    {ARITHMETIC("exp", 1, MAP_EXP, GIVES_REAL), .inexact = true},
+    {LOGIC("and", 2, NODE_AND)},
+    {LOGIC("or", 2, NODE_OR)},
+    {LOGIC("not", 1, NODE_NOT)},
+    {LOGIC("ismissing", 1, NODE_IS_MISSING)},
+    {.word = "where", .n_operands = 3, .kind = NODE_CHOOSE, .typing = GIVES_SAME_FLOAT},
+};
+
+static Status find_function(const char *word, int n_operands, Site site, const Function **found) {
+    Suggestion nearest = {.word = word};
+    for (const Function *function = functions; function < functions + COUNT_OF(functions); function++) {
+        *found = function;
+        if (strcmp(function->word, word) == 0 && function->n_operands == n_operands)
+            return STATUS_OK;
+        if (strcmp(function->word, word) == 0)
+            return FAIL_IN(STATUS_CONFIG, site, "%s takes %d argument%s, not %d", word, function->n_operands,
+                           function->n_operands == 1 ? "" : "s", n_operands);
+        if (is_valid_name(function->word))
+            suggestion_offer(&nearest, function->word);
+    }
+    return FAIL_IN(STATUS_CONFIG, site, "unknown function \"%s\"%s", word,
+                   strcmp(word, "isnan") == 0 ? "; did you mean \"ismissing\"?"
+                                              : suggestion_hint(&nearest).text);
+}
+
+Status function_check(const char *word, int n_operands, Site site) {
+    const Function *function;
+    return find_function(word, n_operands, site, &function);
+}
+
+static Status result_type(const Function *function, Node *const *operands, Site site, ElemType *type) {
+    bool integers = true, singles = true;
+    for (int k = function->kind == NODE_CHOOSE; k < function->n_operands; k++) {
+        integers &= !type_is_float(operands[k]->type);
+        singles &= operands[k]->type == TYPE_F32;
+    }
+    if (function->typing == GIVES_INTEGER && !integers)
+        return FAIL_IN(STATUS_INPUT, site,
+                       "%s takes integers, and an operand here is a float; to combine conditions write `%s`",
+                       function->word, function->op == MAP_AND ? "and" : "or");
+    if (function->typing == GIVES_TRUTH)
+        *type = TYPE_U8;
+    else if (function->typing != GIVES_REAL && integers)
+        *type = TYPE_I64;
+    else
+        *type = function->typing == GIVES_SAME_FLOAT && singles ? TYPE_F32 : TYPE_F64;
+    return STATUS_OK;
+}
+
+Status node_call(Scope *scope, const char *word, int n_operands, Node *const *given, Site site,
+                 Node **result) {
+    const Function *function;
+    TRY(find_function(word, n_operands, site, &function));
+    Node *operands[3] = {given[0], given[n_operands > 1], given[n_operands - 1]};
+    assert(operands[0] && operands[1]);
+    if (function->swaps)
+        operands[0] = operands[1], operands[1] = given[0];
+    // As in NumPy, so that x == 0.1 finds the float32 nearest to 0.1.
+    for (int k = 0; function->kind == NODE_MAP && function->typing == GIVES_TRUTH && k < 2; k++)
+        if (operands[k]->kind == NODE_LITERAL && operands[!k]->type == TYPE_F32)
+            operands[k] = node_literal(scope, scalar_round_to_f32(operands[k]->literal), operands[k]->site);
+    bool squares = function->op == MAP_POWER && operands[1]->kind == NODE_LITERAL &&
+                   scalar_to_real(operands[1]->literal) == 2;
+    if (function->inexact && !squares)
+        scope->inexact_function = function->word;
+
+    ElemType type;
+    Reduction reduction;
+    TRY(result_type(function, operands, site, &type));
+    TRY(node_broadcast_together(scope, operands, n_operands, site, &reduction));
+    Node *node = *result = node_new(scope, function->kind, type, operands[0]->shape, site);
+    node->op = squares ? MAP_MULTIPLY : function->op;
+    node->reduction = reduction;
+    for (int k = 0; k < n_operands; k++)
+        node_attach(node, k, operands[squares ? 0 : k]);
+    return STATUS_OK;
+}
+
+static Status bind(Scope *scope, Syntax *syntax) {
+    Node *operands[3] = {0};
+    if (syntax->bound)
+        return STATUS_OK;
+    for (int k = 0; k < syntax->n_operands; k++) {
+        TRY(bind(scope, syntax->operands[k]));
+        operands[k] = syntax->operands[k]->bound;
+    }
+    switch (syntax->kind) {
+    case SYNTAX_NUMBER: syntax->bound = node_literal(scope, syntax->number, syntax->site); return STATUS_OK;
+    case SYNTAX_NAME:
+        return scope->look_up(scope, syntax->word, syntax->member, syntax->site, &syntax->bound);
+    case SYNTAX_CALL:
+        return node_call(scope, syntax->word, syntax->n_operands, operands, syntax->site, &syntax->bound);
+    default:
+        return node_subscript(scope, operands[0], syntax->indices.items, syntax->indices.count, syntax->site,
+                              &syntax->bound);
+    }
+}
+
+Status node_from_text(Scope *scope, const char *owner, const Value *text, Node **node) {
+    Syntax *syntax;
+    TRY(syntax_parse(scope->arena, owner, text, &syntax));
+    TRY(bind(scope, syntax));
+    *node = syntax->bound;
+    if ((*node)->depth > MAX_DEPTH)
+        return FAIL_IN(STATUS_CONFIG, syntax->site, "more than %d operations feed one another", MAX_DEPTH);
+    return STATUS_OK;
+}

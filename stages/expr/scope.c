@@ -1,0 +1,30 @@
+#include "stages/expr/scope.h"
+
+int64_t scope_join_sizes(Scope *scope, int64_t a, int64_t b) {
+    PUSH(scope->arena, scope->sizes, (OpenSize){-1, {a, b}});
+    return -scope->sizes.count;
+}
+
+int64_t scope_new_size(Scope *scope) {
+    return scope_join_sizes(scope, 0, 0);
+}
+
+// A joined size comes after its two parts, so one pass settles all that can be.
+void scope_decide_size(Scope *scope, int64_t extent, int64_t value) {
+    OpenSize *sizes = scope->sizes.items;
+    sizes[-1 - extent].value = value;
+    EACH (size, scope->sizes) {
+        if (!size->joined[0])
+            continue;
+        int64_t a = sizes[-1 - size->joined[0]].value, b = sizes[-1 - size->joined[1]].value;
+        size->value = a < 0 || b < 0 ? -1 : a == 1 ? b : a;
+    }
+}
+
+Shape scope_shape(const Scope *scope, const Shape *shape) {
+    Shape settled = *shape;
+    for (int a = 0; a < shape->rank; a++)
+        if (shape->extent[a] < 0 && scope->sizes.items[-1 - shape->extent[a]].value >= 0)
+            settled.extent[a] = scope->sizes.items[-1 - shape->extent[a]].value;
+    return settled;
+}

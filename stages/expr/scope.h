@@ -1,0 +1,33 @@
+// What the expressions of one job share: their memory, their names, and the sizes that the data will decide.
+#pragma once
+
+#include "base/shape.h"
+#include "stages/expr/syntax.h"
+
+// A size that the data decides, such as a skyline's, stands in shapes as the extent -1 - its number.
+typedef struct {
+    int64_t value;     // negative until it is decided
+    int64_t joined[2]; // or, if not 0: the two such sizes that broadcast to this one
+} OpenSize;
+
+typedef struct Scope Scope;
+struct Scope {
+    Arena *arena;
+    // Gives what `name`, or `name.member`, stands for. `member` may be NULL.
+    Status (*look_up)(Scope *scope, const char *name, const char *member, Site site, struct Node **node);
+    VECTOR(OpenSize) sizes;
+    const char *inexact_function; // one that is used and whose last bits may differ between devices
+    int walk;
+};
+
+// Returns a number that no Node.visit has yet.
+static inline int scope_begin_walk(Scope *scope) {
+    return ++scope->walk;
+}
+
+// Both return the extent that stands for the new size.
+int64_t scope_new_size(Scope *scope);
+int64_t scope_join_sizes(Scope *scope, int64_t a, int64_t b);
+void scope_decide_size(Scope *scope, int64_t extent, int64_t value);
+// Returns `shape` with the sizes that are decided by now filled in.
+Shape scope_shape(const Scope *scope, const Shape *shape);

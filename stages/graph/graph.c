@@ -1,0 +1,157 @@
+#include "stages/graph/graph.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "stages/graph/materialize.h"
+#include "stages/graph/operands.h"
+
+typedef struct {
+    Node *input;
+    Stage *stage;
+} Named;
+
+static void add_name(Graph *graph, const char *name, Named named) {
+    table_put(graph->arena, &graph->names, name, strlen(name),
+              arena_copy(graph->arena, &named, sizeof named));
+}
+
+Status graph_add_input(Graph *graph, const InputInfo *input, const Value *name) {
+    Site site = {arena_format(graph->arena, "input \"%s\": ", input->name), name, 0};
+    Node *node = node_new(&graph->scope, NODE_INPUT, input->type, &input->shape, site);
+    node->input = input;
+    node->units = input->units;
+    add_name(graph, input->name, (Named){.input = input->is_attribute ? materialize(graph, node) : node});
+    return STATUS_OK;
+}
+
+static Status no_such_member(Stage *stage, const char *member, Site site) {
+    const Result *saved = stage_result(stage, member);
+    if (saved) // only a result of the stage's own shape is what its name stands for
+        return FAIL_IN(STATUS_CONFIG, site,
+                       "%s.%s is streamed to the file by `save`, so later stages cannot use it%s",
+                       stage->name, member,
+                       saved->storage == RESULT_STREAMED ? phrase("; use %.100s itself", stage->name).text
+                                                         : "; a second job can read it from the result file");
+    Phrase all = phrase("%s", "");
+    Suggestion nearest = {.word = member};
+    EACH_RESULT(result, stage)
+    if (!result->is_file_only) {
+        suggestion_offer(&nearest, result->name);
+        all = phrase("%s%s%s", all.text, *all.text ? ", " : "; it has ", result->name);
+    }
+    return FAIL_IN(STATUS_CONFIG, site, "stage \"%s\" has no result \"%s\"%s", stage->name, member,
+                   nearest.best ? suggestion_hint(&nearest).text : all.text);
+}
+
+static Status look_up(Scope *scope, const char *name, const char *member, Site site, Node **node) {
+    const Graph *graph = (Graph *)scope;
+    const Named *named = table_get(&graph->names, name, strlen(name));
+    if (!named)
+        return FAIL_IN(STATUS_CONFIG, site, "unknown name \"%s\"", name);
+    if (named->input && member)
+        return FAIL_IN(
+            STATUS_CONFIG, site,
+            "\"%s\" is an input, so it has no \".%s\"; for a member of a table, add an input with `field`",
+            name, member);
+    if (!member) {
+        *node = named->input ? named->input : named->stage->value;
+        return *node
+                   ? STATUS_OK
+                   : FAIL_IN(STATUS_CONFIG, site,
+                             "\"%s\" has an axis, so its bare name is ambiguous; write %s.count", name, name);
+    }
+    Result *result = stage_result(named->stage, member);
+    if (!result || result->is_file_only)
+        return no_such_member(named->stage, member, site);
+    *node = result_node(scope, result);
+    return STATUS_OK;
+}
+
+static Status bind_axes(Stage *stage) {
+    const Value *axes = value_get(stage->options, "axis");
+    int rank = stage->shape.rank;
+    stage->has_axis = axes != NULL;
+    stage->axis_count = axes ? value_count(axes) : rank;
+    uint64_t chosen = 0;
+    for (int k = 0; k < value_count(axes); k++) {
+        const Value *axis = value_item(axes, k);
+        if (axis->number.i < -rank || axis->number.i >= rank)
+            return FAIL_AT(STATUS_INPUT, axis->at, "%saxis %" PRId64 " is out of range for shape %s",
+                           stage->owner, axis->number.i, shape_text(&stage->shape).text);
+        chosen |= (uint64_t)1 << (axis->number.i + (axis->number.i < 0 ? rank : 0));
+    }
+    if (!axes || !chosen)
+        return STATUS_OK;
+    stage->axis_first = __builtin_ctzll(chosen);
+    if (stage->axis_count > rank || chosen >> stage->axis_first != ((uint64_t)1 << stage->axis_count) - 1)
+        return FAIL_AT(STATUS_CONFIG, axes->at, "%sthe axes must be adjacent, and each named once",
+                       stage->owner);
+    return STATUS_OK;
+}
+
+void graph_open(Graph *graph, Arena *arena, int64_t memory_bytes) {
+    *graph = (Graph){.scope = {arena, look_up}, .arena = arena, .memory_bytes = memory_bytes};
+}
+
+Status graph_bind_operand(Graph *graph, Stage *stage, const char *key, Node **node) {
+    const Value *text = value_get(stage->options, key);
+    if (!text)
+        return STATUS_OK;
+    TRY(node_from_text(&graph->scope, stage->owner, text, node));
+    return node_broadcast_to(&graph->scope, node, stage->operands[0]->shape, (Site){stage->owner, text, 0});
+}
+
+Status graph_bind_where(Graph *graph, Stage *stage) {
+    TRY(graph_bind_operand(graph, stage, "where", &stage->where));
+    Flow *flow = &stage->cuts.flow;
+    *flow = (Flow){true, stage->shape.rank, shape_count(&stage->shape)};
+    for (int k = 0; k < stage->n_operands + (stage->where != NULL); k++) {
+        Node *node = k < stage->n_operands ? stage->operands[k] : stage->where;
+        operand_prepare(graph, node);
+        *flow = flow_join(*flow, node->flow);
+    }
+    return STATUS_OK;
+}
+
+static Status bind_stage(Graph *graph, Stage *stage) {
+    TRY(stage->type->bind(graph, stage));
+    EACH_RESULT(result, stage)
+    stage->cuts.needs_slabs |= result->storage != RESULT_HELD && !result->is_unwritten;
+    PUSH(graph->arena, graph->stages, stage);
+    return STATUS_OK;
+}
+
+Status graph_add_stage(Graph *graph, const StageType *type, const char *name, const Value *options) {
+    const Value *inputs = value_get(options, "input");
+    Stage *stage = NEW(graph->arena, Stage);
+    stage->type = type;
+    stage->name = name;
+    stage->owner = arena_format(graph->arena, "stage \"%s\": ", name);
+    stage->options = options;
+    stage->site = (Site){stage->owner, value_item(inputs, 0), 0};
+    stage->n_inputs = stage->n_operands = value_count(inputs);
+    for (int k = 0; k < stage->n_inputs; k++)
+        TRY(node_from_text(&graph->scope, stage->owner, value_item(inputs, k), &stage->operands[k]));
+    Reduction ignored;
+    TRY(node_broadcast_together(&graph->scope, stage->operands, stage->n_inputs, stage->site, &ignored));
+    stage->shape = *stage->operands[0]->shape;
+    TRY(bind_axes(stage));
+    TRY(bind_stage(graph, stage));
+    add_name(graph, name, (Named){.stage = stage});
+    return STATUS_OK;
+}
+
+Status graph_add_helper(Graph *graph, const StageType *type, Node **node) {
+    operand_prepare(graph, *node);
+    Stage *stage = helper_new(graph, type, *node);
+    TRY(bind_stage(graph, stage));
+    *node = stage->value;
+    return STATUS_OK;
+}
+
+void graph_close(Graph *graph) {
+    EACH (stage, graph->stages)
+        EACH_RESULT(result, *stage)
+    free(result->data);
+}

@@ -1,0 +1,16 @@
+// Helper stages that keep an expression's elements in memory: all of them, a subscript, or some rows.
+#pragma once
+
+#include "stages/graph/graph.h"
+
+// An unnamed stage over the whole of `node`, which must be prepared. It is not yet among the graph's.
+Stage *helper_new(Graph *graph, const StageType *type, Node *node);
+
+// Each returns a NODE_RESULT. The nodes must be prepared (stages/graph/operands.h).
+
+Node *materialize(Graph *graph, Node *node);
+// Keeps only what the NODE_VIEW `subscript` takes, while its operand goes by whole.
+Node *materialize_subscript(Graph *graph, Node *subscript);
+// The rows of `table` at the positions `at`, a NODE_RESULT, which together have `shape`. Tiles that hold none
+// of them are not read. `site` is that of `at`.
+Node *materialize_rows(Graph *graph, Node *table, Node *at, const Shape *shape, Site site);

@@ -1,0 +1,94 @@
+#include "stages/graph/operands.h"
+
+#include "stages/graph/materialize.h"
+
+// Below this many elements, computing a formula again costs less than a sweep of its own.
+static const int64_t LEAST_HOISTED_USES = 64 * KIB;
+
+static int64_t kept_bytes(const Node *node) {
+    return size_mul(shape_count(node->shape), type_size(node->type) + 1);
+}
+
+static void keep_inputs_below(Graph *graph, Node *node, int64_t most_elements, int walk) {
+    if (!node->may_read || node->visit == walk)
+        return;
+    node->visit = walk;
+    if (node->kind == NODE_INPUT) {
+        if (shape_count(node->shape) <= most_elements && kept_bytes(node) <= graph_spare_bytes(graph))
+            *node = *materialize(graph, node);
+        return;
+    }
+    node->may_read = false;
+    for (int k = 0; k < COUNT_OF(node->in) && node->in[k]; k++) {
+        keep_inputs_below(graph, node->in[k], most_elements, walk);
+        node->may_read |= node->in[k]->may_read;
+    }
+}
+
+void operand_keep_small_inputs(Graph *graph, Node *node) {
+    keep_inputs_below(graph, node, shape_count(node->shape), scope_begin_walk(&graph->scope));
+}
+
+static bool is_formula(const Node *node) {
+    while (node->kind == NODE_VIEW)
+        node = node->in[0];
+    return node->kind >= NODE_MAP;
+}
+
+// `is_whole` says that every element of `node` is used. Otherwise, computing all of its operand could find an
+// overflow in a part that nobody asked for.
+static void keep_what_repeats(Graph *graph, Node *node, bool is_whole) {
+    Node *operand = node->in[0];
+    operand_keep_small_inputs(graph, operand);
+    if (operand->flow.has_stream)
+        return;
+    bool hoists = is_whole && is_formula(operand) && shape_count(operand->shape) > 1 &&
+                  shape_count(node->shape) >= LEAST_HOISTED_USES &&
+                  size_add(graph->hoisted_bytes, kept_bytes(operand)) <= graph_spare_bytes(graph);
+    graph->hoisted_bytes += hoists ? kept_bytes(operand) : 0;
+    if (hoists || (operand->may_read && kept_bytes(operand) <= graph_spare_bytes(graph)))
+        *operand = *materialize(graph, operand);
+}
+
+// The elements that the node and its streams put into the smallest tile.
+static int64_t row_elements(const Node *node) {
+    return max64(node->flow.widest, shape_count(node->shape)) /
+           max64(1, shape_span(node->shape, 0, node->flow.cut_rank));
+}
+
+static bool can_follow_streams(const Graph *graph, const Node *node) {
+    int64_t most = graph_stream_row(graph);
+    for (int k = 0; k < COUNT_OF(node->in) && node->in[k]; k++)
+        most = node->in[k]->flow.has_stream ? max64(most, row_elements(node->in[k])) : most;
+    return row_elements(node) <= most && (node->flow.cut_rank > 0 || node->kind != NODE_VIEW);
+}
+
+// Kept out of the recursion, so that its frames stay small.
+__attribute__((noinline)) static void decide(Graph *graph, Node *node, bool is_whole) {
+    if (node_repeats(node))
+        keep_what_repeats(graph, node, is_whole);
+    node_refresh(node);
+    if (!node->flow.has_stream || can_follow_streams(graph, node))
+        return;
+    if (node_is_subscript(node)) {
+        *node = *materialize_subscript(graph, node);
+        return;
+    }
+    for (int k = 0; k < COUNT_OF(node->in) && node->in[k]; k++)
+        if (node->in[k]->flow.has_stream)
+            node->in[k] = materialize(graph, node->in[k]);
+    node_refresh(node);
+}
+
+static void prepare(Graph *graph, Node *node, bool is_whole) {
+    if (node->is_prepared || node->is_constant || !node->in[0] || node->kind == NODE_STREAM)
+        return;
+    node->is_prepared = true;
+    for (int k = 0; k < COUNT_OF(node->in) && node->in[k]; k++)
+        prepare(graph, node->in[k], is_whole && !node_is_subscript(node));
+    decide(graph, node, is_whole);
+}
+
+void operand_prepare(Graph *graph, Node *node) {
+    prepare(graph, node, true);
+}

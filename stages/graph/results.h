@@ -1,0 +1,35 @@
+// Declaring a stage's results, and the memory of those that are held.
+#pragma once
+
+#include "base/budget.h"
+#include "stages/stage.h"
+
+// A held result that no aggregate fills.
+Result *stage_add_result(Stage *stage, const char *name, ElemType type, const Shape *shape);
+// A result of the stage's shape, whose `node` the caller sets.
+Result *stage_add_streamed_result(Scope *scope, Stage *stage, const char *name, ElemType type);
+// A 1-D result, as long as what a Compaction appends to it.
+Result *stage_add_compacted_result(Scope *scope, Stage *stage, const char *name, ElemType type);
+// NULL if the stage has none of that name.
+Result *stage_result(Stage *stage, const char *name);
+
+// Says that `count` axes of a result, from `first` on, run along those of `node` from `node_first` on.
+void result_follows(Scope *scope, Result *result, int first, int count, Node *node, int node_first);
+// Makes the result a stream that its stage computes from its first operand.
+void result_stream(Scope *scope, Result *result);
+// The node that stands for a held or streamed result.
+Node *result_node(Scope *scope, Result *result);
+
+// Fills in the sizes that are decided by now, in the stage's shape and its results'.
+void stage_resolve_shapes(const Scope *scope, Stage *stage);
+
+static inline Scalar result_fill_value(const Result *result) {
+    return type_fill_value(result->type, result->fills_high);
+}
+
+// Of a held result, with its mask.
+int64_t result_bytes(const Result *result);
+MUST_USE Status result_allocate(Result *result, Budget *budget);
+void result_set_missing(Result *result, int64_t index);
+// Sets n_missing and n_like_fill of a held result.
+void result_count_missing(Result *result);

@@ -1,8 +1,0 @@
-// Follows an axis of a result back to the inputs, so that their coordinates can be carried over.
-#pragma once
-
-#include "stages/graph.h"
-
-// Offers each input that the axis runs along, with the axis of its source, until `take` returns something.
-typedef const void *(*AxisTaker)(void *context, const InputInfo *input, int source_axis);
-const void *lineage_trace(Graph *graph, const Result *result, int axis, AxisTaker take, void *context);
