@@ -19,6 +19,7 @@ enum { BLOCK_BYTES = 64 * 1024 };
 struct ArenaBlock {
     ArenaBlock *previous;
     size_t used, size;
+    int64_t total_bytes; // with all blocks before it
     alignas(max_align_t) char data[];
 };
 
@@ -31,13 +32,18 @@ void *must_realloc(void *data, size_t size_bytes) {
     _exit(STATUS_RESOURCE);
 }
 
+int64_t arena_bytes(const Arena *arena) {
+    return arena->last ? arena->last->total_bytes : 0;
+}
+
 void *arena_alloc(Arena *arena, size_t size_bytes) {
     size_t padded = (size_t)round_up((int64_t)size_bytes, alignof(max_align_t));
     ArenaBlock *block = arena->last;
     if (!block || block->size - block->used < padded) {
         size_t size = padded > BLOCK_BYTES ? padded : BLOCK_BYTES;
         block = must_realloc(NULL, sizeof *block + size);
-        *block = (ArenaBlock){.previous = arena->last, .size = size};
+        *block = (ArenaBlock){
+            .previous = arena->last, .size = size, .total_bytes = arena_bytes(arena) + (int64_t)size};
         arena->last = block;
     }
     void *data = block->data + block->used;

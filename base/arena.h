@@ -16,6 +16,8 @@ void *arena_copy(Arena *arena, const void *data, size_t size_bytes);
 char *arena_text(Arena *arena, const char *text, size_t length);
 PRINTF_LIKE(2) char *arena_format(Arena *arena, const char *format, ...);
 void arena_free(Arena *arena);
+// All that it has taken from the system.
+int64_t arena_bytes(const Arena *arena);
 
 #define NEW(arena, type) ((type *)arena_alloc(arena, sizeof(type)))
 #define NEW_ARRAY(arena, type, count) ((type *)arena_alloc(arena, sizeof(type) * (size_t)(count)))

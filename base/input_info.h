@@ -24,9 +24,10 @@ typedef struct {
     int64_t stride_bytes; // between the values of an array-typed element
     ElemType stored;      // TYPE_F32 for the 16-bit floats
     HalfFormat half;
-    bool swapped;     // stored in the other byte order
-    bool as_unsigned; // netCDF's _Unsigned
-    bool packed;      // becomes x * scale + offset
+    bool swapped;      // stored in the other byte order
+    bool as_unsigned;  // netCDF's _Unsigned = "true"
+    bool was_unsigned; // _Unsigned = "false" made `stored` signed; only the reader needs to know
+    bool packed;       // becomes x * scale + offset
     double scale, offset;
     int n_markers;
     Scalar markers[MAX_MARKERS]; // stored values that mean "no data", each exact in `stored`

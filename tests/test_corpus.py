@@ -87,7 +87,9 @@ def test_every_numeric_dataset_and_field(ppipe, corpus, name, monkeypatch):
                 )
                 if refusal:
                     assert refusal in ppipe.fail(
-                        {"inputs": {"x": spec}, "stages": {"s": {"op": "max", "input": "x"}}}, 3
+                        {"inputs": {"x": spec}, "stages": {"s": {"op": "max", "input": "x"}}},
+                        3,
+                        env={"HDF5_PLUGIN_PATH": "/absent"},
                     )
                 elif (dataset.size or 0) < 2**30:  # the others are below
                     arrays[f"x{len(inputs)}"] = read_as_ppipe_should(dataset, field, leaf)

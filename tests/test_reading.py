@@ -7,8 +7,8 @@ import hdf5plugin
 import numpy as np
 import pytest
 from harness import TYPES, random_array
+from reading import COPY, assert_both_readers_give, read, values
 
-COPY = {"s": {"op": "compute", "input": "x", "save": "values"}}
 CODECS = [
     hdf5plugin.Zstd(),
     hdf5plugin.LZ4(),
@@ -23,21 +23,6 @@ CODECS = [
     {"compression": 1, "compression_opts": (4,)},
     None,
 ]
-
-
-def read(ppipe, *words, stages=COPY, **spec):
-    return ppipe.run({"inputs": {"x": {"file": "data.h5", "dataset": "x", **spec}}, "stages": stages}, *words)
-
-
-def values(ppipe, *words, **spec):
-    return read(ppipe, *words, **spec)["s"]["values"]
-
-
-def assert_both_readers_give(ppipe, expected, *words, **spec):
-    for reader in ["auto", "h5dread"]:
-        np.testing.assert_array_equal(
-            values(ppipe, "--set", f"run.reader={reader}", *words, **spec), expected, reader, strict=True
-        )
 
 
 def random_slice(rng, shape):
@@ -347,9 +332,7 @@ def test_virtual_datasets(ppipe, kind):
         file.create_virtual_dataset("x", layout, fillvalue=9)
     assert_both_readers_give(ppipe, expected, "--batch", "4K", "--threads", 3)
     assert_both_readers_give(ppipe, expected[1::2, 20:50], slice="1::2, 20:50")
-    assert ("fast path" if kind == "blocks" else "not made of plain blocks") in ppipe.call(
-        "check", "job.yaml"
-    ).stdout
+    assert "fast path" in ppipe.call("check", "job.yaml").stdout
 
 
 def test_inputs_open_without_locks(ppipe):

@@ -141,15 +141,15 @@ def test_coordinates_follow_their_axes(cpu, open_group, needs):
     assert when.dims == ("lat", "index") and str(when.values[0, 0])[:10] == "2001-01-02"
 
 
-def test_files_that_disagree_on_a_coordinate_give_none(cpu, open_group, needs):
+def test_times_from_different_epochs_are_joined(cpu, open_group, needs):
     write_years(cpu.folder, needs("xarray"), ["days since 2000-01-01", "hours since 2001-01-01"])
-    cpu.run(
-        {
-            "inputs": {"t": {"file": "?.nc", "dataset": "t"}},
-            "stages": {"s": {"op": "max", "input": "t", "axis": 2}},
-        }
-    )
-    assert open_group("s")["value"].dims == ("time", "lat") and list(open_group("s").coords) == ["lat"]
+    stages = {name: {"op": "max", "input": "t", "axis": 2} for name in ["s", "again"]}
+    cpu.run({"inputs": {"t": {"file": "?.nc", "dataset": "t"}}, "stages": stages})
+    for name in stages:
+        assert [str(time)[5:13] for time in open_group(name)["time"].values] == [
+            *["01-01 00", "01-02 00", "01-03 00"],
+            *["01-16 00", "01-16 01"],
+        ]
 
 
 def test_broken_scales_do_not_stop_a_run(cpu):

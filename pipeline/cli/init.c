@@ -1,67 +1,23 @@
 // `ppipe init`: a starter config for a file's largest arrays. Each is opened as `run` would, so that the
 // config works.
 #include <ctype.h>
-#include <stdlib.h>
 
 #include "base/os.h"
+#include "pipeline/cli/candidates.h"
 #include "pipeline/cli/commands.h"
 #include "pipeline/config/yaml_tree.h"
-#include "pipeline/read/locate.h"
 
-enum { MOST_INPUTS = 24, MOST_TRIED = 200, MOST_SEEN = 20000 };
-
-typedef struct {
-    const char *dataset, *field;
-    int64_t weight; // for choosing: its elements, but less for what only labels others
-    int order;
-} Candidate;
+enum { MOST_INPUTS = 24, MOST_TRIED = 200, MOST_NAMED = 4, MOST_FAILURES = 12 };
 
 typedef struct {
     Arena *arena;
     const char *path;
-    VECTOR(Candidate) candidates;
+    Candidates found;
     Table names;
     int n_inputs;
+    bool has_anchor; // for the file's path
     Text inputs, stages, left_out;
 } Starter;
-
-static void add_fields(Starter *starter, Candidate candidate, hid_t type, int depth) {
-    H5T_class_t kind = H5Tget_class(type);
-    if (kind == H5T_INTEGER || kind == H5T_FLOAT || kind == H5T_ENUM || kind == H5T_BITFIELD) {
-        candidate.order = starter->candidates.count;
-        PUSH(starter->arena, starter->candidates, candidate);
-    } else if (kind == H5T_ARRAY && depth < MAX_RANK) {
-        SCOPED hid_t element = H5Tget_super(type);
-        add_fields(starter, candidate, element, depth + 1);
-    }
-    for (int k = 0; kind == H5T_COMPOUND && depth < MAX_RANK && k < H5Tget_nmembers(type); k++) {
-        SCOPED hid_t member = H5Tget_member_type(type, (unsigned)k);
-        char *name = H5Tget_member_name(type, (unsigned)k);
-        const char *field = arena_format(starter->arena, "%s%s%s", candidate.field ? candidate.field : "",
-                                         candidate.field ? "." : "", name);
-        H5free_memory(name);
-        add_fields(starter, (Candidate){candidate.dataset, field, candidate.weight}, member, depth + 1);
-    }
-}
-
-static bool add_dataset(void *context, const char *name, hid_t dataset) {
-    Starter *starter = context;
-    SCOPED hid_t type = H5Dget_type(dataset);
-    SCOPED hid_t space = H5Dget_space(dataset);
-    Shape shape;
-    const char *role = h5_text_attribute(starter->arena, dataset, "CLASS");
-    if (h5_shape(space, &shape) && !h5_is_bare_dimension(dataset))
-        add_fields(starter,
-                   (Candidate){arena_format(starter->arena, "%s", name), NULL,
-                               role && strcmp(role, DIMENSION_SCALE_CLASS) == 0 ? 1 : shape_count(&shape)},
-                   type, 0);
-    return starter->candidates.count < MOST_SEEN;
-}
-
-static int heaviest_first(const void *a, const void *b) {
-    const Candidate *x = a, *y = b;
-    return x->weight != y->weight ? (x->weight < y->weight) - (x->weight > y->weight) : x->order - y->order;
-}
 
 // For a config's value, where $ starts a variable.
 static const char *quoted(Arena *arena, const char *raw) {
@@ -100,16 +56,24 @@ static const char *take_name(Starter *starter, const Candidate *candidate) {
     }
 }
 
-static void add_stages(Starter *starter, const char *name, const InputInfo *info) {
-    const Shape *shape = &info->shape;
-    text_format(&starter->stages, "  %s_max: {op: max, input: %s}\n", name, name);
+static const char *number_text(Arena *arena, double number) {
+    return arena_format(arena, "%s", scalar_text(scalar_real(number), TYPE_F64).text);
+}
+
+static void add_stages(Starter *starter, const char *name, const RadarCodes *codes, const Shape *shape) {
+    Arena *arena = starter->arena;
+    const char *input =
+        codes ? arena_format(arena, "%s * %s %c %s", number_text(arena, codes->gain), name,
+                             codes->offset < 0 ? '-' : '+', number_text(arena, fabs(codes->offset)))
+              : name;
+    text_format(&starter->stages, "  %s_max: {op: max, input: %s}\n", name, input);
     if (shape_count(shape) > 1)
         text_format(&starter->stages,
                     "  %s_min: {op: min, input: %s}\n  %s_histogram: {op: histogram, input: %s, bins: 64}\n",
-                    name, name, name, name);
+                    name, input, name, input);
     if (shape->rank == 2 && shape->extent[1] >= 2 && shape->extent[1] <= 12 &&
         shape->extent[0] > shape->extent[1])
-        text_format(&starter->stages, "  # %s_front: {op: skyline, input: %s, sense: min}\n", name, name);
+        text_format(&starter->stages, "  # %s_front: {op: skyline, input: %s, sense: min}\n", name, input);
 }
 
 static Status open_alone(Arena *arena, const char *keys, Inputs *inputs) {
@@ -117,44 +81,108 @@ static Status open_alone(Arena *arena, const char *keys, Inputs *inputs) {
     TRY(config_parse(arena, "init",
                      arena_format(arena, "inputs: {x: {%s}}\nstages: {s: {op: max, input: x}}", keys), NULL,
                      0, config));
-    TRY(inputs_open(arena, config, NULL, NEW(arena, Notes), inputs));
+    TRY(inputs_open(arena, config, NULL, INT64_MAX, NEW(arena, Notes), inputs));
     EACH (store, inputs->catalog.stores)
         if ((*store)->lacked_filter)
             return FAIL(STATUS_INPUT, "%s %s", (*store)->name, (*store)->lacked_filter);
     return STATUS_OK;
 }
 
+static const char *file_text(const Starter *starter, const Candidate *candidate) {
+    Text text = {0};
+    EACH (path, candidate->files)
+        text_format(&text, "%s%s", text.length ? ", " : "", quoted(starter->arena, *path));
+    const char *result =
+        text.length ? arena_format(starter->arena, "[%s]", text.data) : quoted(starter->arena, starter->path);
+    text_free(&text);
+    return result;
+}
+
+static const char *other_keys(Arena *arena, const Candidate *candidate) {
+    const char *keys = arena_format(arena, "dataset: %s", quoted(arena, candidate->dataset));
+    const RadarCodes *codes = candidate->codes;
+    if (candidate->field)
+        keys = arena_format(arena, "%s, field: %s", keys, quoted(arena, candidate->field));
+    for (int k = 0; codes && k < codes->n_markers; k++)
+        keys = arena_format(arena, "%s, %s%s%s", keys, k ? "" : "missing: [",
+                            number_text(arena, codes->markers[k]), k + 1 == codes->n_markers ? "]" : "");
+    return keys;
+}
+
+static void add_hint(Starter *starter, const Candidate *candidate, ElemType type) {
+    if (candidate->codes)
+        text_format(&starter->inputs, "  # ODIM radar codes: the stages apply their gain and offset%s.\n",
+                    candidate->codes->n_markers ? ", and `missing` holds nodata and undetect" : "");
+    if (candidate->files.count && !type_is_float(type))
+        text_format(&starter->inputs,
+                    "  # A detector's frames. If it marks the gaps between its modules, add `missing: %s`.\n",
+                    type_is_signed_integer(type) ? "[-1, -2]" : scalar_text(type_highest(type), type).text);
+}
+
 static void try_candidate(Starter *starter, const Candidate *candidate) {
     Arena *arena = starter->arena;
-    const char *keys = arena_format(arena, "dataset: %s%s%s", quoted(arena, candidate->dataset),
-                                    candidate->field ? ", field: " : "",
-                                    candidate->field ? quoted(arena, candidate->field) : "");
-    const char *file = quoted(arena, starter->path);
+    const char *file = file_text(starter, candidate), *keys = other_keys(arena, candidate);
     Inputs inputs = {0};
     if (open_alone(arena, arena_format(arena, "file: %s, %s", file, keys), &inputs) == STATUS_OK) {
         const InputInfo *info = &inputs.infos[0];
         const char *name = take_name(starter, candidate);
-        text_format(&starter->inputs, "  %s: {file: %s%s, %s}   # %s %s%s%s\n", name,
-                    starter->n_inputs ? "*file" : "&file ", starter->n_inputs ? "" : file, keys,
+        if (!candidate->files.count)
+            file = starter->has_anchor ? "*file" : arena_format(arena, "&file %s", file);
+        starter->has_anchor |= !candidate->files.count;
+        add_hint(starter, candidate, info->type);
+        text_format(&starter->inputs, "  %s: {file: %s, %s}   # %s %s%s%s\n", name, file, keys,
                     type_name(info->type), shape_text(&info->shape).text, info->units ? " in " : "",
                     info->units ? quoted(arena, info->units) : "");
-        add_stages(starter, name, info);
+        add_stages(starter, name, candidate->codes, &info->shape);
         starter->n_inputs++;
     } else {
-        text_format(&starter->left_out, "# left out: %s\n", quoted(arena, failure_text()));
+        PUSH(arena, starter->found.failures, arena_format(arena, "%s", failure_text()));
     }
     inputs_close(&inputs);
 }
 
+// A line for each reason. `n_untried` candidates were too small to get a place.
+static void list_left_out(Starter *starter, int n_untried) {
+    Text *text = &starter->left_out;
+    const Candidates *found = &starter->found;
+    for (int k = 0; k < min64(found->failures.count, MOST_FAILURES); k++)
+        text_format(text, "# left out: %s\n", quoted(starter->arena, found->failures.items[k]));
+    if (found->failures.count > MOST_FAILURES)
+        text_format(text, "# left out: %s more that cannot be read\n",
+                    count_text(found->failures.count - MOST_FAILURES).text);
+    EACH (omission, found->omissions) {
+        text_format(text, "# left out: %s:", omission->reason);
+        for (int k = 0; k < min64(omission->names.count, MOST_NAMED); k++)
+            text_format(text, "%s %s", k ? "," : "", quoted(starter->arena, omission->names.items[k]));
+        if (omission->names.count > MOST_NAMED)
+            text_format(text, " and %s more", count_text(omission->names.count - MOST_NAMED).text);
+        text_format(text, "\n");
+    }
+    if (n_untried)
+        text_format(text, "# left out: %s smaller arrays\n", count_text(n_untried).text);
+    if (found->is_cut)
+        text_format(text, "# left out: the rest of the file, which has too many datasets to look at\n");
+}
+
+static Status fail_with_nothing(const Starter *starter) {
+    const Candidates *found = &starter->found;
+    if (found->failures.count)
+        return FAIL(STATUS_INPUT, "%s has no dataset that can be read: %s", starter->path,
+                    found->failures.items[0]);
+    failure_set("%s has no dataset of numbers", starter->path);
+    EACH (omission, found->omissions)
+        failure_set("%s%s %s", failure_text(), omission == found->omissions.items ? "; left out:" : ";",
+                    omission->reason);
+    return STATUS_INPUT;
+}
+
 static Status print_config(Starter *starter) {
-    int tried = 0, count = starter->candidates.count;
-    if (count == 0)
-        return FAIL(STATUS_INPUT, "%s has no dataset of numbers", starter->path);
-    qsort(starter->candidates.items, (size_t)count, sizeof(Candidate), heaviest_first);
+    int tried = 0, count = starter->found.candidates.count;
     for (; tried < min64(count, MOST_TRIED) && starter->n_inputs < MOST_INPUTS; tried++)
-        try_candidate(starter, &starter->candidates.items[tried]);
+        try_candidate(starter, &starter->found.candidates.items[tried]);
     if (starter->n_inputs == 0)
-        return FAIL(STATUS_INPUT, "%s has no dataset that can be read: %s", starter->path, failure_text());
+        return fail_with_nothing(starter);
+    list_left_out(starter, count - tried);
     const char *name = path_name(starter->path), *dot = strrchr(name, '.');
     printf(
         "# Save this as job.yaml. Then: ppipe check job.yaml; ppipe run job.yaml; ppipe show on the output.\n"
@@ -162,8 +190,6 @@ static Status print_config(Starter *starter) {
         "keys.\n"
         "inputs:\n%s%s",
         text_string(&starter->inputs), text_string(&starter->left_out));
-    if (tried < count)
-        printf("# left out: %s smaller arrays\n", count_text(count - tried).text);
     printf("\nstages:\n%s\noutput: %s\n", text_string(&starter->stages),
            quoted(starter->arena, arena_format(starter->arena, "%.*s_results.h5",
                                                (int)min64(200, dot ? dot - name : 200), name)));
@@ -171,10 +197,8 @@ static Status print_config(Starter *starter) {
 }
 
 static Status init(const Arguments *arguments) {
-    SCOPED hid_t file = H5I_INVALID_HID;
-    TRY(h5_open(arguments->path, &file));
     Starter starter = {.arena = arguments->arena, .path = path_absolute(arguments->arena, arguments->path)};
-    each_dataset(file, add_dataset, &starter);
+    TRY(candidates_find(starter.arena, starter.path, &starter.found));
     Status status = print_config(&starter);
     text_free(&starter.inputs);
     text_free(&starter.stages);

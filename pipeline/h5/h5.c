@@ -61,6 +61,34 @@ Phrase h5_reason(void) {
     return reason;
 }
 
+// These are libhdf5's words for a version number above the highest that it knows. Object headers and indexes
+// have had no new version since 1.10, so a wrong one there is damage.
+static herr_t find_new_version(unsigned depth, const H5E_error2_t *error, void *found) {
+    static const char *const signs[] = {"bad version number for layout",    "bad version number for datatype",
+                                        "bad version # of virtual layout",  "bad superblock version number",
+                                        "bad version number for hyperslab", "unknown version of hyperslab"};
+    (void)depth;
+    for (int k = 0; error->desc && k < COUNT_OF(signs); k++)
+        *(bool *)found |= strstr(error->desc, signs[k]) != NULL;
+    return 0;
+}
+
+bool h5_is_too_old(void) {
+    bool found = false;
+    H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, find_new_version, &found);
+    return found;
+}
+
+Phrase h5_fault(void) {
+    Phrase reason = h5_reason();
+    return h5_is_too_old()
+               ? phrase(
+                     "needs a newer libhdf5 than %s, which this ppipe uses; scripts/build-with-conda "
+                     "builds ppipe with a current one (see \"Files from a newer HDF5\" in docs/install.md)",
+                     h5_version().text)
+               : phrase("is damaged or unreadable: %s", reason.text);
+}
+
 void h5_close(hid_t id) {
     if (id > 0)
         H5Idec_ref(id);
@@ -90,7 +118,7 @@ static Status explain_failure(const char *path, Phrase reason) {
     return FAIL(STATUS_INPUT, "%s: cannot open it as HDF5: %s", path, reason.text);
 }
 
-Status h5_open(const char *path, hid_t *file) {
+Status h5_open_with(const char *path, unsigned flags, hid_t access, hid_t *file) {
     struct stat status;
     *file = H5I_INVALID_HID;
     h5_set_current_file(path);
@@ -100,9 +128,15 @@ Status h5_open(const char *path, hid_t *file) {
         return FAIL(STATUS_INPUT, "%s is %s", path,
                     S_ISDIR(status.st_mode) ? "a folder; name the files, as in \"folder/*.h5\""
                                             : "not a regular file");
-    SCOPED hid_t access = h5_file_access();
-    *file = H5Fopen(path, H5F_ACC_RDONLY, access);
+    *file = H5Fopen(path, flags, access);
+    if (*file < 0 && h5_is_too_old())
+        return FAIL(STATUS_INPUT, "%s %s", path, h5_fault().text);
     return *file < 0 ? explain_failure(path, h5_reason()) : STATUS_OK;
+}
+
+Status h5_open(const char *path, hid_t *file) {
+    SCOPED hid_t access = h5_file_access();
+    return h5_open_with(path, H5F_ACC_RDONLY, access, file);
 }
 
 hid_t h5_native_type(ElemType type) {

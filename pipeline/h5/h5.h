@@ -19,6 +19,11 @@ void h5_unlock(void);
 
 // The most specific reason for this thread's last failed call. Ask before making another call.
 Phrase h5_reason(void);
+// Whether that call met a version of the format that this libhdf5 does not know.
+bool h5_is_too_old(void);
+// What to say of the object that it failed on: "is damaged or unreadable: ..." or "needs a newer libhdf5
+// ...".
+Phrase h5_fault(void);
 
 // Closes any kind of identifier, and passes over a negative one.
 void h5_close(hid_t id);
@@ -32,6 +37,8 @@ static inline void h5_close_scoped(const hid_t *id) {
 hid_t h5_file_access(void);
 // Read-only. Fails with STATUS_INPUT, and says what the file is if it is not HDF5.
 MUST_USE Status h5_open(const char *path, hid_t *file);
+// The same, with the arguments of H5Fopen.
+MUST_USE Status h5_open_with(const char *path, unsigned flags, hid_t access, hid_t *file);
 
 hid_t h5_native_type(ElemType type);
 // The narrowest that holds the values of an integer or float type. False for other types.

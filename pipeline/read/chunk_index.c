@@ -19,7 +19,7 @@ int64_t chunk_number(const Store *store, const int64_t *origin) {
     return number;
 }
 
-bool chunk_index_is_usable(hid_t dataset, const Store *store) {
+int64_t chunk_index_bytes(hid_t dataset, const Store *store, int64_t most_bytes) {
     SCOPED hid_t space = H5Dget_space(dataset);
     hsize_t limits[H5S_MAX_RANK], written = 0;
     int unlimited = 0;
@@ -28,12 +28,15 @@ bool chunk_index_is_usable(hid_t dataset, const Store *store) {
         unlimited += limits[a] == H5S_UNLIMITED;
     // With one unlimited axis that is not the first, libhdf5 lists chunks at wrong coordinates.
     if (unlimited == 1 && limits[0] != H5S_UNLIMITED)
-        return false;
+        return -1;
     // Without H5Dchunk_iter, listing takes quadratic time. It still pays for a very sparse dataset.
-    if (HAVE_H5DCHUNK_ITER || grid_count(store) <= 1024)
-        return true;
-    return H5Dget_num_chunks(dataset, space, &written) >= 0 &&
-           (written <= 1024 || (written <= 16384 && (int64_t)written < grid_count(store) / 64));
+    int64_t count = grid_count(store), most = most_bytes / (int64_t)sizeof(ChunkEntry);
+    if (count <= (HAVE_H5DCHUNK_ITER ? most : 1024))
+        return count * (int64_t)sizeof(ChunkEntry);
+    bool is_usable =
+        H5Dget_num_chunks(dataset, space, &written) >= 0 && written <= (hsize_t)most &&
+        (HAVE_H5DCHUNK_ITER || written <= 1024 || (written <= 16384 && (int64_t)written < count / 64));
+    return is_usable ? (int64_t)(written * sizeof(ChunkEntry)) : -1;
 }
 
 typedef struct {
@@ -93,6 +96,9 @@ static bool list_chunks(Listing *listing) {
     hsize_t count = 0;
     if (H5Dget_num_chunks(listing->dataset, space, &count) < 0)
         return false;
+    listing->capacity = clamp64((int64_t)(count & INT64_MAX), 1,
+                                max64(1, listing->store->open_bytes / (int64_t)sizeof(ChunkEntry)));
+    listing->entries = must_realloc(NULL, (size_t)listing->capacity * sizeof(ChunkEntry));
 #if HAVE_H5DCHUNK_ITER
     return count == 0 || H5Dchunk_iter(listing->dataset, H5P_DEFAULT, add_chunk, listing) >= 0;
 #else
@@ -116,10 +122,7 @@ static int compare_entries(const void *a, const void *b) {
 
 // Every kind of index lists its chunks in C order, so anything else is damage.
 void chunk_index_load(hid_t dataset, Store *store) {
-    Listing listing = {.dataset = dataset,
-                       .store = store,
-                       .capacity = 4,
-                       .entries = must_realloc(NULL, 4 * sizeof(ChunkEntry))};
+    Listing listing = {.dataset = dataset, .store = store};
     bool sound = list_chunks(&listing);
     for (int64_t k = 1; sound && k < listing.count; k++)
         sound = listing.entries[k - 1].number < listing.entries[k].number;

@@ -1,21 +1,20 @@
-// The dimension scales of inputs: lat, lon, time. They only label results, so one that cannot be
-// used is passed over, and never fails a run.
+// The dimension scales of inputs, for labelling results: lat, lon, time.
 #pragma once
 
 #include "pipeline/read/inputs.h"
 
-enum { MAX_COORDINATE_LENGTH = 1 << 24, N_COORDINATE_LABELS = 6 };
-
-// The text attributes that are kept.
-extern const char *const coordinate_labels[N_COORDINATE_LABELS];
-
+// Along an axis of an input's source, joined and sliced as the input is.
 typedef struct {
-    const char *name;
-    ElemType type;
-    // NULL if there is only a name: the scale has no numbers or too many, or the files disagree on it.
-    void *values;
-    const char *labels[N_COORDINATE_LABELS];
+    const GridAxis *scale; // its name, labels and type
+    bool has_values;       // false if the scale has no numbers or too many, or the files disagree on it
+    const InputInfo *input;
+    int axis;
 } Coordinate;
 
-// Along an axis of an input's source, joined and sliced as the input is. NULL if it has no scale there.
-const Coordinate *coordinate_read(Arena *arena, const Inputs *inputs, const InputInfo *input, int axis);
+// NULL if the input has no scale there.
+const Coordinate *coordinate_find(Arena *arena, const Inputs *inputs, const InputInfo *input, int axis);
+
+// Takes `count` values of the scale's type, which go at `first`.
+typedef bool (*ValueSink)(void *context, int64_t first, int64_t count, const void *values);
+// Passes the values on in order, a block at a time. False if they cannot be read, or the sink fails.
+bool coordinate_read(const Inputs *inputs, const Coordinate *coordinate, ValueSink sink, void *context);

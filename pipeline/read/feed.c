@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "pipeline/read/handles.h"
+
 void feed_open(Feed *feed, const SourceInfo *source, const Selection *all, bool takes_once, CacheRoom *room) {
     *feed = (Feed){
         .source = (const Source *)source, .all = *all, .takes_once = takes_once && source->chunk_bytes};
@@ -26,19 +28,18 @@ static bool piece_of_part(const Part *part, const Selection *selection, const in
     }
     *offset = 0;
     for (int a = 0; a < selection->shape.rank; a++) {
-        int64_t low = part->box.origin[a], first;
-        int64_t count = positions_within(selection->start[a], selection->step[a], selection->shape.extent[a],
-                                         low, low + part->box.shape.extent[a], &first);
+        Shared shared = part_shared(part, selection, a);
         int own = part->store_axis[a];
-        if (count == 0)
+        if (shared.count == 0)
             return false;
-        *offset += first * stride[a];
+        *offset += shared.first * stride[a];
         if (own < 0)
             continue;
-        piece->from.start[own] += selection->start[a] + first * selection->step[a] - low;
-        piece->from.step[own] = selection->step[a];
-        piece->from.shape.extent[own] = count;
-        piece->to_stride[own] = stride[a];
+        int64_t store_step = part_step(part, a).store_step;
+        piece->from.start[own] += shared.own_first * store_step;
+        piece->from.step[own] = shared.count > 1 ? shared.own_period * store_step : 1;
+        piece->from.shape.extent[own] = shared.count;
+        piece->to_stride[own] = stride[a] * shared.period;
     }
     return true;
 }
@@ -87,8 +88,9 @@ static int64_t flat_index(const Feed *feed, const Part *part, const int64_t *in_
     int64_t index = 0;
     for (int a = 0; a < whole->rank; a++) {
         int own = part->store_axis[a];
+        PartStep step = part_step(part, a);
         index = index * whole->extent[a] + part->box.origin[a] +
-                (own < 0 ? 0 : in_store[own] - part->store_origin[own]);
+                (own < 0 ? 0 : (in_store[own] - part->store_origin[own]) / step.store_step * step.step);
     }
     return index;
 }
@@ -124,9 +126,10 @@ static Status decode_ahead(Feed *feed, Reader *reader, ChunkKey key, bool *found
                  all_of_part(feed, &parts->items[key.part], &all) &&
                  next_chunk(store, &all.from, origin, true);
     }
+    if (*found)
+        TRY(store_try_acquire(feed->source->catalog, store, found));
     if (!*found)
         return STATUS_OK;
-    TRY(store_acquire(feed->source->catalog, store));
     key.number = chunk_number(store, origin);
     *found = !is_unwritten(store, origin);
     CachedChunk *entry =
@@ -228,16 +231,24 @@ static Status each_part(const Source *source, const Selection *selection, char *
         if (!piece_of_part(&parts[k], selection, stride, &piece, &offset))
             continue;
         piece.to = records + offset;
-        TRY(store_acquire(source->catalog, parts[k].store));
+        Store *store = parts[k].store;
+        if (store->kind == STORE_ABSENT)
+            return FAIL(STATUS_INPUT, "%s", store->label);
+        TRY(store_acquire(source->catalog, store));
         Status status = visit(context, &parts[k], &piece);
-        store_release(source->catalog, parts[k].store);
+        store_release(source->catalog, store);
+        if (status == STATUS_INPUT && store->file) // what looks like damage may be a change
+            TRY(identity_check(store->file));
         TRY(status);
     }
     return STATUS_OK;
 }
 
 Status feed_read(Feed *feed, Reader *reader, const Selection *selection, char *records) {
-    return each_part(feed->source, selection, records, read_piece, &(Reading){feed, reader});
+    const Source *source = feed->source;
+    TRY(each_part(source, selection, records, read_piece, &(Reading){feed, reader}));
+    return source->times ? joined_times_apply(source->times, selection, source->info.record_bytes, records)
+                         : STATUS_OK;
 }
 
 typedef struct {

@@ -1,27 +1,35 @@
-// Opens stores when workers need them, and keeps few open at once.
-#include <errno.h>
+#include "pipeline/read/handles.h"
+
 #include <fcntl.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
-#include "pipeline/read/store.h"
+static bool needs_handles(const Store *store) {
+    return store->kind >= STORE_CONTIGUOUS;
+}
 
-enum { MOST_OPEN = 128 };
+// Closed stores may keep their chunk indexes up to this, so that the next pass need not list them again.
+static int64_t most_kept_bytes(const Catalog *catalog) {
+    return catalog->room_bytes / 4;
+}
 
-void catalog_init(Catalog *catalog, Arena *arena, Notes *notes, bool force_library) {
-    struct rlimit limit = {256, 256};
-    getrlimit(RLIMIT_NOFILE, &limit);
-    limit.rlim_cur = limit.rlim_max > 65536 && limit.rlim_cur <= 65536 ? 65536
-                     : limit.rlim_max > 65536                          ? limit.rlim_cur
-                                                                       : limit.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &limit);
-    *catalog = (Catalog){.arena = arena,
-                         .notes = notes,
-                         .force_library = force_library,
-                         .lock = PTHREAD_MUTEX_INITIALIZER,
-                         .most_open = (int)clamp64((int64_t)(limit.rlim_cur / 8), 1, MOST_OPEN)};
+int64_t handles_start(Catalog *catalog) {
+    int64_t count = 0, descriptors = 0, size_bytes = 0;
+    EACH (store, catalog->stores) {
+        if (!needs_handles(*store))
+            continue;
+        count++;
+        descriptors += (*store)->n_descriptors;
+        size_bytes = size_add(size_bytes, (*store)->open_bytes);
+    }
+    catalog->all_fit = count <= catalog->most_open && descriptors <= catalog->most_descriptors &&
+                       size_bytes <= catalog->room_bytes;
+    malloc_trim(0); // what libhdf5 took while the inputs were described
+    int64_t open_bytes = max64(catalog->largest_need_bytes, min64(size_bytes, catalog->room_bytes));
+    int64_t kept_bytes = catalog->all_fit ? 0 : min64(size_bytes, most_kept_bytes(catalog));
+    return catalog_counted_bytes(catalog, open_bytes + kept_bytes);
 }
 
 static void close_store(Store *store) {
@@ -37,28 +45,34 @@ static void close_store(Store *store) {
     atomic_store(&store->is_open, false);
 }
 
-void catalog_close(Catalog *catalog) {
+void handles_close(Catalog *catalog) {
     EACH (store, catalog->stores) {
         close_store(*store);
         h5_close((*store)->record_type);
-        free((*store)->index);
+        if (!(*store)->keeps_index)
+            free((*store)->index);
     }
     free(catalog->open);
+    arena_free(&catalog->file_arena);
     *catalog = (Catalog){0};
 }
 
 // The file stays open for as long as its dataset does.
-static Status open_dataset(Store *store) {
+static Status open_dataset(Catalog *catalog, Store *store) {
     SCOPED hid_t file = H5I_INVALID_HID;
-    TRY(h5_open(store->path, &file));
-    SCOPED hid_t access = H5Pcreate(H5P_DATASET_ACCESS);
-    if (store->kind == STORE_LIBRARY && store->chunk.rank == 0)
-        H5Pset_chunk_cache(access, 12421, 32 * MIB, 1);
+    TRY(identity_open(catalog, store->path, store->has_live_source ? OPEN_TO_READ_LIVE : OPEN_TO_READ,
+                      &file));
+    SCOPED hid_t access = identity_link_access(catalog);
+    H5Pset_chunk_cache(access, (size_t)clamp64(store->cache_bytes / (4 * KIB), 1, 12421) | 1,
+                       (size_t)store->cache_bytes, 1);
+    H5Pset_virtual_printf_gap(access, (hsize_t)store->series_gap);
     if (store->external_prefix)
         H5Pset_efile_prefix(access, store->external_prefix);
     store->dataset = H5Dopen2(file, store->name, access);
+    Phrase reason = h5_reason();
+    TRY(identity_check(store->file));
     if (store->dataset < 0)
-        return FAIL(STATUS_INPUT, "%s can no longer be opened: %s", store->label, h5_reason().text);
+        return FAIL(STATUS_INPUT, "%s can no longer be opened: %s", store->label, reason.text);
     if (store->wants_index)
         chunk_index_load(store->dataset, store);
     if (store->index) {
@@ -68,67 +82,99 @@ static Status open_dataset(Store *store) {
     return STATUS_OK;
 }
 
-static Status open_store(Store *store) {
+static Status open_store(Catalog *catalog, Store *store) {
     if (store->kind != STORE_CONTIGUOUS && !store->index) {
         h5_lock();
-        Status status = open_dataset(store);
+        Status status = open_dataset(catalog, store);
         h5_unlock();
         TRY(status);
     }
-    if (store->dataset <= 0)
-        store->fd = open(store->own_path, O_RDONLY | O_CLOEXEC);
-    if (store->dataset <= 0 && store->fd < 0)
-        return FAIL(STATUS_INPUT, "%s: cannot open it: %s", store->own_path, strerror(errno));
+    if (store->dataset <= 0) {
+        TRY(identity_open_bytes(store->file, &store->fd));
+        posix_fadvise(store->fd, 0, 0, POSIX_FADV_SEQUENTIAL);
+    }
     atomic_store(&store->is_open, true);
     return STATUS_OK;
 }
 
-static void close_oldest_idle(Catalog *catalog) {
-    for (int k = 0; k < catalog->n_open; k++) {
-        Store *store = catalog->open[k];
-        if (store->users)
-            continue;
+static int64_t kept_index_bytes(const Store *store) {
+    return store->index && !store->keeps_index ? store->n_indexed * (int64_t)sizeof(ChunkEntry) : 0;
+}
+
+static bool close_oldest_idle(Catalog *catalog) {
+    int k = 0;
+    while (k < catalog->n_open && catalog->open[k]->users)
+        k++;
+    if (k == catalog->n_open)
+        return false;
+    Store *store = catalog->open[k];
+    close_store(store);
+    if (catalog->kept_bytes + kept_index_bytes(store) > most_kept_bytes(catalog)) {
+        free(store->index);
+        store->index = NULL;
+    }
+    catalog->kept_bytes += kept_index_bytes(store);
+    catalog->open_bytes -= store->open_bytes;
+    catalog->n_descriptors -= store->n_descriptors;
+    memmove(&catalog->open[k], &catalog->open[k + 1], (size_t)(--catalog->n_open - k) * sizeof(Store *));
+    return true;
+}
+
+static bool has_room_for(const Catalog *catalog, const Store *store) {
+    return atomic_load(&store->is_open) || catalog->n_open == 0 ||
+           (catalog->n_open < catalog->most_open &&
+            catalog->n_descriptors + store->n_descriptors <= catalog->most_descriptors &&
+            catalog->open_bytes + store->open_bytes <= catalog->room_bytes);
+}
+
+static Status admit(Catalog *catalog, Store *store) {
+    int64_t was_kept_bytes = kept_index_bytes(store);
+    Status status = open_store(catalog, store);
+    if (status != STATUS_OK) {
         close_store(store);
-        if (store->n_indexed > 4096) { // a long list is worth its memory only while in use
-            free(store->index);
-            store->index = NULL;
-        }
-        memmove(&catalog->open[k], &catalog->open[k + 1], (size_t)(--catalog->n_open - k) * sizeof(Store *));
-        return;
+        return status;
     }
+    catalog->open = must_realloc(catalog->open, (size_t)(catalog->n_open + 1) * sizeof(Store *));
+    catalog->open[catalog->n_open++] = store;
+    catalog->kept_bytes -= was_kept_bytes;
+    catalog->open_bytes += store->open_bytes;
+    catalog->n_descriptors += store->n_descriptors;
+    return STATUS_OK;
 }
 
-static bool needs_handles(const Store *store) {
-    return store->kind != STORE_MEMORY && store->kind != STORE_FILL;
-}
-
-// When all fit, none is ever closed, and so the users need no counting.
-static bool all_fit(const Catalog *catalog) {
-    return catalog->stores.count <= catalog->most_open;
-}
-
-Status store_acquire(Catalog *catalog, Store *store) {
-    if (!needs_handles(store) || (all_fit(catalog) && atomic_load(&store->is_open)))
+static Status acquire(Catalog *catalog, Store *store, bool waits, bool *is_acquired) {
+    *is_acquired = !needs_handles(store) || (catalog->all_fit && atomic_load(&store->is_open));
+    if (*is_acquired)
         return STATUS_OK;
-    Status status = STATUS_OK;
     pthread_mutex_lock(&catalog->lock);
-    if (!atomic_load(&store->is_open)) {
-        if (catalog->n_open >= catalog->most_open)
-            close_oldest_idle(catalog);
-        status = open_store(store);
-        catalog->open = must_realloc(catalog->open, (size_t)(catalog->n_open + 1) * sizeof(Store *));
-        catalog->open[catalog->n_open] = store;
-        catalog->n_open += status == STATUS_OK;
+    while (!has_room_for(catalog, store)) {
+        if (close_oldest_idle(catalog))
+            continue;
+        if (!waits)
+            break;
+        pthread_cond_wait(&catalog->released, &catalog->lock);
     }
-    store->users += status == STATUS_OK;
+    Status status =
+        atomic_load(&store->is_open) || !has_room_for(catalog, store) ? STATUS_OK : admit(catalog, store);
+    *is_acquired = atomic_load(&store->is_open);
+    store->users += *is_acquired;
     pthread_mutex_unlock(&catalog->lock);
     return status;
 }
 
+Status store_acquire(Catalog *catalog, Store *store) {
+    return acquire(catalog, store, true, &(bool){false});
+}
+
+Status store_try_acquire(Catalog *catalog, Store *store, bool *is_acquired) {
+    return acquire(catalog, store, false, is_acquired);
+}
+
 void store_release(Catalog *catalog, Store *store) {
-    if (!needs_handles(store) || all_fit(catalog))
+    if (!needs_handles(store) || catalog->all_fit)
         return;
     pthread_mutex_lock(&catalog->lock);
-    store->users--;
+    if (--store->users == 0)
+        pthread_cond_broadcast(&catalog->released);
     pthread_mutex_unlock(&catalog->lock);
 }

@@ -41,6 +41,18 @@ static size_t undo_for_library(int id, unsigned flags, size_t n_values, const un
     }
 EACH_OFFERED(ADAPTER)
 
+int filters_read(hid_t creation, Filter *filters) {
+    int count = (int)clamp64(H5Pget_nfilters(creation), 0, MAX_FILTERS);
+    for (int k = 0; k < count; k++) {
+        size_t n_values = MAX_FILTER_VALUES;
+        unsigned flags;
+        filters[k].id =
+            H5Pget_filter2(creation, (unsigned)k, &flags, &n_values, filters[k].values, 0, NULL, NULL);
+        filters[k].n_values = (int)min64((int64_t)n_values, MAX_FILTER_VALUES);
+    }
+    return count;
+}
+
 bool filter_offer_to_library(const Filter *filter) {
     if (H5Zfilter_avail(filter->id) > 0)
         return true;

@@ -32,83 +32,97 @@ static Status fail_with_listing(Listing *listing, const char *what) {
     return STATUS_INPUT;
 }
 
+bool link_target(hid_t file, const char *name, hid_t access, Phrase *target, Phrase *target_file) {
+    H5L_info_t link;
+    char value[4096] = "";
+    const char *in_file = "", *object = value;
+    unsigned flags;
+    if (H5Lget_info(file, name, &link, access) < 0 || link.type == H5L_TYPE_HARD ||
+        H5Lget_val(file, name, value, sizeof value - 1, access) < 0 ||
+        (link.type != H5L_TYPE_SOFT &&
+         H5Lunpack_elink_val(value, (size_t)min64((int64_t)link.u.val_size, sizeof value), &flags, &in_file,
+                             &object) < 0))
+        return false;
+    *target = phrase("%s", object);
+    *target_file = phrase("%s", in_file);
+    return true;
+}
+
+// Follows `name` link by link, to the first that is absent or broken. Call it right after the failure.
+static Status explain_failure(hid_t file, hid_t access, const char *path, const char *name, bool *is_absent) {
+    bool is_too_new = h5_is_too_old();
+    Phrase fault = h5_fault(), target, target_file;
+    char walked[4096];
+    for (size_t end = 1; !is_too_new && end < sizeof walked && name[end - 1]; end++) {
+        if (name[end] && name[end] != '/')
+            continue;
+        snprintf(walked, end + 1, "%s", name);
+        htri_t exists = H5Lexists(file, walked, access);
+        SCOPED hid_t object = exists > 0 ? H5Oopen(file, walked, access) : H5I_INVALID_HID;
+        *is_absent = exists == 0 || (object >= 0 && name[end] && H5Iget_type(object) != H5I_GROUP);
+        if (*is_absent)
+            return FAIL(STATUS_INPUT, "%s has no dataset %s", path, name);
+        if (object < 0 && link_target(file, walked, access, &target, &target_file))
+            return FAIL(STATUS_INPUT, "%s: %s is a link to %s%s%s, which cannot be opened", path, walked,
+                        target.text, *target_file.text ? " in " : "", target_file.text);
+    }
+    return FAIL(STATUS_INPUT, "%s: %s %s", path, name, fault.text);
+}
+
 typedef struct {
     bool (*visit)(void *context, const char *name, hid_t dataset);
     void *context;
+    hid_t access;
+    const char *path;
 } Visitor;
 
 static herr_t visit_link(hid_t root, const char *name, const H5L_info_t *link, void *context) {
     const Visitor *visitor = context;
     (void)link;
-    SCOPED hid_t dataset = H5Dopen2(root, name, H5P_DEFAULT);
     Text path = {0};
     text_format(&path, "/%s", name);
-    bool goes_on = dataset < 0 || visitor->visit(visitor->context, text_string(&path), dataset);
+    SCOPED hid_t object = H5Oopen(root, name, visitor->access);
+    if (object < 0)
+        explain_failure(root, visitor->access, visitor->path, text_string(&path), &(bool){false});
+    bool goes_on = (object >= 0 && H5Iget_type(object) != H5I_DATASET) ||
+                   visitor->visit(visitor->context, text_string(&path), object);
     text_free(&path);
     return !goes_on;
 }
 
-void each_dataset(hid_t file, bool (*visit)(void *context, const char *name, hid_t dataset), void *context) {
-    H5Lvisit(file, H5_INDEX_NAME, H5_ITER_INC, visit_link, &(Visitor){visit, context});
+void each_dataset(Catalog *catalog, hid_t file, bool (*visit)(void *context, const char *name, hid_t dataset),
+                  void *context) {
+    Arena arena = {0};
+    SCOPED hid_t access = identity_link_access(catalog);
+    H5Lvisit(file, H5_INDEX_NAME, H5_ITER_INC, visit_link,
+             &(Visitor){visit, context, access, path_name(file_of_object(&arena, file))});
+    arena_free(&arena);
 }
 
 static bool list_dataset(void *listing, const char *name, hid_t dataset) {
-    (void)dataset;
-    return list_name(listing, name);
+    return dataset < 0 || list_name(listing, name);
 }
 
-static Status fail_with_datasets(hid_t file, const char *name) {
+static Status fail_with_datasets(Catalog *catalog, hid_t file, const char *name) {
     Listing listing = {.nearest = {.word = name}};
-    each_dataset(file, list_dataset, &listing);
+    const char *failure = arena_format(&listing.arena, "%s", failure_text());
+    each_dataset(catalog, file, list_dataset, &listing);
+    failure_set("%s", failure);
     return fail_with_listing(&listing, "datasets");
 }
 
-static Phrase link_target(hid_t file, const char *name) {
-    H5L_info_t link;
-    char value[4096] = "";
-    const char *target_file = "", *target = "";
-    unsigned flags;
-    if (H5Lget_info(file, name, &link, H5P_DEFAULT) < 0 || link.type == H5L_TYPE_HARD ||
-        H5Lget_val(file, name, value, sizeof value - 1, H5P_DEFAULT) < 0)
-        return phrase("%s", "");
-    if (link.type == H5L_TYPE_SOFT)
-        return phrase("%s", value);
-    return H5Lunpack_elink_val(value, link.u.val_size, &flags, &target_file, &target) < 0
-               ? phrase("%s", "")
-               : phrase("%s in %s", target, target_file);
-}
-
-// Follows `name` link by link, to the first that is absent or broken.
-static Status explain_failure(hid_t file, const char *path, const char *name, bool *is_absent) {
-    Phrase reason = h5_reason();
-    char walked[4096];
-    for (size_t end = 1; end < sizeof walked && name[end - 1]; end++) {
-        if (name[end] && name[end] != '/')
-            continue;
-        snprintf(walked, end + 1, "%s", name);
-        htri_t exists = H5Lexists(file, walked, H5P_DEFAULT);
-        SCOPED hid_t object = exists > 0 ? H5Oopen(file, walked, H5P_DEFAULT) : H5I_INVALID_HID;
-        *is_absent = exists == 0 || (object >= 0 && name[end] && H5Iget_type(object) != H5I_GROUP);
-        if (*is_absent)
-            return FAIL(STATUS_INPUT, "%s has no dataset %s", path, name);
-        if (object < 0 && *link_target(file, walked).text)
-            return FAIL(STATUS_INPUT, "%s: %s is a link to %s, which cannot be opened", path, walked,
-                        link_target(file, walked).text);
-    }
-    return FAIL(STATUS_INPUT, "%s: %s is damaged or unreadable: %s", path, name, reason.text);
-}
-
-Status locate_object(hid_t file, const char *path, const char *name, bool any_kind, hid_t *object,
-                     bool *is_absent) {
+Status locate_object(Catalog *catalog, hid_t file, const char *path, const char *name, bool any_kind,
+                     hid_t *object, bool *is_absent) {
     bool absent = false;
-    *object = H5Oopen(file, name, H5P_DEFAULT);
+    SCOPED hid_t access = identity_link_access(catalog);
+    *object = H5Oopen(file, name, access);
     if (*object >= 0 && (any_kind || H5Iget_type(*object) == H5I_DATASET))
         return STATUS_OK;
-    Status status = *object < 0 ? explain_failure(file, path, name, &absent)
+    Status status = *object < 0 ? explain_failure(file, access, path, name, &absent)
                                 : FAIL(STATUS_INPUT, "%s: %s is a group, not a dataset", path, name);
     if (is_absent)
         *is_absent = absent;
-    return (absent && !is_absent) || *object >= 0 ? fail_with_datasets(file, name) : status;
+    return (absent && !is_absent) || *object >= 0 ? fail_with_datasets(catalog, file, name) : status;
 }
 
 static herr_t list_attribute(hid_t object, const char *name, const H5A_info_t *info, void *listing) {
@@ -120,6 +134,8 @@ Status locate_attribute(hid_t object, const char *label, const char *name, hid_t
     *attribute = H5Aopen(object, name, H5P_DEFAULT);
     if (*attribute >= 0)
         return STATUS_OK;
+    if (h5_is_too_old())
+        return FAIL(STATUS_INPUT, "%s %s", label, h5_fault().text);
     Listing listing = {.nearest = {.word = name}};
     H5Aiterate2(object, H5_INDEX_NAME, H5_ITER_INC, NULL, list_attribute, &listing);
     failure_set("%s has no attribute \"%s\"", label, name);

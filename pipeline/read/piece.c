@@ -124,9 +124,36 @@ static Status read_selection(const Store *store, const Selection *from, void *da
          H5Sselect_hyperslab(file_space, H5S_SELECT_SET, start, step, count, NULL) >= 0) &&
         H5Dread(store->dataset, store->record_type, memory_space, file_space, H5P_DEFAULT, data) >= 0)
         return STATUS_OK;
-    return store->lacked_filter
-               ? FAIL(STATUS_INPUT, "%s %s", store->label, store->lacked_filter)
-               : FAIL(STATUS_INPUT, "%s is damaged or unreadable: %s", store->label, h5_reason().text);
+    return FAIL(STATUS_INPUT, "%s %s", store->label,
+                store->lacked_filter ? store->lacked_filter : h5_fault().text);
+}
+
+// About how many chunks a selection touches. The last axes of a virtual dataset are taken for its sources'.
+static int64_t chunks_touched(const Store *store, const Selection *from) {
+    int64_t count = 1;
+    for (int a = 0; store->stored_chunk && a < from->shape.rank; a++) {
+        int own = a + store->stored_chunk->rank - from->shape.rank;
+        int64_t length = from->shape.extent[a], span = (length - 1) * from->step[a] + 1;
+        count *= own < 0 ? length : min64(length, ceil_div(span, store->stored_chunk->extent[own]));
+    }
+    return count;
+}
+
+// H5Dread takes some kilobytes for each chunk that one call touches.
+static Status read_in_halves(const Store *store, Selection from, char *data) {
+    enum { MOST_CHUNKS = 256 };
+    if (chunks_touched(store, &from) <= MOST_CHUNKS)
+        return read_selection(store, &from, data);
+    int a = 0;
+    while (from.shape.extent[a] == 1)
+        a++;
+    int64_t length = from.shape.extent[a];
+    from.shape.extent[a] = length / 2;
+    TRY(read_in_halves(store, from, data));
+    data += shape_count(&from.shape) * store->record_bytes;
+    from.start[a] += length / 2 * from.step[a];
+    from.shape.extent[a] = length - length / 2;
+    return read_in_halves(store, from, data);
 }
 
 Status piece_h5dread(Reader *reader, const Piece *piece, const Store *store) {
@@ -141,7 +168,7 @@ Status piece_h5dread(Reader *reader, const Piece *piece, const Store *store) {
                store->fill); // H5Dread leaves what was never written untouched, if so told at creation
     h5_lock();
     double start = now_seconds();
-    Status status = read_selection(store, &piece->from, dense.to);
+    Status status = read_in_halves(store, piece->from, dense.to);
     reader->totals.read_seconds += now_seconds() - start;
     h5_unlock();
     // libhdf5 does not say what it read, so this is the piece's share of the storage.

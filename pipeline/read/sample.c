@@ -1,5 +1,6 @@
 #include "pipeline/read/sample.h"
 
+#include "pipeline/read/handles.h"
 #include "pipeline/read/piece.h"
 
 static const int64_t MOST_SAMPLED_BYTES = 64 * MIB; // since `check` must stay quick

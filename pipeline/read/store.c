@@ -18,40 +18,29 @@ Status store_new(Catalog *catalog, hid_t dataset, const char *path, const char *
                      .label = arena_format(arena, "%s: %s", path, name),
                      .path = path,
                      .name = name,
-                     .own_path = file_of_object(arena, dataset),
                      .record_type = record_type,
                      .fd = -1,
+                     .n_descriptors = 1,
                      .record_bytes = (int64_t)H5Tget_size(record_type)};
     H5Iinc_ref(record_type);
     PUSH(arena, catalog->stores, store);
-    PUSH(arena, catalog->paths, store->own_path);
+    TRY(identity_of(catalog, file_of_object(arena, dataset), &store->file));
 
-    SCOPED hid_t space = h5_space_of(dataset);
-    if (!h5_shape(space, &store->shape) || store->record_bytes > GIB ||
+    SCOPED hid_t creation = h5_is_attribute(dataset) ? H5I_INVALID_HID : H5Dget_create_plist(dataset);
+    store->is_virtual = creation >= 0 && H5Pget_layout(creation) == H5D_VIRTUAL;
+    SCOPED hid_t space = store->is_virtual ? H5I_INVALID_HID : h5_space_of(dataset);
+    if ((!store->is_virtual && !h5_shape(space, &store->shape)) || store->record_bytes > GIB ||
         size_mul(shape_count(&store->shape), store->record_bytes) == INT64_MAX)
         return FAIL(STATUS_INPUT, "%s has a damaged or impossibly large shape", store->label);
     char *fill = arena_alloc(arena, (size_t)store->record_bytes);
     store->fill = fill;
     if (h5_is_attribute(dataset))
         return STATUS_OK;
-    SCOPED hid_t creation = H5Dget_create_plist(dataset);
     H5D_fill_value_t defined;
     if (H5Pfill_value_defined(creation, &defined) < 0 ||
         (defined == H5D_FILL_VALUE_USER_DEFINED && H5Pget_fill_value(creation, record_type, fill) < 0))
         store->why_library = "its fill value cannot be read";
     return STATUS_OK;
-}
-
-static int read_filters(hid_t creation, Filter *filters) {
-    int count = (int)clamp64(H5Pget_nfilters(creation), 0, MAX_FILTERS);
-    for (int k = 0; k < count; k++) {
-        size_t n_values = MAX_FILTER_VALUES;
-        unsigned flags;
-        filters[k].id =
-            H5Pget_filter2(creation, (unsigned)k, &flags, &n_values, filters[k].values, 0, NULL, NULL);
-        filters[k].n_values = (int)min64((int64_t)n_values, MAX_FILTER_VALUES);
-    }
-    return count;
 }
 
 static Phrase filter_text(const Filter *filter) {
@@ -87,7 +76,7 @@ static Status check_external_files(Catalog *catalog, hid_t dataset, hid_t creati
         if (status.st_size - offset < needed)
             return FAIL(STATUS_INPUT, "%s keeps its data in %s, which is shorter than it should be",
                         store->label, path);
-        PUSH(arena, catalog->paths, path);
+        TRY(identity_of(catalog, path, &(const FileIdentity *){NULL}));
         left_bytes -= needed;
     }
     store->external_prefix = prefix;
@@ -97,7 +86,7 @@ static Status check_external_files(Catalog *catalog, hid_t dataset, hid_t creati
 Status store_prepare_library(Catalog *catalog, hid_t dataset, Store *store) {
     SCOPED hid_t creation = H5Dget_create_plist(dataset);
     Filter filters[MAX_FILTERS];
-    for (int k = 0, count = read_filters(creation, filters); k < count; k++)
+    for (int k = 0, count = filters_read(creation, filters); k < count; k++)
         if (!filter_offer_to_library(&filters[k]))
             store->lacked_filter =
                 arena_format(catalog->arena,
@@ -124,7 +113,7 @@ static Status describe_contiguous(hid_t dataset, Store *store) {
     struct stat status;
     store->kind = stored_bytes ? STORE_CONTIGUOUS : STORE_FILL;
     store->offset = (int64_t)(offset & INT64_MAX);
-    if (stored_bytes && (stored_bytes < (hsize_t)size_bytes || stat(store->own_path, &status) != 0 ||
+    if (stored_bytes && (stored_bytes < (hsize_t)size_bytes || stat(store->file->path, &status) != 0 ||
                          size_add(store->offset, size_bytes) > status.st_size))
         return FAIL(STATUS_INPUT, "%s is damaged, or its file is shorter than it should be", store->label);
     return STATUS_OK;
@@ -149,8 +138,11 @@ static Status describe_chunks(Catalog *catalog, hid_t dataset, hid_t creation, S
     }
     if (!sound || store_chunk_bytes(store) > 1024 * GIB)
         return FAIL(STATUS_INPUT, "%s has a damaged chunk shape", store->label);
+    SCOPED hid_t type = H5Dget_type(dataset);
+    store->stored_chunk = arena_copy(catalog->arena, &store->chunk, sizeof store->chunk);
+    store->stored_chunk_bytes = size_mul(shape_count(&store->chunk), (int64_t)H5Tget_size(type));
     store->edges_unfiltered = options & H5D_CHUNK_DONT_FILTER_PARTIAL_CHUNKS;
-    store->n_filters = read_filters(creation, filters);
+    store->n_filters = filters_read(creation, filters);
     store->filters = arena_copy(catalog->arena, filters, (size_t)store->n_filters * sizeof(Filter));
     for (int k = 0; k < store->n_filters && !store->why_library; k++)
         if (!filter_is_built_in(&filters[k]))
@@ -166,12 +158,41 @@ static Status describe_chunks(Catalog *catalog, hid_t dataset, hid_t creation, S
     bool addresses_omit_user_block = major == 1 && (minor < 14 || (minor == 14 && release < 4));
     store->kind = STORE_CHUNKED;
     store->offset = addresses_omit_user_block ? user_block_bytes(dataset) : 0;
-    store->wants_index = chunk_index_is_usable(dataset, store);
+    int64_t index_bytes = chunk_index_bytes(dataset, store, catalog->room_bytes / 8);
+    store->wants_index = index_bytes >= 0;
+    store->open_bytes = store->wants_index ? index_bytes : store_handle_bytes(store, 0);
     store->reads_in_place = store->wants_index && store->n_filters == 0 && has_long_rows(store);
     // A short list now saves opening each of many small files twice.
-    if (store->wants_index && shape_count(&store->shape) / shape_count(&store->chunk) <= 16)
+    if (store->wants_index && index_bytes <= 16 * (int64_t)sizeof(ChunkEntry))
         chunk_index_load(dataset, store);
+    if (store->index) {
+        ChunkEntry *listed = store->index;
+        store->index = arena_copy(catalog->arena, listed, (size_t)store->n_indexed * sizeof *listed);
+        store->keeps_index = true;
+        store->open_bytes = 0;
+        free(listed);
+    }
     return STATUS_OK;
+}
+
+int64_t store_handle_bytes(const Store *store, int64_t cache_bytes) {
+    enum { BYTES_PER_CHUNK = 512 }; // in the metadata cache, and again in the chunk cache
+    int64_t n_chunks = store->stored_chunk ? 1 : 0;
+    for (int a = 0; store->stored_chunk && a < store->shape.rank; a++)
+        n_chunks *= ceil_div(store->shape.extent[a], store->stored_chunk->extent[a]);
+    return OPEN_FILE_BYTES + min64(METADATA_CACHE_BYTES, size_mul(n_chunks, BYTES_PER_CHUNK)) +
+           min64(cache_bytes + cache_bytes / 8,
+                 size_mul(n_chunks, size_add(store->stored_chunk_bytes, BYTES_PER_CHUNK)));
+}
+
+// The workers' buffers allow for decoding a chunk of records, but not one of wider elements.
+static Status describe_library(Catalog *catalog, hid_t dataset, Store *store) {
+    store->cache_bytes = store->chunk.rank ? 0 : min64(MOST_CACHE_BYTES, catalog->room_bytes / 4);
+    store->open_bytes = store_handle_bytes(store, store->cache_bytes);
+    if (!store->chunk.rank || store->stored_chunk_bytes > store_chunk_bytes(store))
+        store->open_bytes = size_add(store->open_bytes, size_mul(3, store->stored_chunk_bytes));
+    TRY(catalog_need(catalog, store->open_bytes, store->label, "reading it with H5Dread"));
+    return store_prepare_library(catalog, dataset, store);
 }
 
 Status store_describe(Catalog *catalog, hid_t dataset, const char *why_library, Store *store) {
@@ -191,16 +212,16 @@ Status store_describe(Catalog *catalog, hid_t dataset, const char *why_library, 
         TRY(describe_contiguous(dataset, store));
     else if (!store->why_library)
         store->why_library = "it is compact, and so small";
-    return store->kind == STORE_LIBRARY ? store_prepare_library(catalog, dataset, store) : STATUS_OK;
+    return store->kind == STORE_LIBRARY ? describe_library(catalog, dataset, store) : STATUS_OK;
 }
 
 Phrase store_method(const Store *store) {
     if (store->kind == STORE_LIBRARY)
         return phrase("H5Dread on one thread (slow path), because %s", store->why_library);
     if (store->kind != STORE_CHUNKED)
-        return phrase("%s", store->kind == STORE_MEMORY ? "an attribute"
-                            : store->kind == STORE_FILL ? "nothing stored"
-                                                        : "contiguous, parallel pread (fast path)");
+        return phrase("%s", store->kind == STORE_MEMORY       ? "an attribute"
+                            : store->kind != STORE_CONTIGUOUS ? "nothing stored"
+                                                              : "contiguous, parallel pread (fast path)");
     Phrase filters = phrase("%s", store->n_filters ? "" : "unfiltered");
     for (int k = 0; k < store->n_filters; k++)
         filters = phrase("%s%s%s", filters.text, k ? "+" : "", filter_name(store->filters[k].id));

@@ -4,14 +4,13 @@
 // are, and the workers read and decode them. Whatever is out of the ordinary is left to H5Dread.
 #pragma once
 
-#include <pthread.h>
 #include <stdatomic.h>
 
-#include "base/notes.h"
 #include "kernels/codecs/codecs.h"
-#include "pipeline/h5/h5.h"
+#include "pipeline/read/identity.h"
 
 typedef enum {
+    STORE_ABSENT, // a source of a virtual dataset that cannot be read; its label says why
     STORE_MEMORY, // an attribute
     STORE_FILL,   // never written
     STORE_CONTIGUOUS,
@@ -25,14 +24,18 @@ typedef struct {
     uint32_t skipped_filters;
 } ChunkEntry;
 
-typedef struct {
+enum { MOST_CACHE_BYTES = 32 * 1024 * 1024 };
+
+struct Store {
     StoreKind kind;
     const char *label;         // "run.h5: /data"
     const char *path, *name;   // how to open it again
-    const char *own_path;      // of the file that holds the bytes
+    const FileIdentity *file;  // that holds the bytes
     const char *why_library;   // for `check`
     const char *lacked_filter; // a message for when H5Dread fails, or NULL
     const char *external_prefix;
+    bool is_virtual, has_live_source;
+    int64_t series_gap; // at least as many numbered sources in a row as it lacks
     Shape shape;
     hid_t record_type; // only for kinds that may call H5Dread
     int64_t record_bytes, storage_bytes;
@@ -44,8 +47,16 @@ typedef struct {
     int n_filters;
     Filter *filters;
     bool edges_unfiltered;
-    bool reads_in_place; // unfiltered chunks with long rows, of which any part is cheap to read
-    bool wants_index;    // otherwise H5Dread_chunk fetches each chunk, under the lock
+    bool reads_in_place;        // unfiltered chunks with long rows, of which any part is cheap to read
+    bool wants_index;           // otherwise H5Dread_chunk fetches each chunk, under the lock
+    bool keeps_index;           // it is short, and in the arena
+    const Shape *stored_chunk;  // as libhdf5 sees it, also if `chunk` has rank 0; NULL if it is not chunked
+    int64_t stored_chunk_bytes; // decoded, in the file's type
+    int64_t cache_bytes;        // for libhdf5's chunk cache
+
+    // What it takes while it is open.
+    int64_t open_bytes;
+    int n_descriptors;
 
     // While it is open. `index` is NULL if there is none, and lists only the written chunks.
     atomic_bool is_open;
@@ -53,24 +64,9 @@ typedef struct {
     hid_t dataset;
     ChunkEntry *index;
     int64_t n_indexed;
-} Store;
+};
 
-// What all the stores of a job share.
-typedef struct {
-    Arena *arena;
-    Notes *notes;
-    bool force_library;
-    VECTOR(Store *) stores;
-    VECTOR(const char *) paths; // every file that is read
-    pthread_mutex_t lock;       // guards what follows, and the stores' handles
-    Store **open;
-    int n_open, most_open;
-} Catalog;
-
-void catalog_init(Catalog *catalog, Arena *arena, Notes *notes, bool force_library);
-void catalog_close(Catalog *catalog);
-
-// A new store that is read through H5Dread.
+// A new store that is read through H5Dread. If it is virtual, its shape is left to virtual.h.
 MUST_USE Status store_new(Catalog *catalog, hid_t dataset, const char *path, const char *name,
                           hid_t record_type, Store **store);
 // Finds the fastest way to read a store that is not virtual. With `why_library`, H5Dread it must be.
@@ -81,21 +77,24 @@ Phrase store_method(const Store *store);
 // The CODEC_ that a GPU needs for its chunks, or 0 if only the CPU can decode them.
 unsigned store_codec(const Store *store);
 
-// Opens a store for the calling thread, closing idle ones to stay within the descriptor limit.
-MUST_USE Status store_acquire(Catalog *catalog, Store *store);
-void store_release(Catalog *catalog, Store *store);
+// The most that libhdf5 takes for the open dataset, with a chunk cache of `cache_bytes`.
+int64_t store_handle_bytes(const Store *store, int64_t cache_bytes);
 
 static inline int64_t store_chunk_bytes(const Store *store) {
     return size_mul(shape_count(&store->chunk), store->record_bytes);
 }
 
-// Whether listing a dataset's chunks is quick and can be trusted.
-bool chunk_index_is_usable(hid_t dataset, const Store *store);
+// The most that a list of the dataset's chunks takes. -1 if listing them is slow or cannot be trusted, or the
+// list would take more than `most_bytes`.
+int64_t chunk_index_bytes(hid_t dataset, const Store *store, int64_t most_bytes);
 // Leaves store->index NULL if anything about the list is doubtful. Needs the HDF5 lock.
 void chunk_index_load(hid_t dataset, Store *store);
 // NULL for an unwritten chunk.
 const ChunkEntry *chunk_index_find(const Store *store, int64_t number);
 int64_t chunk_number(const Store *store, const int64_t *origin);
 
+// Fills `filters`, which has room for MAX_FILTERS, from a dataset's creation list. Returns how many there
+// are.
+int filters_read(hid_t creation, Filter *filters);
 // Lets H5Dread use ppipe's own decoder for a filter that has no plugin. False if there is neither.
 bool filter_offer_to_library(const Filter *filter);

@@ -1,33 +1,174 @@
-// Virtual datasets. H5Dread reads an absent source as fill without a word, so each is opened here.
-#include <stdlib.h>
+#include "pipeline/read/virtual.h"
+
 #include <string.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
-#include "base/os.h"
-#include "base/table.h"
+#include "pipeline/read/hyperslab.h"
 #include "pipeline/read/locate.h"
-#include "pipeline/read/source.h"
+#include "pipeline/read/search.h"
 
-enum { MOST_NESTED = 16, GAP_SEARCHED = 64 };
+enum { MOST_NESTED = 16, GAP_SEARCHED = 64, MANY_BLOCKS = 2000 };
 
+// What libhdf5 holds for one mapping: in the open dataset, in its creation list, and in the copy made here.
+static const int64_t MAPPING_BYTES = 12 * KIB;
+
+// The sources of a virtual dataset, with those of the virtual datasets among them.
 typedef struct {
     Catalog *catalog;
     Store *whole;
+    hid_t type;
+    const char *why_converted;
     const char *why_library; // once there is a reason
-    Table stores;            // by file and name, since many mappings may share a source
-    int n_sources;
-    Parts parts;
+    Arena arena;             // until the survey ends
+    Table by_name;           // since many mappings may share a source
+    VECTOR(const Store *) present;
+    const char *unseen; // a source that libhdf5 would not find or open
+    int64_t n_mappings, most_blocks;
+    bool is_circular;
 } Survey;
 
+// An unlimited mapping whose source is absent. It reaches as far as the other mappings make the dataset.
 typedef struct {
-    hid_t dataset, virtual_space, source_space;
-    const char *own_path, *file, *name;
+    Hyperslab to;
+    Store *absent;
+    bool is_required; // false for what follows the last of a numbered series
+} Tail;
+
+// One virtual dataset of the survey.
+typedef struct {
+    Survey *survey;
+    const char *own_path;
     int depth;
+    Shape *shape;
+    bool grows[MAX_RANK]; // whether the sources decide an axis's extent
+    Parts parts;
+    VECTOR(Tail) tails;
+} Layout;
+
+typedef struct {
+    hid_t virtual_space, source_space;
+    const char *file, *name;
 } Mapping;
 
+static void fall_back(Survey *survey, const char *why) {
+    survey->why_library = survey->why_library ? survey->why_library : why;
+}
+
+// For the present failure.
+static Store *absent_store(const Survey *survey) {
+    Store *store = NEW(survey->catalog->arena, Store);
+    store->kind = STORE_ABSENT;
+    store->label = arena_format(survey->catalog->arena, "%s is virtual, and a source is absent or unfit: %s",
+                                survey->whole->label, failure_text());
+    return store;
+}
+
+static Status survey_dataset(Survey *survey, hid_t dataset, int depth, Shape *shape, Parts *parts);
+
+static Status describe_source(Survey *survey, int depth, const char *path, const char *name, Store **store,
+                              bool *is_absent) {
+    Catalog *catalog = survey->catalog;
+    SCOPED hid_t file = H5I_INVALID_HID;
+    SCOPED hid_t source = H5I_INVALID_HID;
+    *is_absent = access(path, F_OK) != 0;
+    TRY(identity_open(catalog, path, OPEN_TO_DESCRIBE, &file));
+    TRY(locate_object(catalog, file, path, name, false, &source, is_absent));
+    TRY(store_new(catalog, source, arena_format(catalog->arena, "%s", path),
+                  arena_format(catalog->arena, "%s", name), survey->whole->record_type, store));
+    if ((*store)->is_virtual) {
+        Parts parts = {0};
+        fall_back(survey, "it is virtual, and so is a source");
+        TRY(survey_dataset(survey, source, depth + 1, &(*store)->shape, &parts));
+        EACH (part, parts)
+            if (part->store->kind == STORE_ABSENT)
+                return FAIL(STATUS_INPUT, "%s", part->store->label);
+    } else {
+        SCOPED hid_t type = H5Dget_type(source);
+        TRY(store_describe(catalog, source,
+                           H5Tequal(type, survey->type) > 0
+                               ? survey->why_converted
+                               : "a source has another type than the virtual dataset",
+                           *store));
+        TRY(store_prepare_library(catalog, source, survey->whole));
+    }
+    PUSH(&survey->arena, survey->present, *store);
+    return STATUS_OK;
+}
+
+// A source that cannot be read gives a STORE_ABSENT. With `is_optional`, one that is not there gives NULL.
+static Status open_source(const Layout *layout, const char *file, const char *name, bool is_optional,
+                          Store **store) {
+    Survey *survey = layout->survey;
+    const char *key = arena_format(&survey->arena, "%s\n%s\n%s", layout->own_path, file, name);
+    *store = table_get(&survey->by_name, key, strlen(key));
+    if (*store)
+        return STATUS_OK;
+    bool library_agrees, is_absent;
+    const char *path = search_virtual_source(&survey->arena, layout->own_path, file, &library_agrees);
+    Status status = describe_source(survey, layout->depth, path, name, store, &is_absent);
+    if (status != STATUS_OK && (status != STATUS_INPUT || survey->is_circular))
+        return status;
+    if (status != STATUS_OK)
+        *store = is_absent && is_optional ? NULL : absent_store(survey);
+    else if (!library_agrees)
+        survey->unseen = arena_format(&survey->arena, "find %s; set HDF5_VDS_PREFIX to one folder", path);
+    else if ((*store)->file->writer == WRITER_ORDINARY)
+        survey->unseen = arena_format(&survey->arena, "open %s, which its writer has not closed", path);
+    table_put(&survey->arena, &survey->by_name, key, strlen(key), *store);
+    return STATUS_OK;
+}
+
+// `from` is NULL if the source is absent or its selection irregular.
+static void place(Layout *layout, const Hyperslab *to, const Hyperslab *from, Store *store) {
+    Survey *survey = layout->survey;
+    Arena *arena = survey->catalog->arena;
+    Hyperslab around = *to;
+    for (int a = 0; a < to->rank; a++) {
+        const SlabAxis *axis = &to->axis[a];
+        int64_t end = slab_axis_end(axis);
+        around.axis[a] = (SlabAxis){axis->start, 1, 1, max64(0, end - axis->start)};
+        if (layout->grows[a])
+            layout->shape->extent[a] = max64(layout->shape->extent[a], end);
+        if (axis->stride > axis->block)
+            survey->most_blocks = max64(survey->most_blocks, axis->length / axis->block);
+    }
+    if (!hyperslab_is_inside(to, layout->shape))
+        fall_back(survey, "it is virtual, and a mapping lies outside it");
+    if (from && hyperslab_split(arena, to, from, store, &layout->parts))
+        return;
+    if (store->kind != STORE_ABSENT)
+        fall_back(survey, "it is virtual, and a mapping is irregular or changes the shape of its source");
+    if (!hyperslab_split(arena, to, NULL, store, &layout->parts))
+        hyperslab_split(arena, &around, NULL, store, &layout->parts);
+}
+
+// `is_regular` is false if `to` is only the box around the mapping.
+static void add_source(Layout *layout, const Mapping *mapping, Hyperslab to, bool is_regular, Store *store) {
+    Hyperslab from;
+    bool is_known = store->kind != STORE_ABSENT && hyperslab_of(mapping->source_space, &store->shape, &from);
+    if (is_known && from.unlimited >= 0) {
+        SlabAxis *axis = &from.axis[from.unlimited];
+        axis->length = slab_axis_length_below(axis, store->shape.extent[from.unlimited]);
+        if (to.unlimited >= 0)
+            to.axis[to.unlimited].length = axis->length;
+    }
+    if (store->kind != STORE_ABSENT && !is_known)
+        from = hyperslab_around(mapping->source_space, &store->shape);
+    if (store->kind != STORE_ABSENT &&
+        (!hyperslab_is_inside(&from, &store->shape) || (to.unlimited >= 0 && from.unlimited < 0) ||
+         (is_regular && hyperslab_count(&from) < hyperslab_count(&to)))) {
+        failure_set("%s has shape %s, which is less than is mapped", store->label,
+                    shape_text(&store->shape).text);
+        store = absent_store(layout->survey);
+    }
+    if (store->kind == STORE_ABSENT && to.unlimited >= 0)
+        PUSH(&layout->survey->arena, layout->tails, (Tail){to, store, true});
+    else
+        place(layout, &to, is_known && is_regular && store->kind != STORE_ABSENT ? &from : NULL, store);
+}
+
 // Replaces %b by the block number, and %% by %.
-static const char *fill_in(Arena *arena, const char *pattern, int64_t block, bool *is_numbered) {
+static const char *fill_in(Arena *arena, const char *pattern, int64_t block) {
     Text text = {0};
     for (; *pattern; pattern++) {
         bool numbered = pattern[0] == '%' && pattern[1] == 'b';
@@ -35,7 +176,6 @@ static const char *fill_in(Arena *arena, const char *pattern, int64_t block, boo
             text_format(&text, "%lld", (long long)block);
         else
             text_append(&text, pattern, 1);
-        *is_numbered |= numbered;
         pattern += numbered || (pattern[0] == '%' && pattern[1] == '%');
     }
     const char *filled = arena_format(arena, "%s", text_string(&text));
@@ -43,163 +183,42 @@ static const char *fill_in(Arena *arena, const char *pattern, int64_t block, boo
     return filled;
 }
 
-// The places where libhdf5 looks, in its order. If none has the file, the likeliest.
-static const char *find_source_file(Arena *arena, const char *own_path, const char *name) {
-    const char *origin = path_folder(arena, own_path), *prefixes = getenv("HDF5_VDS_PREFIX"),
-               *likeliest = path_join(arena, origin, name);
-    if (strcmp(name, ".") == 0)
-        return own_path;
-    if (*name == '/' && access(name, F_OK) == 0)
-        return name;
-    name = *name == '/' ? path_name(name) : name;
-    for (const char *at = prefixes ? prefixes : ""; *at; at += strspn(at, ":")) {
-        const char *prefix = arena_text(arena, at, strcspn(at, ":"));
-        at += strlen(prefix);
-        prefix =
-            strncmp(prefix, "${ORIGIN}", 9) == 0 ? arena_format(arena, "%s/%s", origin, prefix + 9) : prefix;
-        if (access(path_join(arena, prefix, name), F_OK) == 0)
-            return path_absolute(arena, path_join(arena, prefix, name));
-    }
-    if (access(path_join(arena, origin, name), F_OK) == 0)
-        return path_join(arena, origin, name);
-    char *real = realpath(own_path, NULL);
-    const char *beside_target = path_join(arena, path_folder(arena, real ? real : own_path), name);
-    free(real);
-    return access(name, F_OK) == 0            ? path_absolute(arena, name)
-           : access(beside_target, F_OK) == 0 ? beside_target
-                                              : likeliest;
+static bool is_numbered(Arena *arena, const char *pattern) {
+    return strcmp(fill_in(arena, pattern, 0), fill_in(arena, pattern, 1)) != 0;
 }
 
-typedef struct {
-    hsize_t start[H5S_MAX_RANK], stride[H5S_MAX_RANK], count[H5S_MAX_RANK], block[H5S_MAX_RANK];
-} Slab;
-
-static bool get_slab(hid_t space, Slab *slab) {
-    return H5Sget_select_type(space) == H5S_SEL_HYPERSLABS && H5Sis_regular_hyperslab(space) > 0 &&
-           H5Sget_regular_hyperslab(space, slab->start, slab->stride, slab->count, slab->block) >= 0;
+static Status open_block(const Layout *layout, const Mapping *mapping, int64_t block, bool is_optional,
+                         Store **store) {
+    Arena *arena = &layout->survey->arena;
+    return open_source(layout, fill_in(arena, mapping->file, block), fill_in(arena, mapping->name, block),
+                       is_optional, store);
 }
 
-// Whether a selection is one finite box, in an array of `shape`.
-static bool as_box(hid_t space, const Shape *shape, Box *box) {
-    Slab slab;
-    *box = (Box){.shape = *shape};
-    if (H5Sget_select_type(space) == H5S_SEL_ALL)
-        return true;
-    if (H5Sget_simple_extent_ndims(space) != shape->rank || !get_slab(space, &slab))
-        return false;
-    for (int a = 0; a < shape->rank; a++) {
-        if (slab.count[a] == H5S_UNLIMITED || slab.block[a] == H5S_UNLIMITED ||
-            (slab.count[a] > 1 && slab.stride[a] != slab.block[a]))
-            return false;
-        box->origin[a] = (int64_t)(slab.start[a] & INT64_MAX);
-        box->shape.extent[a] = (int64_t)(slab.count[a] * slab.block[a] & INT64_MAX);
-    }
-    return true;
-}
-
-static bool is_inside(const Box *box, const Shape *shape) {
-    for (int a = 0; a < shape->rank; a++)
-        if (size_add(box->origin[a], box->shape.extent[a]) > shape->extent[a])
-            return false;
-    return true;
-}
-
-// Pairs up the axes of two boxes that differ only in axes of one position.
-static bool pair_axes(const Box *from, Part *part) {
-    int next = 0;
-    for (int a = 0; a < part->box.shape.rank; a++) {
-        part->store_axis[a] = -1;
-        if (part->box.shape.extent[a] == 1)
+// libhdf5 ends a numbered series at its first gap, which would silently drop all that follows. Here it ends
+// with its last source.
+static Status add_series(Layout *layout, const Mapping *mapping, const Hyperslab *series) {
+    int64_t count = 1;
+    Store *store, *whole = layout->survey->whole;
+    for (int64_t block = 1; block <= count + GAP_SEARCHED; block++) {
+        TRY(open_block(layout, mapping, block, true, &store));
+        if (!store)
             continue;
-        while (next < from->shape.rank && from->shape.extent[next] == 1)
-            next++;
-        if (next == from->shape.rank || from->shape.extent[next] != part->box.shape.extent[a])
-            return false;
-        part->store_axis[a] = next++;
+        whole->series_gap = max64(whole->series_gap, block - count + (count == 1));
+        count = block + 1;
     }
-    memcpy(part->store_origin, from->origin, sizeof from->origin);
-    return shape_count(&from->shape) == shape_count(&part->box.shape);
-}
-
-static Status survey_mappings(Survey *survey, hid_t dataset, int depth);
-
-static Status open_source(Survey *survey, const Mapping *mapping, const char *path, const char *name,
-                          Store **store) {
-    Catalog *catalog = survey->catalog;
-    const char *key = arena_format(catalog->arena, "%s\n%s", path, name);
-    *store = table_get(&survey->stores, key, strlen(key));
-    if (*store)
-        return STATUS_OK;
-    SCOPED hid_t file = H5I_INVALID_HID;
-    SCOPED hid_t source = H5I_INVALID_HID;
-    TRY(h5_open(path, &file));
-    TRY(locate_object(file, path, name, false, &source, &(bool){false}));
-    TRY(store_new(catalog, source, path, name, survey->whole->record_type, store));
-    survey->n_sources++;
-    SCOPED hid_t creation = H5Dget_create_plist(source);
-    SCOPED hid_t own_type = H5Dget_type(source);
-    SCOPED hid_t virtual_type = H5Dget_type(mapping->dataset);
-    if (H5Tequal(own_type, virtual_type) <= 0 && !survey->why_library)
-        survey->why_library = "it is virtual, and a source has another type";
-    if (H5Pget_layout(creation) == H5D_VIRTUAL) {
-        survey->why_library = "it is virtual, and so is a source";
-        TRY(survey_mappings(survey, source, mapping->depth + 1));
-    } else {
-        TRY(store_describe(catalog, source, survey->why_library, *store));
-        TRY(store_prepare_library(catalog, source, survey->whole));
-    }
-    table_put(catalog->arena, &survey->stores, key, strlen(key), *store);
-    return STATUS_OK;
-}
-
-static Status add_source(Survey *survey, const Mapping *mapping, const char *file, const char *name) {
-    Store *store;
-    TRY(open_source(survey, mapping, find_source_file(survey->catalog->arena, mapping->own_path, file), name,
-                    &store));
-    Part part = {.store = store};
-    Box from;
-    bool is_box = as_box(mapping->source_space, &store->shape, &from);
-    bool is_placed = mapping->depth == 0 && as_box(mapping->virtual_space, &survey->whole->shape, &part.box);
-    if (is_box && (!is_inside(&from, &store->shape) ||
-                   (is_placed && shape_count(&from.shape) < shape_count(&part.box.shape))))
-        return FAIL(STATUS_INPUT, "%s has shape %s, which is less than is mapped", store->label,
-                    shape_text(&store->shape).text);
-    if (is_box && is_placed && is_inside(&part.box, &survey->whole->shape) && pair_axes(&from, &part))
-        PUSH(survey->catalog->arena, survey->parts, part);
-    else if (!survey->why_library)
-        survey->why_library = "it is virtual, and not made of plain blocks";
-    return STATUS_OK;
-}
-
-// How many numbered sources lie within the dataset's present extent.
-static int64_t blocks_in_extent(const Mapping *mapping) {
-    SCOPED hid_t space = H5Dget_space(mapping->dataset);
-    Shape shape;
-    Slab slab;
-    for (int a = 0; h5_shape(space, &shape) && a < shape.rank && get_slab(mapping->virtual_space, &slab); a++)
-        if (slab.count[a] == H5S_UNLIMITED)
-            return ceil_div(max64(0, shape.extent[a] - (int64_t)slab.start[a]),
-                            max64(1, (int64_t)slab.stride[a]));
-    return 1;
-}
-
-// libhdf5 ends a numbered series at its first gap, which would silently drop all that follows.
-static Status add_sources(Survey *survey, const Mapping *mapping) {
-    Arena *arena = survey->catalog->arena;
-    bool numbered_file = false, numbered_name = false;
-    fill_in(arena, mapping->file, 0, &numbered_file);
-    fill_in(arena, mapping->name, 0, &numbered_name);
-    int64_t count = numbered_file || numbered_name ? max64(1, blocks_in_extent(mapping)) : 1;
-    for (int64_t block = count + 1; numbered_file && block <= count + GAP_SEARCHED; block++)
-        if (access(find_source_file(arena, mapping->own_path,
-                                    fill_in(arena, mapping->file, block, &numbered_file)),
-                   F_OK) == 0) {
-            count++;
-            break;
+    for (int64_t block = 0; block <= count; block++) {
+        Hyperslab to = *series;
+        SlabAxis *axis = &to.axis[to.unlimited];
+        axis->start = size_add(axis->start, size_mul(block, axis->stride));
+        TRY(open_block(layout, mapping, block, false, &store));
+        if (block == count) {
+            PUSH(&layout->survey->arena, layout->tails, (Tail){to, store, false});
+        } else {
+            axis->length = axis->block;
+            to.unlimited = -1;
+            add_source(layout, mapping, to, true, store);
         }
-    for (int64_t block = 0; block < count; block++)
-        TRY(add_source(survey, mapping, fill_in(arena, mapping->file, block, &numbered_file),
-                       fill_in(arena, mapping->name, block, &numbered_name)));
+    }
     return STATUS_OK;
 }
 
@@ -211,87 +230,156 @@ static const char *mapping_text(Arena *arena, hid_t creation, size_t k,
     return text;
 }
 
-static Status survey_mappings(Survey *survey, hid_t dataset, int depth) {
-    Arena *arena = survey->catalog->arena;
-    SCOPED hid_t creation = H5Dget_create_plist(dataset);
-    const char *own_path = file_of_object(arena, dataset);
-    size_t count = 0;
-    if (depth > MOST_NESTED || H5Pget_virtual_count(creation, &count) < 0)
-        return FAIL(STATUS_INPUT, "its mappings are damaged, or lead in a circle");
-    for (size_t k = 0; k < count; k++) {
-        SCOPED hid_t virtual_space = H5Pget_virtual_vspace(creation, k);
-        SCOPED hid_t source_space = H5Pget_virtual_srcspace(creation, k);
-        Mapping mapping = {dataset,
-                           virtual_space,
-                           source_space,
-                           own_path,
-                           mapping_text(arena, creation, k, H5Pget_virtual_filename),
-                           mapping_text(arena, creation, k, H5Pget_virtual_dsetname),
-                           depth};
-        if (H5Sget_select_type(virtual_space) != H5S_SEL_NONE)
-            TRY(add_sources(survey, &mapping));
-    }
+static Status add_mapping(Layout *layout, hid_t creation, size_t k) {
+    Arena *arena = &layout->survey->arena;
+    SCOPED hid_t virtual_space = H5Pget_virtual_vspace(creation, k);
+    SCOPED hid_t source_space = H5Pget_virtual_srcspace(creation, k);
+    Mapping mapping = {virtual_space, source_space, mapping_text(arena, creation, k, H5Pget_virtual_filename),
+                       mapping_text(arena, creation, k, H5Pget_virtual_dsetname)};
+    Hyperslab to;
+    Store *store;
+    if (H5Sget_select_type(virtual_space) == H5S_SEL_NONE)
+        return STATUS_OK;
+    bool is_regular = hyperslab_of(virtual_space, layout->shape, &to);
+    if (to.unlimited >= 0 && (is_numbered(arena, mapping.file) || is_numbered(arena, mapping.name)))
+        return add_series(layout, &mapping, &to);
+    TRY(open_block(layout, &mapping, 0, false, &store));
+    add_source(layout, &mapping, is_regular ? to : hyperslab_around(virtual_space, layout->shape), is_regular,
+               store);
     return STATUS_OK;
 }
 
-static int compare_parts(const void *a, const void *b) {
-    int64_t x = ((const Part *)a)->box.origin[0], y = ((const Part *)b)->box.origin[0];
-    return (x > y) - (x < y);
-}
-
-static bool overlap(const Box *a, const Box *b) {
-    for (int k = 0; k < a->shape.rank; k++)
-        if (a->origin[k] >= b->origin[k] + b->shape.extent[k] ||
-            b->origin[k] >= a->origin[k] + a->shape.extent[k])
+// H5Dget_space would open all sources of unlimited mappings at once, and pass over those that it cannot open.
+// So those axes start at 0 here, and grow as the mappings are placed.
+static bool read_shape(Layout *layout, hid_t dataset, hid_t creation, size_t n_mappings) {
+    bool has_unlimited = false;
+    for (size_t k = 0; k < n_mappings; k++) {
+        SCOPED hid_t space = H5Pget_virtual_vspace(creation, k);
+        Hyperslab to;
+        if (!selection_is_unlimited(space))
+            continue;
+        if ((!has_unlimited && !h5_shape(space, layout->shape)) || !hyperslab_of(space, layout->shape, &to))
             return false;
-    return true;
-}
-
-// Sorts the parts. Returns how many elements they cover, or -1 if any two overlap.
-static int64_t coverage(Parts *parts) {
-    int64_t covered = 0;
-    if (parts->items)
-        qsort(parts->items, (size_t)parts->count, sizeof(Part), compare_parts);
-    EACH (part, *parts) {
-        int64_t end = part->box.origin[0] + max64(1, part->box.shape.extent[0]);
-        for (const Part *later = part + 1; later < parts->items + parts->count && later->box.origin[0] < end;
-             later++)
-            if (overlap(&part->box, &later->box))
-                return -1;
-        covered += shape_count(&part->box.shape);
+        has_unlimited = layout->grows[to.unlimited] = true;
+        layout->shape->extent[to.unlimited] = 0;
     }
-    return covered;
+    SCOPED hid_t space = has_unlimited ? H5I_INVALID_HID : H5Dget_space(dataset);
+    return has_unlimited || h5_shape(space, layout->shape);
 }
 
-Status virtual_describe(Catalog *catalog, hid_t dataset, const char *why_library, Store *whole,
-                        Parts *parts) {
-    Survey survey = {.catalog = catalog,
-                     .whole = whole,
-                     .why_library = catalog->force_library ? "`reader` says so"
-                                    : why_library          ? why_library
-                                                           : whole->why_library};
-    Status status = survey_mappings(&survey, dataset, 0);
-    if (status != STATUS_OK)
-        return FAIL(status, "%s is virtual, and a source is absent or unfit: %s", whole->label,
-                    failure_text());
-    int64_t covered = coverage(&survey.parts);
-    whole->why_library = survey.why_library ? survey.why_library
-                         : covered < 0      ? "it is virtual, and its mappings overlap"
-                                            : NULL;
-    struct rlimit limit;
-    // libhdf5 keeps every source open, and takes one that it cannot open for an absent one.
-    if (whole->why_library && getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
-        (rlim_t)survey.n_sources > limit.rlim_cur / 2)
+static Status survey_dataset(Survey *survey, hid_t dataset, int depth, Shape *shape, Parts *parts) {
+    SCOPED hid_t creation = H5Dget_create_plist(dataset);
+    Layout layout = {survey, file_of_object(&survey->arena, dataset), depth, shape};
+    const char *label = survey->whole->label;
+    size_t count = 0;
+    survey->is_circular = depth > MOST_NESTED;
+    if (survey->is_circular || H5Pget_virtual_count(creation, &count) < 0 ||
+        !read_shape(&layout, dataset, creation, count))
+        return FAIL(STATUS_INPUT, "%s is virtual, and its mappings are damaged, or lead in a circle", label);
+    survey->n_mappings += (int64_t)count;
+    for (size_t k = 0; k < count; k++) {
+        TRY(catalog_fits(survey->catalog, survey->n_mappings * MAPPING_BYTES, label,
+                         "the list of its mappings"));
+        TRY(add_mapping(&layout, creation, k));
+    }
+    EACH (tail, layout.tails) {
+        SlabAxis *axis = &tail->to.axis[tail->to.unlimited];
+        axis->length = slab_axis_length_below(axis, shape->extent[tail->to.unlimited]);
+        if (tail->is_required && axis->length == 0)
+            return FAIL(STATUS_INPUT, "%s", tail->absent->label);
+        place(&layout, &tail->to, NULL, tail->absent);
+    }
+    *parts = layout.parts;
+    return size_mul(shape_count(shape), survey->whole->record_bytes) < INT64_MAX
+               ? STATUS_OK
+               : FAIL(STATUS_INPUT, "%s has a damaged or impossibly large shape", label);
+}
+
+// libhdf5 keeps every source open, each with its own caches, and takes one that it cannot open for absent.
+static Status leave_to_library(const Survey *survey) {
+    Catalog *catalog = survey->catalog;
+    Store *whole = survey->whole;
+    int count = survey->present.count;
+    whole->kind = STORE_LIBRARY;
+    whole->why_library = survey->why_library;
+    if (survey->unseen)
+        return FAIL(STATUS_INPUT, "%s needs H5Dread, because %s, and libhdf5 would not %s", whole->label,
+                    whole->why_library, survey->unseen);
+    if (count >= catalog->most_descriptors)
         return FAIL(STATUS_INPUT,
                     "%s needs H5Dread, because %s, and that keeps its %d sources open; raise `ulimit -n` to "
-                    "twice that",
-                    whole->label, whole->why_library, survey.n_sources);
+                    "more than twice that",
+                    whole->label, whole->why_library, count);
+    if (survey->most_blocks > MANY_BLOCKS && !catalog->force_library)
+        note(catalog->notes, "%s needs H5Dread, because %s; that is very slow with %s interleaved blocks",
+             whole->label, whole->why_library, count_text(survey->most_blocks).text);
+    int64_t largest_bytes = 0;
+    whole->n_descriptors += count;
+    whole->cache_bytes = min64(MOST_CACHE_BYTES, catalog->room_bytes / 4 / max64(1, count));
+    whole->open_bytes = OPEN_FILE_BYTES + survey->n_mappings * MAPPING_BYTES;
+    EACH (each, survey->present) {
+        const Store *source = *each;
+        whole->has_live_source |= source->file->writer == WRITER_SWMR;
+        whole->open_bytes = size_add(whole->open_bytes, store_handle_bytes(source, whole->cache_bytes));
+        largest_bytes = max64(largest_bytes, source->stored_chunk_bytes);
+        if (source->stored_chunk &&
+            (!whole->stored_chunk || shape_count(source->stored_chunk) < shape_count(whole->stored_chunk)))
+            whole->stored_chunk = source->stored_chunk;
+    }
+    whole->open_bytes = size_add(whole->open_bytes, size_mul(3, largest_bytes));
+    return catalog_need(catalog, whole->open_bytes, whole->label, "keeping its sources open for H5Dread");
+}
+
+static Status describe(Survey *survey, hid_t dataset, Parts *parts, VirtualMap **map) {
+    Arena *arena = survey->catalog->arena;
+    Store *whole = survey->whole;
+    Parts mapped = {0};
+    TRY(survey_dataset(survey, dataset, 0, &whole->shape, &mapped));
+    int64_t covered = parts_sort(&mapped);
+    bool is_complete = covered == shape_count(&whole->shape);
     Part background = part_of_store(whole);
-    whole->kind = whole->why_library ? STORE_LIBRARY : STORE_FILL;
-    background.is_background = !whole->why_library;
-    if (whole->why_library || covered < shape_count(&whole->shape))
-        PUSH(catalog->arena, *parts, background);
-    for (int k = 0; !whole->why_library && k < survey.parts.count; k++)
-        PUSH(catalog->arena, *parts, survey.parts.items[k]);
+    if (covered < 0)
+        fall_back(survey, "it is virtual, and its mappings overlap");
+    whole->kind = STORE_FILL;
+    if (survey->why_library)
+        TRY(leave_to_library(survey));
+    background.is_background = !survey->why_library;
+    if (shape_count(&whole->shape) && (survey->why_library || !is_complete))
+        PUSH(arena, *parts, background);
+    EACH (part, mapped) {
+        is_complete &= part->store->kind != STORE_ABSENT;
+        if (!survey->why_library)
+            PUSH(arena, *parts, *part);
+    }
+    if (!is_complete)
+        *map = arena_copy(arena, &(VirtualMap){background, mapped}, sizeof(VirtualMap));
+    return STATUS_OK;
+}
+
+Status virtual_describe(Catalog *catalog, hid_t dataset, const char *why_converted, Store *whole,
+                        Parts *parts, VirtualMap **map) {
+    SCOPED hid_t type = H5Dget_type(dataset);
+    Survey survey = {catalog, whole, type, why_converted,
+                     catalog->force_library ? "`reader` says so" : whole->why_library};
+    *map = NULL;
+    Status status = describe(&survey, dataset, parts, map);
+    arena_free(&survey.arena);
+    return status;
+}
+
+Status virtual_check(const VirtualMap *map, const Selection *selection, Notes *notes) {
+    int64_t unmapped = part_count_selected(&map->whole, selection);
+    EACH (part, map->mapped) {
+        int64_t count = part_count_selected(part, selection);
+        if (count && part->store->kind == STORE_ABSENT)
+            return FAIL(STATUS_INPUT, "%s", part->store->label);
+        unmapped = max64(0, unmapped - count);
+    }
+    if (unmapped)
+        note(notes,
+             "%s is virtual, and %s of the cells that are read have no source; they hold its fill value, "
+             "which "
+             "counts as data unless `missing` names it",
+             map->whole.store->label, count_text(unmapped).text);
     return STATUS_OK;
 }

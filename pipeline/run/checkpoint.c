@@ -21,15 +21,15 @@ uint64_t checkpoint_fingerprint(Arena *arena, const Config *config, const Inputs
         EACH (option, input->value->entries)
             if (strcmp(option->key->text, "file") != 0) // the same files may be named another way
                 value_add(arena, options, option->key->text, option->value);
-        text_format(&text, "%s %d %d\n%s", input->key->text, inputs->infos[k].source->id,
-                    inputs->origins[k].n_files, yaml_dump(arena, options));
+        text_format(&text, "%s %d %d %s\n%s", input->key->text, inputs->infos[k].source->id,
+                    inputs->origins[k].n_files, shape_text(&inputs->infos[k].source->shape).text,
+                    yaml_dump(arena, options));
     }
     EACH (path, inputs->catalog.paths) {
-        struct stat status = {0};
-        stat(*path, &status);
+        const FileIdentity *file = identity_find(&inputs->catalog, *path);
         char *real = realpath(*path, NULL);
-        text_format(&text, "%s %jd %jd.%ld\n", real ? real : *path, (intmax_t)status.st_size,
-                    (intmax_t)status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
+        text_format(&text, "%s %jd %jd\n", real ? real : *path, (intmax_t)file->size_bytes,
+                    (intmax_t)file->modified_ns);
         free(real);
     }
     uint64_t fingerprint = hash_bytes(text.data, text.length);

@@ -63,7 +63,8 @@ static Status open_inputs(Job *job) {
     };
     job->output_path = config_output_path(job->arena, job->config);
     const char *target = job->output_path ? path_once_made(job->arena, job->output_path) : NULL;
-    TRY(inputs_open(job->arena, job->config, target, &job->notes, &job->inputs));
+    TRY(inputs_open(job->arena, job->config, target, memory_bytes, &job->notes, &job->inputs));
+    job->resources.held_bytes = job->inputs.reserved_bytes;
     return options->device == DEVICE_CPU ? STATUS_OK : prepare_gpu_decoding(job);
 }
 
@@ -151,6 +152,7 @@ static Status commit(Job *job, Runner *runner) {
         TRY(output_write_results(&job->output, &job->plan.graph, &job->inputs));
     TRY(saved_share_files(&job->output));
     TRY(output_copy_spools(&job->output, ranks.own, ranks.count, !job->checkpoint.exists));
+    TRY(inputs_check_unchanged(&job->inputs));
     timings->passes += job->plan.schedule.passes;
     timings->startup = runner->first_read - job->start;
     timings->stream = runner->last_result - runner->first_read;
@@ -186,6 +188,7 @@ static Status run_sweeps(Job *job, Devices *devices, Runner *runner) {
     TRY(least_of_ranks(&job->resources.device_bytes));
     runner->resources = job->resources;
     runner->budget.limit_bytes = job->resources.host_bytes;
+    runner->budget.used_bytes = job->inputs.reserved_bytes;
     TRY(plan_estimate(&job->plan, job->resources, &estimate));
     job->control->phase = PHASE_WORKING;
     TRY(checkpoint_open_output(checkpoint, &job->plan.graph, job->resources.threads, job->control));

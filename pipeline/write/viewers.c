@@ -14,15 +14,18 @@ typedef struct {
     int64_t length;
     int axis;
     const char *name;
-} Dimension;
+    bool has_values;
+} ResultAxis;
 
 typedef struct {
     Arena arena;
     Graph *graph;
     const Inputs *inputs;
     Table coordinates;
-    hid_t group;                  // of the stage at hand,
-    VECTOR(Dimension) dimensions; // and its scales so far
+    Table written; // for each coordinate, the path of its first scale; or "" if it could not be read
+    const char *stage_name;
+    hid_t group;                   // of the stage at hand,
+    VECTOR(ResultAxis) dimensions; // and its scales so far
 } Labeller;
 
 static const void *find_coordinate(void *context, const InputInfo *input, int axis) {
@@ -31,7 +34,7 @@ static const void *find_coordinate(void *context, const InputInfo *input, int ax
     const Coordinate **known = table_get(&labeller->coordinates, key, sizeof key);
     if (!known) {
         known = NEW(&labeller->arena, const Coordinate *);
-        *known = coordinate_read(&labeller->arena, labeller->inputs, input, axis);
+        *known = coordinate_find(&labeller->arena, labeller->inputs, input, axis);
         table_put(&labeller->arena, &labeller->coordinates, key, sizeof key, known);
     }
     return *known;
@@ -73,38 +76,91 @@ static bool tag_calendar(const Labeller *labeller, hid_t dataset, const char *un
     return true;
 }
 
-static bool has_values(const Dimension *dimension) {
-    return dimension->edges || (dimension->coordinate && dimension->coordinate->values);
+typedef struct {
+    hid_t dataset;
+    ElemType type;
+    bool has_failed;
+} Sink;
+
+static bool put_values(void *context, int64_t first, int64_t count, const void *values) {
+    Sink *sink = context;
+    sink->has_failed = !put_run(sink->dataset, sink->type, first, count, values);
+    return !sink->has_failed;
 }
 
-static bool write_scale(const Labeller *labeller, const Dimension *dimension) {
+static void copy_values(hid_t near, const char *path, int64_t length, Sink *sink) {
+    SCOPED hid_t earlier = H5Dopen2(near, path, H5P_DEFAULT);
+    SCOPED hid_t space = H5Dget_space(earlier);
+    uint64_t values[4096];
+    for (hsize_t first = 0; first < (hsize_t)length && !sink->has_failed; first += COUNT_OF(values)) {
+        hsize_t count = (hsize_t)min64(COUNT_OF(values), length - (int64_t)first);
+        SCOPED hid_t memory = H5Screate_simple(1, &count, NULL);
+        H5Sselect_hyperslab(space, H5S_SELECT_SET, &first, NULL, &count, NULL);
+        sink->has_failed =
+            !went_well(H5Dread(earlier, h5_native_type(sink->type), memory, space, H5P_DEFAULT, values)) ||
+            !put_values(sink, (int64_t)first, (int64_t)count, values);
+    }
+}
+
+// Only the first scale of a coordinate comes from the inputs. If they cannot be read, it is removed again,
+// and *scale is negative: a coordinate only labels results, and does not fail a run.
+static bool write_coordinate(Labeller *labeller, const ResultAxis *dimension, hid_t *scale) {
+    const Coordinate *coordinate = dimension->coordinate;
+    const char *path = table_get(&labeller->written, &coordinate, sizeof(const Coordinate *));
+    if (!coordinate->has_values || (path && !*path))
+        return true;
+    Sink sink = {.type = coordinate->scale->type};
+    *scale = sink.dataset = put_dataset(labeller->group, dimension->name, h5_native_type(sink.type),
+                                        &(Shape){1, {dimension->length}}, NULL);
+    if (path) {
+        copy_values(labeller->group, path, dimension->length, &sink);
+    } else {
+        bool is_read = coordinate_read(labeller->inputs, coordinate, put_values, &sink);
+        path = is_read
+                   ? arena_format(&labeller->arena, "/results/%s/%s", labeller->stage_name, dimension->name)
+                   : "";
+        table_put(&labeller->arena, &labeller->written, &coordinate, sizeof(const Coordinate *),
+                  (void *)path);
+    }
+    if (!*path && !sink.has_failed) {
+        *scale = H5I_INVALID_HID;
+        return close_dataset(sink.dataset) &&
+               went_well(H5Ldelete(labeller->group, dimension->name, H5P_DEFAULT));
+    }
+    return !sink.has_failed;
+}
+
+static bool write_scale(Labeller *labeller, ResultAxis *dimension) {
     const Coordinate *coordinate = dimension->coordinate;
     const Result *edges = dimension->edges;
-    Shape shape = {1, {dimension->length}};
-    hid_t scale = edges ? put_dataset(labeller->group, dimension->name, H5T_NATIVE_DOUBLE, &shape, NULL)
-                  : coordinate && coordinate->values
-                      ? put_dataset(labeller->group, dimension->name, h5_native_type(coordinate->type),
-                                    &shape, coordinate->values)
-                      : put_bare_dataset(labeller->group, dimension->name, dimension->length);
-    bool good = went_well(
-        H5DSset_scale(scale, has_values(dimension)
-                                 ? dimension->name
-                                 : phrase("%s%10lld", H5_BARE_DIMENSION, (long long)dimension->length).text));
+    hid_t scale = edges ? put_dataset(labeller->group, dimension->name, H5T_NATIVE_DOUBLE,
+                                      &(Shape){1, {dimension->length}}, NULL)
+                        : H5I_INVALID_HID;
+    bool good = edges || !coordinate || write_coordinate(labeller, dimension, &scale);
+    dimension->has_values = edges || scale >= 0;
+    if (!dimension->has_values)
+        scale = put_bare_dataset(labeller->group, dimension->name, dimension->length);
+    good =
+        good && went_well(H5DSset_scale(
+                    scale, dimension->has_values
+                               ? dimension->name
+                               : phrase("%s%10lld", H5_BARE_DIMENSION, (long long)dimension->length).text));
     if (edges)
         good = good && write_centers(scale, edges) &&
                (!edges->units || tag_text(scale, "units", edges->units)) &&
                tag_calendar(labeller, scale, edges->units);
-    for (int k = 0; coordinate && coordinate->values && k < N_COORDINATE_LABELS; k++)
-        good =
-            good && (!coordinate->labels[k] || tag_text(scale, coordinate_labels[k], coordinate->labels[k]));
+    for (int k = 0; coordinate && dimension->has_values && k < N_COORDINATE_LABELS; k++) {
+        const char *label = coordinate->scale->labels[k];
+        good = good && (!label || tag_text(scale, coordinate_labels[k], label));
+    }
     return close_dataset(scale) && good;
 }
 
 // The datasets of a group share a scale where they have the same thing on the same axis.
-static bool find_dimension(Labeller *labeller, const Result *result, int axis, Dimension *found) {
-    *found = (Dimension){lineage_trace(labeller->graph, result, axis, find_coordinate, labeller),
-                         axis < COUNT_OF(result->edges) ? result->edges[axis] : NULL,
-                         result->shape.extent[axis], axis};
+static bool find_dimension(Labeller *labeller, const Result *result, int axis, ResultAxis *found) {
+    *found = (ResultAxis){lineage_trace(labeller->graph, result, axis, find_coordinate, labeller),
+                          axis < COUNT_OF(result->edges) ? result->edges[axis] : NULL,
+                          result->shape.extent[axis], axis};
     int n_plain = 0;
     EACH (known, labeller->dimensions) {
         n_plain += !known->coordinate && !known->edges;
@@ -115,24 +171,25 @@ static bool find_dimension(Labeller *labeller, const Result *result, int axis, D
         }
     }
     found->name =
-        free_name(labeller, found->coordinate ? found->coordinate->name
+        free_name(labeller, found->coordinate ? found->coordinate->scale->name
                             : found->edges    ? phrase("centers%s", found->edges->name + strlen("edges")).text
                                               : phrase("dim_%d", n_plain).text);
+    bool good = write_scale(labeller, found);
     PUSH(&labeller->arena, labeller->dimensions, *found);
-    return write_scale(labeller, found);
+    return good;
 }
 
 // Gives each axis's name as NXdata's @axes has it.
 static bool attach_scales(Labeller *labeller, const Result *result, const char **axes) {
     SCOPED hid_t dataset = H5Dopen2(labeller->group, result->name, H5P_DEFAULT);
     for (int a = 0; a < result->shape.rank; a++) {
-        Dimension dimension;
+        ResultAxis dimension;
         if (!find_dimension(labeller, result, a, &dimension))
             return false;
         SCOPED hid_t scale = H5Dopen2(labeller->group, dimension.name, H5P_DEFAULT);
         if (!went_well(H5DSattach_scale(dataset, scale, (unsigned)a)))
             return false;
-        axes[a] = result->positions ? result->positions->name : has_values(&dimension) ? dimension.name : ".";
+        axes[a] = result->positions ? result->positions->name : dimension.has_values ? dimension.name : ".";
     }
     return tag_calendar(labeller, dataset, result->units);
 }
@@ -173,7 +230,7 @@ bool viewers_write(hid_t file, Graph *graph, const Inputs *inputs) {
         if ((*stage)->is_helper)
             continue;
         SCOPED hid_t group = H5Gopen2(results, (*stage)->name, H5P_DEFAULT);
-        labeller.group = group;
+        labeller.group = group, labeller.stage_name = (*stage)->name;
         good = good && label_stage(&labeller, *stage);
         shown = shown || !signal_of(*stage) ? shown : *stage;
     }

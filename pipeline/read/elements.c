@@ -1,0 +1,181 @@
+#include "pipeline/read/elements.h"
+
+#include <string.h>
+
+#include "base/options.h"
+#include "base/slice.h"
+#include "pipeline/read/netcdf.h"
+#include "pipeline/read/record.h"
+
+static void add_run(Arena *arena, Elements *elements, int64_t first_row, const Conversion *conversion) {
+    int count = elements->runs.count;
+    // The padding is zeroed, and a false difference is harmless.
+    // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison)
+    if (count && memcmp(&elements->runs.items[count - 1].conversion, conversion, sizeof *conversion) == 0)
+        return;
+    PUSH(arena, elements->runs, (ConversionRun){.first_row = first_row});
+    memcpy(&elements->runs.items[count].conversion, conversion, sizeof *conversion);
+}
+
+static Status check_agreement(Arena *arena, Elements *elements, const FileArray *array, ElemType type,
+                              const Shape *cell, Meaning meaning) {
+    const InputInfo *info = elements->info;
+    const char *label = array->store->label, *first_label = elements->first_label;
+    ShiftRun run = {.first_row = array->first_row, .label = label};
+    if (type != info->type && !elements->other_type)
+        elements->other_type = arena_format(arena, "%s has type %s, but %s has %s; joined files must agree",
+                                            label, type_name(type), first_label, type_name(info->type));
+    if (elements->other_type && !time_units_recognised(info->units))
+        return FAIL(STATUS_INPUT, "%s", elements->other_type);
+    if (!shape_equal(cell, &info->cell))
+        return FAIL(STATUS_INPUT, "%s has elements of shape %s, but %s has %s; joined files must agree",
+                    label, shape_text(cell).text, first_label, shape_text(&info->cell).text);
+    if (time_shift_make(meaning, label, (Meaning){info->units, info->calendar}, first_label, &run.shift) !=
+        STATUS_OK)
+        return FAIL(STATUS_INPUT, "%s; joined files must agree", failure_text());
+    elements->respells_units |= meaning.units && strcmp(meaning.units, info->units) != 0;
+    elements->times.converts |= run.shift.converts;
+    if (time_units_recognised(info->units))
+        PUSH(arena, elements->times.shifts, run);
+    return STATUS_OK;
+}
+
+// Gives the conversion under which the padding is missing. Integers that have no marker get netCDF's.
+static void pad(const FileArray *array, const Shape *cell, Conversion *conversion) {
+    if (!type_is_float(conversion->stored) && !conversion->n_markers)
+        conversion_add_marker(conversion, netcdf_default_fill(conversion->stored));
+    for (int64_t k = 0; k < shape_count(cell); k++)
+        conversion_store_missing(conversion,
+                                 array->padding + conversion->offset_bytes + k * conversion->stride_bytes);
+}
+
+static Status add_file(Catalog *catalog, Arena *scratch, Elements *elements, const FileArray *array) {
+    Arena *arena = catalog->arena;
+    InputInfo *info = elements->info;
+    const Value *field = value_get(elements->options, "field"),
+                *missing = value_get(elements->options, "missing");
+    Conversion conversion, padded;
+    Meaning meaning;
+    Shape cell;
+    if (record_find(array->store->record_type, field ? field->text : NULL, &conversion, &cell) != STATUS_OK ||
+        conventions_read(elements->first_label ? scratch : arena, array->dataset, array->is_netcdf && !field,
+                         &conversion, &meaning) != STATUS_OK)
+        return FAIL(STATUS_INPUT, "%s %s", array->store->label, failure_text());
+    if (!elements->first_label) {
+        elements->first_label = array->store->label;
+        info->type = converted_type(&conversion), info->cell = cell;
+        info->units = meaning.units, info->calendar = meaning.calendar;
+    }
+    TRY(check_agreement(arena, elements, array, converted_type(&conversion), &cell, meaning));
+    memcpy(&padded, &conversion, sizeof padded);
+    if (array->padding)
+        pad(array, &cell, &padded);
+    if (array->padding_row < 0 && padded.n_markers > conversion.n_markers)
+        note(catalog->notes,
+             "%s is shorter than its netCDF dimensions and has no _FillValue, so netCDF's default, %s, "
+             "counts as "
+             "missing throughout it",
+             array->store->label, scalar_text(padded.markers[0], padded.stored).text);
+    for (int m = 0; m < value_count(missing); m++) {
+        elements->usable_markers |=
+            (uint64_t)conversion_add_marker(&conversion, value_item(missing, m)->number) << m;
+        conversion_add_marker(&padded, value_item(missing, m)->number);
+    }
+    if (array->padding_row >= 0)
+        add_run(arena, elements, array->first_row, &conversion);
+    add_run(arena, elements, max64(array->padding_row, array->first_row), &padded);
+    return STATUS_OK;
+}
+
+Status elements_add_file(Catalog *catalog, Elements *elements, const FileArray *array) {
+    Arena scratch = {0};
+    Status status = add_file(catalog, &scratch, elements, array);
+    arena_free(&scratch);
+    return status;
+}
+
+// The reader applies the conversions of times itself, and the input is left with plain float64 values.
+static Source *source_of_times(Elements *elements, const Source *shared, int id) {
+    Arena *arena = shared->catalog->arena;
+    InputInfo *info = elements->info;
+    JoinedTimes *times = arena_copy(arena, &elements->times, sizeof *times);
+    Source *source = arena_copy(arena, shared, sizeof *shared);
+    times->runs = info->runs, times->n_runs = info->n_runs, times->per_record = shape_count(&info->cell);
+    source->times = times;
+    source->info.id = id;
+    source->info.codecs = 0;
+    if (times->converts) {
+        source->info.record_bytes =
+            max64(shared->info.record_bytes, size_mul(times->per_record, sizeof(double)));
+        info->type = TYPE_F64;
+        info->runs = NEW(arena, ConversionRun);
+        info->runs->conversion = (Conversion){.stride_bytes = sizeof(double), .stored = TYPE_F64, .scale = 1};
+        info->n_runs = 1;
+    }
+    return source;
+}
+
+static Status apply_slice(const Elements *elements, Notes *notes) {
+    InputInfo *info = elements->info;
+    const Value *text = value_get(elements->options, "slice");
+    Shape whole = info->source->shape;
+    Slice slice = {0};
+    if (whole.rank + info->cell.rank > MAX_RANK)
+        return FAIL(STATUS_INPUT, "%s has more than %d axes", elements->first_label, MAX_RANK);
+    for (int a = 0; a < info->cell.rank; a++)
+        whole.extent[whole.rank++] = info->cell.extent[a];
+    if (size_mul(shape_count(&info->source->shape), info->source->record_bytes) == INT64_MAX)
+        return FAIL(STATUS_INPUT, "%s joins to more than 2^63 bytes", elements->first_label);
+    if (text)
+        TRY(slice_parse(text->text, &slice));
+    if (slice_apply(&slice, &whole, &info->shape, &info->view) != STATUS_OK)
+        return FAIL_AT(STATUS_INPUT, (text ? text : elements->options)->at, "input \"%s\": %s (%s)",
+                       info->name, failure_text(), elements->first_label);
+    if (text && shape_count(&info->shape) == 0 && shape_count(&whole) > 0)
+        note(notes,
+             "input \"%s\" is empty: the slice \"%s\" takes nothing from shape %s; it counts positions, from "
+             "0",
+             info->name, text->text, shape_text(&whole).text);
+    return STATUS_OK;
+}
+
+static void note_unusable_markers(const Elements *elements, Notes *notes) {
+    const Value *missing = value_get(elements->options, "missing");
+    for (int m = 0; m < value_count(missing); m++)
+        if (!(elements->usable_markers >> m & 1) && !scalar_is_missing(value_item(missing, m)->number))
+            note(notes, "input \"%s\": `missing: %s` has no effect, since no stored %s has that value",
+                 elements->info->name, value_item(missing, m)->text,
+                 type_name(elements->runs.items->conversion.stored));
+}
+
+Status elements_finish(Elements *elements, Source *source, int spare_id) {
+    InputInfo *info = elements->info;
+    elements->times.converts |= elements->other_type && elements->respells_units;
+    if (elements->other_type && !elements->times.converts)
+        return FAIL(STATUS_INPUT, "%s", elements->other_type);
+    bool shifts = elements->times.converts;
+    EACH (run, elements->times.shifts)
+        shifts |= run->shift.needs_gregorian;
+    info->runs = elements->runs.items;
+    info->n_runs = elements->runs.count;
+    info->source = shifts ? &source_of_times(elements, source, spare_id)->info : &source->info;
+    info->is_plain = info->source->record_bytes == shape_count(&info->cell) * type_size(info->type);
+    for (const ConversionRun *run = info->runs; run < info->runs + info->n_runs; run++) {
+        const Conversion *conversion = &run->conversion;
+        info->has_markers |= conversion->n_markers > 0;
+        info->is_plain &= conversion->stored == info->type && !conversion->half && !conversion->swapped &&
+                          !conversion->packed && !conversion->n_markers;
+    }
+    note_unusable_markers(elements, source->catalog->notes);
+    return apply_slice(elements, source->catalog->notes);
+}
+
+Selection input_selection(const InputInfo *info) {
+    Selection selection = {.shape.rank = info->source->shape.rank};
+    for (int a = 0; a < selection.shape.rank; a++) {
+        AxisMap map = info->view.axis[a];
+        selection.start[a] = map.start, selection.step[a] = map.step;
+        selection.shape.extent[a] = map.from == FIXED_AXIS ? 1 : info->shape.extent[map.from];
+    }
+    return selection;
+}
