@@ -7,7 +7,7 @@ dependencies:
   - cxx-compiler
   - cmake
   - make
-  - hdf5 * nompi*
+  - hdf5 >=2 nompi*
   - yaml
   - zlib
   - libdeflate

@@ -1,6 +1,7 @@
 """Layouts, filters, types and joins: the values are right, and each chunk is decoded once."""
 
 import resource
+from pathlib import Path
 
 import h5py
 import hdf5plugin
@@ -364,3 +365,19 @@ def test_more_files_than_descriptors(ppipe):
             preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (128, 128)),
         )
         assert np.array_equal(results["s"]["values"], np.repeat(np.arange(400), 300))
+
+
+@pytest.mark.limits
+@pytest.mark.parametrize("storage", [{}, {"compression": "gzip"}], ids=["unfiltered", "gzip"])
+def test_neighbouring_chunks_come_in_one_read(cpu, storage):
+    def reads_so_far():  # Linux adds those of a child when it has ended
+        return int(Path("/proc/self/io").read_text().split("syscr:")[1].split()[0])
+
+    counts = []
+    for chunks in 1, 1000:
+        x = np.random.default_rng(0).integers(0, 99, (1000, 100), "i2")
+        cpu.write_data({"x": x}, chunks=(1000 // chunks, 100), **storage)
+        before = reads_so_far()
+        assert np.array_equal(values(cpu), x)
+        counts.append(reads_so_far() - before)
+    assert counts[1] < counts[0] + 200

@@ -23,13 +23,13 @@ def space(shape, *slabs):
     return selection
 
 
-def write_virtual(path, shape, mappings, dtype="i4"):
+def write_virtual(path, shape, mappings, dtype="i4", libver="v110"):
     """Each mapping is (selection, file, selection there). Sources and result are all called x."""
     creation = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
     creation.set_fill_value(np.array(-7, dtype))
     for to, name, source in mappings:
         creation.set_virtual(to, name.encode(), b"x", source)
-    with h5py.File(path, "w") as file:
+    with h5py.File(path, "w", libver=(libver, "v110")) as file:
         h5py.h5d.create(file.id, b"x", h5py.h5t.py_create(np.dtype(dtype)), space(shape), creation)
 
 
@@ -111,12 +111,16 @@ def test_mappings_that_only_libhdf5_can_read(ppipe, kind):
     assert "gone.src" in ppipe.fail(job(), 3)
 
 
-def test_slow_interleaving_gets_a_note(cpu):
-    cpu.write_data({"x": np.arange(6000, dtype="i4")}, "a.src")
-    to = space((6000, 2), [(0, 3000, 2, 1), (0, 1, 1, 2)])
-    write_virtual(cpu.folder / "data.h5", (6000, 2), [(to, "a.src", space((6000,)))])
+@pytest.mark.parametrize(
+    ("source_shape", "libver", "words"),
+    [((8200,), "v110", "very slow with 4,100 interleaved"), ((4100, 2), "earliest", "lists 4,100 blocks")],
+)
+def test_slow_interleaving_gets_a_note(cpu, source_shape, libver, words):
+    cpu.write_data({"x": np.ones(source_shape, "i4")}, "a.src")
+    to = space((8200, 2), [(0, 4100, 2, 1), (0, 1, 1, 2)])
+    write_virtual(cpu.folder / "data.h5", (8200, 2), [(to, "a.src", space(source_shape))], libver=libver)
     (said,) = notes_of(cpu, job(slice="2"))
-    assert "very slow with 3,000 interleaved blocks" in said
+    assert words in said
 
 
 def test_only_the_sources_that_are_read_must_exist(ppipe):

@@ -168,6 +168,36 @@ static Status decode_shared(Feed *feed, Reader *reader, const Part *part, const 
                         local); // after another thread's failure, this finds its message
 }
 
+// Whether a selection takes all of a chunk that the dataset has, so that no other tile needs it.
+static bool takes_whole_chunk(const Store *store, const Selection *from, const int64_t *origin) {
+    for (int a = 0; a < from->shape.rank; a++) {
+        int64_t end = min64(store->shape.extent[a], origin[a] + store->chunk.extent[a]);
+        if ((from->step[a] > 1 && end - origin[a] > 1) || from->start[a] > origin[a] ||
+            from->start[a] + (from->shape.extent[a] - 1) * from->step[a] < end - 1)
+            return false;
+    }
+    return true;
+}
+
+// Takes a small chunk in one read with those after it that the selection wants next, as far as they follow
+// one another in the file. Larger unfiltered chunks are better read straight to their place.
+static Status read_neighbours(Reader *reader, const Store *store, const Selection *from,
+                              const int64_t *origin, const ChunkEntry *entry) {
+    if (entry->size_bytes > (store->reads_in_place ? 16 * KIB : READ_AHEAD_BYTES / 2) ||
+        chunk_at_hand(reader, store, entry) || !takes_whole_chunk(store, from, origin))
+        return STATUS_OK;
+    int64_t next[MAX_RANK], end = entry->offset + entry->size_bytes;
+    memcpy(next, origin, (size_t)from->shape.rank * sizeof *next);
+    while (next_chunk(store, from, next, false) && takes_whole_chunk(store, from, next)) {
+        const ChunkEntry *later = chunk_index_find(store, chunk_number(store, next));
+        if (!later || later->offset != end || end + later->size_bytes - entry->offset > READ_AHEAD_BYTES)
+            break;
+        end += later->size_bytes;
+    }
+    return end > entry->offset + entry->size_bytes ? chunks_read_together(reader, store, entry->offset, end)
+                                                   : STATUS_OK;
+}
+
 static Status read_chunks(Feed *feed, Reader *reader, const Part *part, const Piece *piece) {
     const Store *store = part->store;
     int64_t origin[MAX_RANK];
@@ -177,9 +207,15 @@ static Status read_chunks(Feed *feed, Reader *reader, const Part *part, const Pi
     for (bool first = true; next_chunk(store, &piece->from, origin, first); first = false) {
         piece_of_chunk(store, piece, origin, &local);
         const ChunkEntry *entry = store->index ? chunk_index_find(store, chunk_number(store, origin)) : NULL;
+        if (entry)
+            TRY(read_neighbours(reader, store, &piece->from, origin, entry));
+        bool is_in_place = entry && store->reads_in_place && entry->size_bytes == store_chunk_bytes(store);
+        const char *at_hand = is_in_place ? chunk_at_hand(reader, store, entry) : NULL;
         if (store->index && !entry)
             piece_fill(&local, store->fill);
-        else if (entry && store->reads_in_place && entry->size_bytes == store_chunk_bytes(store))
+        else if (at_hand)
+            piece_copy(&local, &store->chunk, at_hand);
+        else if (is_in_place)
             TRY(piece_pread(reader, &local, &store->chunk, store->fd, entry->offset, store->label));
         else {
             TRY(shares ? decode_shared(feed, reader, part, &all, flat_index(feed, part, piece->from.start),

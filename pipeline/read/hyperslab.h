@@ -24,6 +24,10 @@ int64_t hyperslab_count(const Hyperslab *slab);
 bool hyperslab_is_inside(const Hyperslab *slab, const Shape *shape);
 // One past the last position; 0 if there is none.
 int64_t slab_axis_end(const SlabAxis *axis);
+// How many separate runs it has.
+static inline int64_t slab_axis_blocks(const SlabAxis *axis) {
+    return axis->stride > axis->block ? ceil_div(axis->length, axis->block) : 1;
+}
 // How many positions an axis that went on for ever would have below `extent`.
 int64_t slab_axis_length_below(const SlabAxis *axis, int64_t extent);
 

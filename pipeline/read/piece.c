@@ -14,6 +14,11 @@ void reader_free(Reader *reader) {
     buffer_free(&reader->bounce);
 }
 
+static Status reserve_bounce(Reader *reader, int64_t size_bytes) {
+    reader->span.store = NULL;
+    return buffer_reserve(&reader->bounce, size_bytes);
+}
+
 // Whether axes from `first` on are laid out as a dense array.
 static bool is_dense_from(const Piece *piece, const int64_t *stride, int first) {
     int64_t expected = piece->record_bytes;
@@ -90,7 +95,7 @@ static Status read_axes(const Strided *job, int axis, int64_t offset, char *to) 
     for (int64_t i = 0; i < count; i += part.extent[0]) {
         part.extent[0] = min64(count - i, 1 + (READ_AHEAD_BYTES - inner_bytes) / job->stride[axis]);
         int64_t size_bytes = (part.extent[0] - 1) * job->stride[axis] + inner_bytes;
-        TRY(buffer_reserve(&job->reader->bounce, size_bytes));
+        TRY(reserve_bounce(job->reader, size_bytes));
         TRY(read_range(job->reader, job->fd, job->reader->bounce.data, size_bytes,
                        offset + i * job->stride[axis], job->label));
         copy_strided(&part, piece->record_bytes, to + i * piece->to_stride[axis], piece->to_stride + axis,
@@ -160,7 +165,7 @@ Status piece_h5dread(Reader *reader, const Piece *piece, const Store *store) {
     int64_t count = shape_count(&piece->from.shape);
     Piece dense = *piece;
     if (!piece_is_dense(piece)) {
-        TRY(buffer_reserve(&reader->bounce, count * piece->record_bytes));
+        TRY(reserve_bounce(reader, count * piece->record_bytes));
         dense.to = reader->bounce.data;
         shape_strides(&piece->from.shape, piece->record_bytes, dense.to_stride);
     }
@@ -239,6 +244,20 @@ Status chunk_read(Reader *reader, const Store *store, const ChunkEntry *entry, c
     return read_range(reader, store->fd, stored, entry->size_bytes, entry->offset, store->label);
 }
 
+Status chunks_read_together(Reader *reader, const Store *store, int64_t offset, int64_t end) {
+    TRY(reserve_bounce(reader, end - offset));
+    TRY(read_range(reader, store->fd, reader->bounce.data, end - offset, offset, store->label));
+    reader->span.store = store, reader->span.offset = offset, reader->span.end = end;
+    return STATUS_OK;
+}
+
+const char *chunk_at_hand(const Reader *reader, const Store *store, const ChunkEntry *entry) {
+    return reader->span.store == store && entry->offset >= reader->span.offset &&
+                   entry->offset + entry->size_bytes <= reader->span.end
+               ? reader->bounce.data + (entry->offset - reader->span.offset)
+               : NULL;
+}
+
 Status chunk_fetch(Reader *reader, const Store *store, const int64_t *origin, char *chunk) {
     Piece inside = {.from.shape.rank = store->shape.rank, .to = chunk, .record_bytes = store->record_bytes};
     shape_strides(&store->chunk, store->record_bytes, inside.to_stride);
@@ -254,13 +273,15 @@ Status chunk_fetch(Reader *reader, const Store *store, const int64_t *origin, ch
     if (entry.size_bytes == 0) // only H5Dread can tell an unwritten chunk from a damaged index
         return piece_h5dread(reader, &inside, store);
 
-    if (store->index) {
+    const char *at_hand = store->index ? chunk_at_hand(reader, store, &entry) : NULL;
+    if (store->index && !at_hand) {
         TRY(buffer_reserve(&reader->stored, entry.size_bytes));
         TRY(chunk_read(reader, store, &entry, reader->stored.data));
     }
     double start = now_seconds();
     Status status = chunk_decode(&reader->decoder, store->filters, store->n_filters, entry.skipped_filters,
-                                 reader->stored.data, entry.size_bytes, chunk, store_chunk_bytes(store));
+                                 at_hand ? at_hand : reader->stored.data, entry.size_bytes, chunk,
+                                 store_chunk_bytes(store));
     reader->totals.decode_seconds += now_seconds() - start;
     if (status == STATUS_OK)
         return STATUS_OK;

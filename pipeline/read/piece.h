@@ -13,6 +13,12 @@ typedef struct {
     ReadTotals totals;
     Decoder decoder;
     Buffer stored, chunk, bounce;
+    // The bytes of a file that `bounce` holds, from chunks_read_together. Any other use of `bounce` ends
+    // that.
+    struct {
+        const Store *store; // NULL if it holds none
+        int64_t offset, end;
+    } span;
 } Reader;
 
 void reader_free(Reader *reader);
@@ -40,6 +46,11 @@ MUST_USE Status piece_h5dread(Reader *reader, const Piece *piece, const Store *s
 MUST_USE Status chunk_locate(Reader *reader, const Store *store, const int64_t *origin, ChunkEntry *entry);
 // With an index: reads it as stored.
 MUST_USE Status chunk_read(Reader *reader, const Store *store, const ChunkEntry *entry, char *stored);
+// Reads the bytes [offset, end) of an indexed store's file, at most READ_AHEAD_BYTES, for the calls of
+// chunk_fetch that follow.
+MUST_USE Status chunks_read_together(Reader *reader, const Store *store, int64_t offset, int64_t end);
+// The chunk as stored, if the reader still has it from that call; or NULL.
+const char *chunk_at_hand(const Reader *reader, const Store *store, const ChunkEntry *entry);
 // Its records within the dataset.
 int64_t chunk_records(const Store *store, const int64_t *origin);
 

@@ -7,10 +7,12 @@
 #include "pipeline/read/locate.h"
 #include "pipeline/read/search.h"
 
-enum { MOST_NESTED = 16, GAP_SEARCHED = 64, MANY_BLOCKS = 2000 };
+enum { MOST_NESTED = 16, GAP_SEARCHED = 64, MANY_BLOCKS = 4000 };
 
 // What libhdf5 holds for one mapping: in the open dataset, in its creation list, and in the copy made here.
 static const int64_t MAPPING_BYTES = 12 * KIB;
+// And for each block of a mapping, once it has expanded the mapping into a list.
+static const int64_t BLOCK_BYTES = 128;
 
 // The sources of a virtual dataset, with those of the virtual datasets among them.
 typedef struct {
@@ -23,7 +25,8 @@ typedef struct {
     Table by_name;           // since many mappings may share a source
     VECTOR(const Store *) present;
     const char *unseen; // a source that libhdf5 would not find or open
-    int64_t n_mappings, most_blocks;
+    int64_t n_mappings, n_blocks;
+    int64_t most_blocks, most_listed; // along one axis of any mapping, and of a finite one
     bool is_circular;
 } Survey;
 
@@ -129,9 +132,13 @@ static void place(Layout *layout, const Hyperslab *to, const Hyperslab *from, St
         around.axis[a] = (SlabAxis){axis->start, 1, 1, max64(0, end - axis->start)};
         if (layout->grows[a])
             layout->shape->extent[a] = max64(layout->shape->extent[a], end);
-        if (axis->stride > axis->block)
-            survey->most_blocks = max64(survey->most_blocks, axis->length / axis->block);
+        int64_t n_blocks = slab_axis_blocks(axis);
+        survey->n_blocks = size_add(survey->n_blocks, n_blocks);
+        survey->most_blocks = max64(survey->most_blocks, n_blocks);
+        survey->most_listed = max64(survey->most_listed, to->unlimited < 0 ? n_blocks : 0);
     }
+    for (int a = 0; from && a < from->rank; a++)
+        survey->n_blocks = size_add(survey->n_blocks, slab_axis_blocks(&from->axis[a]));
     if (!hyperslab_is_inside(to, layout->shape))
         fall_back(survey, "it is virtual, and a mapping lies outside it");
     if (from && hyperslab_split(arena, to, from, store, &layout->parts))
@@ -316,7 +323,8 @@ static Status leave_to_library(const Survey *survey) {
     int64_t largest_bytes = 0;
     whole->n_descriptors += count;
     whole->cache_bytes = min64(MOST_CACHE_BYTES, catalog->room_bytes / 4 / max64(1, count));
-    whole->open_bytes = OPEN_FILE_BYTES + survey->n_mappings * MAPPING_BYTES;
+    whole->open_bytes = size_add(OPEN_FILE_BYTES + survey->n_mappings * MAPPING_BYTES,
+                                 size_mul(survey->n_blocks, BLOCK_BYTES));
     EACH (each, survey->present) {
         const Store *source = *each;
         whole->has_live_source |= source->file->writer == WRITER_SWMR;
@@ -330,11 +338,24 @@ static Status leave_to_library(const Survey *survey) {
     return catalog_need(catalog, whole->open_bytes, whole->label, "keeping its sources open for H5Dread");
 }
 
+// Unless a file is in the format of HDF5 1.10, a finite mapping is stored as a list of its blocks. libhdf5
+// takes quadratic time to open that.
+static void note_listed_blocks(const Survey *survey, hid_t dataset) {
+    H5F_info2_t file;
+    if (survey->most_listed > MANY_BLOCKS && H5Fget_info2(dataset, &file) >= 0 && file.super.version < 3)
+        note(
+            survey->catalog->notes,
+            "%s is virtual, and lists %s blocks one by one, which libhdf5 is very slow to open; written with "
+            "libver=\"v110\" or later, it opens at once",
+            survey->whole->label, count_text(survey->most_listed).text);
+}
+
 static Status describe(Survey *survey, hid_t dataset, Parts *parts, VirtualMap **map) {
     Arena *arena = survey->catalog->arena;
     Store *whole = survey->whole;
     Parts mapped = {0};
     TRY(survey_dataset(survey, dataset, 0, &whole->shape, &mapped));
+    note_listed_blocks(survey, dataset);
     int64_t covered = parts_sort(&mapped);
     bool is_complete = covered == shape_count(&whole->shape);
     Part background = part_of_store(whole);
