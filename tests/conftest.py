@@ -8,6 +8,9 @@ import jobs
 import pytest
 from harness import ROOT, Backend, Ppipe
 
+# Otherwise importing netCDF4 points it at its own plugins, for every later test.
+os.environ.setdefault("HDF5_PLUGIN_PATH", "/absent")
+
 
 def pytest_addoption(parser):
     parser.addoption("--build", default=str(ROOT / "build"), help="the folder with the programs to test")

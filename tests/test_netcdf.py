@@ -160,7 +160,7 @@ def test_markers_are_rounded_to_float16(ppipe):
 def test_keys_that_do_nothing_get_a_note(cpu):
     cpu.write_data({"x": np.arange(365, dtype="u2")})
     assert notes_of(cpu, job(missing=[65535, float("nan")], slice="5:")) == []
-    (said,) = notes_of(cpu, job(missing=[3, 4294967295]))
+    (said,) = notes_of(cpu, job({"s": {"op": "max", "input": "x"}}, missing=[3, 4294967295]))
     assert "`missing: 4294967295` has no effect" in said and "uint16" in said
     (said,) = notes_of(cpu, job(slice="2001:2005"))
     assert 'input "x" is empty' in said and "(365,)" in said

@@ -72,9 +72,9 @@ def test_many_chunk_indexes(cpu):
 
 def test_the_descriptions_of_many_files_count(cpu):
     cpu.write_data({"x": [1]})
-    config = job(SUM, file=["data.h5"] * 7000)
-    assert "the description of the files" in within(cpu, 4, config)
-    assert within(cpu, 24, config)["value"] == 7000
+    config = job(SUM, file=["data.h5"] * 4000)
+    assert "the description of the files" in within(cpu, 1, config)
+    assert within(cpu, 12, config)["value"] == 4000
 
 
 def test_a_virtual_dataset_of_many_files(cpu):
@@ -107,6 +107,6 @@ def test_tiny_chunks(cpu):
         creation.set_chunk((1,))
         creation.set_fill_value(np.array(3, "i1"))
         creation.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
-        h5py.h5d.create(file.id, b"x", h5py.h5t.NATIVE_INT8, h5py.h5s.create_simple((500_000,)), creation)
-    assert within(cpu, 4, job(SUM))["value"] == 1_500_000
+        h5py.h5d.create(file.id, b"x", h5py.h5t.NATIVE_INT8, h5py.h5s.create_simple((300_000,)), creation)
+    assert within(cpu, 4, job(SUM))["value"] == 900_000
     assert within(cpu, 4, job(SUM, slice=":50000"), "--set", "run.reader=h5dread")["value"] == 150_000

@@ -340,14 +340,17 @@ static Status leave_to_library(const Survey *survey) {
 
 // Unless a file is in the format of HDF5 1.10, a finite mapping is stored as a list of its blocks. libhdf5
 // takes quadratic time to open that.
-static void note_listed_blocks(const Survey *survey, hid_t dataset) {
+static Status check_listed_blocks(const Survey *survey, hid_t dataset) {
+    const char *label = survey->whole->label;
     H5F_info2_t file;
-    if (survey->most_listed > MANY_BLOCKS && H5Fget_info2(dataset, &file) >= 0 && file.super.version < 3)
-        note(
-            survey->catalog->notes,
-            "%s is virtual, and lists %s blocks one by one, which libhdf5 is very slow to open; written with "
-            "libver=\"v110\" or later, it opens at once",
-            survey->whole->label, count_text(survey->most_listed).text);
+    if (survey->most_listed <= MANY_BLOCKS || H5Fget_info2(dataset, &file) < 0 || file.super.version >= 3)
+        return STATUS_OK;
+    note(survey->catalog->notes,
+         "%s is virtual, and lists %s blocks one by one, which libhdf5 is very slow to open; written with "
+         "libver=\"v110\" or later, it opens at once",
+         label, count_text(survey->most_listed).text);
+    return catalog_fits(survey->catalog, size_mul(survey->n_blocks, 2 * BLOCK_BYTES), label,
+                        "the list of its blocks");
 }
 
 static Status describe(Survey *survey, hid_t dataset, Parts *parts, VirtualMap **map) {
@@ -355,7 +358,7 @@ static Status describe(Survey *survey, hid_t dataset, Parts *parts, VirtualMap *
     Store *whole = survey->whole;
     Parts mapped = {0};
     TRY(survey_dataset(survey, dataset, 0, &whole->shape, &mapped));
-    note_listed_blocks(survey, dataset);
+    TRY(check_listed_blocks(survey, dataset));
     int64_t covered = parts_sort(&mapped);
     bool is_complete = covered == shape_count(&whole->shape);
     Part background = part_of_store(whole);
