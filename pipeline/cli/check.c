@@ -1,5 +1,6 @@
 // `ppipe check`: plans the job, and prints the plan.
 #include "pipeline/cli/commands.h"
+#include "pipeline/write/size.h"
 
 static void print_inputs(const Inputs *inputs) {
     printf("inputs:\n");
@@ -77,9 +78,11 @@ static Status print_plan(Job *job) {
                     may_use_gpu ? &with_gpu.sweeps[k] : NULL);
     printf("passes: %d\nmemory: %s of %s allowed\n", schedule->passes, bytes_text(estimate.peak_bytes).text,
            bytes_text(job->resources.host_bytes).text);
-    print_safely(stdout, "output: %s%s, to %s\n", bytes_text(estimate.output_bytes).text,
-                 estimate.output_grows ? " and the results marked ?, whose size the data decides" : "",
-                 job->output_path ? job->output_path : "the file that -o names");
+    print_safely(
+        stdout, "output: %s%s, to %s\n",
+        bytes_text(size_add(estimate.output_bytes, size_of_labels(&job->plan.graph, &job->inputs))).text,
+        estimate.output_grows ? " and the results marked ?, whose size the data decides" : "",
+        job->output_path ? job->output_path : "the file that -o names");
     if (job->plan.graph.scope.inexact_function)
         printf("bits: the config uses %s, whose last bits may differ between devices and math libraries\n",
                job->plan.graph.scope.inexact_function);

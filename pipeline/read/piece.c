@@ -6,6 +6,7 @@
 
 #include "base/input_info.h"
 #include "base/os.h"
+#include "pipeline/h5/activity.h"
 
 void reader_free(Reader *reader) {
     decoder_free(&reader->decoder);
@@ -119,6 +120,7 @@ Status piece_pread(Reader *reader, const Piece *piece, const Shape *shape, int f
 }
 
 static Status read_selection(const Store *store, const Selection *from, void *data) {
+    h5_set_current_file(store->path);
     hsize_t start[MAX_RANK], step[MAX_RANK], count[MAX_RANK];
     for (int a = 0; a < from->shape.rank; a++)
         start[a] = (hsize_t)from->start[a], step[a] = (hsize_t)from->step[a],
