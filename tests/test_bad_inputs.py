@@ -125,6 +125,23 @@ def test_a_damaged_chunk(ppipe, storage):
     assert ppipe.run(job(slice=":35000"))["s"]["value"] == 4999
 
 
+def test_damage_that_cannot_be_seen_reads_as_in_h5py(cpu):
+    x = np.random.default_rng(0).integers(0, 2**62, 500) * (np.arange(500) < 250)
+    for storage in {"fletcher32": True}, {"compression": "lzf"}, hdf5plugin.Zstd():
+        path = cpu.folder / cpu.write_data({"x": x}, chunks=x.shape, **storage)["x"]["file"]
+        with h5py.File(path) as file:
+            chunk = file["x"].id.get_chunk_info(0)
+        at = path.read_bytes().find(x[100].tobytes()[:3], chunk.byte_offset)
+        if "fletcher32" in storage:
+            overwrite(path, chunk.byte_offset, bytes(chunk.size))
+        else:
+            overwrite(path, at, bytes([x[100] & 255 ^ 1]))
+        with h5py.File(path) as file:
+            damaged = file["x"][()]
+        got = cpu.run(job({"op": "compute", "save": "values"}))["s"]["values"]
+        assert np.array_equal(got, damaged) and not np.array_equal(got, x)
+
+
 def test_a_filter_that_is_missing(ppipe):
     ppipe.write_data({"x": np.arange(5000)}, chunks=(2500,), **hdf5plugin.BZip2())
     message = ppipe.fail(job(), 3, env={"HDF5_PLUGIN_PATH": "/absent"})

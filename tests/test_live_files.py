@@ -200,7 +200,7 @@ def test_the_format_of_hdf5_2(cpu, dataset):
         file.create_virtual_dataset("virtual", layout)
     spec = {"dataset": dataset} | ({"field": "a"} if dataset == "compound" else {})
     version = re.search(r"HDF5: (\S+)", cpu.call("--version").stdout)[1]
-    if not version.startswith("1."):
+    if tuple(map(int, version.split("."))) >= ((1, 12) if dataset == "virtual" else (2, 0)):
         assert np.all(values(cpu, **spec) == x)
         return
     message = cpu.fail(job(COPY, **spec), 3)

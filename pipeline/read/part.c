@@ -61,6 +61,7 @@ Shared part_shared(const Part *part, const Selection *selection, int axis) {
         return shared;
     // Solves own_first + skipped * step = 0, modulo own_step.
     int64_t factor, divisor = extended_gcd(step, own_step, &factor), period = own_step / divisor;
+    assert(period > 0);
     int64_t skipped = (int64_t)((-(int128)(shared.own_first / divisor) * factor % period + period) % period);
     if (shared.own_first % divisor || skipped >= shared.count)
         return (Shared){0};
