@@ -16,7 +16,7 @@ STAGES = {
     "front": {"op": "skyline", "input": "p", "sense": ["min", "max", "min"], "duplicates": "all"},
     "bins": {"op": "histogram", "input": "x - level", "bins": 50, "weights": "k"},
     "gap": {"op": "compute", "input": "rising - peak", "save": "values"},
-    "offset": {"op": "take", "input": "floor", "at": "k[:, 0, :2] % 12", "save": "none"},
+    "offset": {"op": "take", "input": "floor", "at": "k[:, 0, 0] % 12", "save": "none"},
     "excess": {"op": "sum", "input": "offset * 0.5", "axis": 0},
     "norm": {"op": "sum", "input": "p * p", "axis": 1},
     "longest": {"op": "max", "input": "norm"},

@@ -33,69 +33,138 @@ ALWAYS_INLINE void TYPED(add_integers)(const SumArgs *args, int64_t entry, const
             sum_add_integer(&args->state, entry + k, (int128)high[k] * ((int128)1 << 32) + low[k], false);
 }
 
-// Plain float64 sums of a few float32 are exact if their exponents are near enough. Says whether they are.
-ALWAYS_INLINE bool TYPED(add_plainly)(const T *data, const uint8_t *valid, int64_t rows, int64_t stride,
-                                      int64_t width, int64_t step, double *restrict sums, bool *has_absent) {
-    uint32_t largest = 0, least = UINT32_MAX, absent = 0;
-    for (int64_t k = 0; k < width; k++)
-        sums[k] = 0;
-    for (int64_t l = 0; l < rows; l++)
+// Splits each element on the grid, and sums the parts as integers. If that was exact, it gives true, with
+// each lane's sum in one or two parts. `rows` is a multiple of ROWS_AT_ONCE.
+ALWAYS_INLINE bool TYPED(add_on_grid)(const T *data, const uint8_t *valid, int64_t rows, int64_t stride,
+                                      int64_t width, Grid grid, bool uses_fine, bool expects_nan,
+                                      double sums[2][SIDE_BY_SIDE], bool *has_absent) {
+    uint64_t coarse[SIDE_BY_SIDE], fine[SIDE_BY_SIDE], strays = 0, absent = 0;
+    const uint64_t coarse_bits = bits_of(grid.coarse), fine_bits = bits_of(grid.fine);
+    for (int64_t k = 0; k < width; k++) {
+        coarse[k] = coarse_bits * (uint64_t)(1 - rows);
+        fine[k] = fine_bits * (uint64_t)(1 - rows);
+    }
+    for (int64_t first = 0; first < rows; first += ROWS_AT_ONCE)
         for (int64_t k = 0; k < width; k++) {
-            bool present = TYPED(present)(data, valid, l * stride + k * step);
-            union {
-                float value;
-                uint32_t bits;
-            } x = {(float)data[l * stride + k * step]};
-            x.bits = present ? x.bits : 0;
-            uint32_t magnitude = x.bits << 1, below = magnitude - 1; // zero wraps around
-            largest = magnitude > largest ? magnitude : largest;
-            least = below < least ? below : least;
-            absent |= !present;
-            sums[k] += x.value;
+#pragma GCC unroll 4
+            for (int l = 0; l < ROWS_AT_ONCE; l++) {
+                int64_t i = (first + l) * stride + k;
+                double x = (double)data[i];
+                uint64_t is_absent =
+                    (expects_nan && x != x ? UINT64_MAX : 0) | (valid ? (uint64_t)valid[i] - 1 : 0);
+                x = real_of(bits_of(x) & ~is_absent);
+                double high = x + grid.coarse, rounded = high - grid.coarse, rest = x - rounded,
+                       low = rest + grid.fine;
+                bool is_inexact = uses_fine ? low - grid.fine != rest : rounded != x;
+                coarse[k] += bits_of(high);
+                if (uses_fine)
+                    fine[k] += bits_of(low);
+                strays |= (bits_of(high) ^ coarse_bits) | (is_inexact ? UINT64_MAX : 0);
+                absent |= is_absent;
+            }
         }
-    *has_absent |= absent;
-    return largest >> 24 < 255 && (int)(largest >> 24) - (int)(least >> 24) <= 53 - 24 - PLAIN_ROWS_LOG2;
+    for (int64_t k = 0; k < width; k++) {
+        strays |= coarse[k] ^ coarse_bits;
+        sums[0][k] = real_of(coarse[k]) - grid.coarse;
+        if (uses_fine)
+            sums[1][k] = real_of(fine[k]) - grid.fine;
+    }
+    *has_absent |= absent != 0;
+    return strays >> 52 == 0;
+}
+
+// Makes the grid that these rows need.
+static Grid TYPED(survey)(const T *data, const uint8_t *valid, int64_t rows, int64_t stride, int64_t width) {
+    double largest = 0;
+    bool has_nan = false;
+    for (int64_t l = 0; l < rows; l++)
+        for (int64_t i = l * stride; i < l * stride + width; i++) {
+            double x = !valid || valid[i] ? fabs((double)data[i]) : 0;
+            largest = x > largest ? x : largest;
+            has_nan |= x != x;
+        }
+    Grid grid = grid_for(largest);
+    grid.expects_nan = has_nan;
+    for (int64_t l = 0; l < rows && !grid.uses_fine; l++)
+        for (int64_t i = l * stride; i < l * stride + width; i++)
+            grid.uses_fine |= TYPED(present)(data, valid, i) &&
+                              (double)data[i] + grid.coarse - grid.coarse != (double)data[i];
+    return grid;
+}
+
+// Gives false if the rows do not lie on the pairs' grid, nor on one made for them.
+ALWAYS_INLINE bool TYPED(add_rows_at_once)(const Pairs *pairs, const T *data, const uint8_t *valid,
+                                           int64_t rows, int64_t stride, int64_t width, bool *has_absent) {
+    double sums[2][SIDE_BY_SIDE];
+    Grid *grid = pairs->grid;
+    if (!grid->coarse)
+        *grid = TYPED(survey)(data, valid, 1, stride, min64(width, ROW_PAIRS));
+    for (int attempt = 0; attempt < 2; attempt++) {
+        if (attempt)
+            *grid = TYPED(survey)(data, valid, rows, stride, width);
+#define ON_GRID(uses_fine, expects_nan)                                                                      \
+    TYPED(add_on_grid)(data, valid, rows, stride, width, *grid, uses_fine, expects_nan, sums, has_absent)
+        if (valid || grid->expects_nan ? (grid->uses_fine ? ON_GRID(true, true) : ON_GRID(false, true))
+                                       : (grid->uses_fine ? ON_GRID(true, false) : ON_GRID(false, false))) {
+            for (int part = 0; part <= grid->uses_fine; part++)
+                add_to_pairs(pairs, sums[part], width);
+            return true;
+        }
+#undef ON_GRID
+    }
+    return false;
 }
 
 // Says whether any element is absent.
-ALWAYS_INLINE bool TYPED(add_reals)(const Pairs *pairs, const T *data, const uint8_t *valid, int64_t rows,
-                                    int64_t stride, int64_t width, int64_t step) {
-    double *restrict high = pairs->high, *restrict low = pairs->low, rest[SIDE_BY_SIDE];
+ALWAYS_INLINE bool TYPED(add_reals_with)(const Pairs *pairs, const T *data, const uint8_t *valid,
+                                         int64_t rows, int64_t stride, int64_t width, int64_t step) {
     bool has_absent = false;
-    for (int64_t first = 0, end; first < rows; first = end) {
-        end = min64(rows, first + (1 << PLAIN_ROWS_LOG2));
-        if (TAG == TYPE_F32 && end - first > 1 &&
-            TYPED(add_plainly)(data + first * stride, valid ? valid + first * stride : NULL, end - first,
-                               stride, width, step, rest, &has_absent)) {
-            add_to_pairs(pairs, rest, width);
+    for (int64_t l = 0, one_by_one = 0; l < rows;) {
+        int64_t several =
+            step == 1 && l >= one_by_one ? min64(rows - l, MOST_ROWS) / ROWS_AT_ONCE * ROWS_AT_ONCE : 0;
+        if (several && TYPED(add_rows_at_once)(pairs, data + l * stride, valid ? valid + l * stride : NULL,
+                                               several, stride, width, &has_absent)) {
+            l += several;
             continue;
         }
-        for (int64_t l = first; l < end; l++) {
-            uint64_t spills = 0, absent = 0;
-            for (int64_t k = 0; k < width; k++) {
-                bool present = TYPED(present)(data, valid, l * stride + k * step);
-                double x = (double)data[l * stride + k * step];
-                rest[k] = pair_add(high + k, low + k, present ? x : 0, false);
-                spills |= rest[k] != 0;
-                absent |= !present;
-            }
-            has_absent |= absent;
-            if (spills)
-                spill(pairs, rest, width);
+        one_by_one = several ? l + 4 * several : one_by_one; // data of so wide a range is likely to go on
+        double addends[SIDE_BY_SIDE];
+        BITS absent = 0;
+        for (int64_t k = 0; k < width; k++) {
+            T x = data[l * stride + k * step];
+            bool present = TYPED(present)(data, valid, l * stride + k * step);
+            addends[k] = (double)(present ? x : 0);
+            absent |= !present;
         }
+        has_absent |= absent != 0;
+        add_to_pairs(pairs, addends, width);
+        l++;
     }
     return has_absent;
 }
 
+__attribute__((noinline, unused)) static bool TYPED(add_reals)(const Pairs *pairs, const T *data,
+                                                               const uint8_t *valid, int64_t rows,
+                                                               int64_t stride, int64_t width, int64_t step) {
+    return !type_is_float(TAG) ? false
+           : step != 1         ? TYPED(add_reals_with)(pairs, data, valid, rows, stride, width, step)
+           : valid             ? TYPED(add_reals_with)(pairs, data, valid, rows, stride, width, 1)
+                               : TYPED(add_reals_with)(pairs, data, NULL, rows, stride, width, 1);
+}
+
 // Lanes side by side, each into its own entry.
-ALWAYS_INLINE void TYPED(sum_lanes)(const SumArgs *args, int64_t entry, const T *data, const uint8_t *valid,
-                                    int64_t stride, int64_t width, int64_t step) {
+ALWAYS_INLINE void TYPED(sum_lanes)(const SumArgs *args, Grid *grid, int64_t entry, const T *data,
+                                    const uint8_t *valid, int64_t stride, int64_t width, int64_t step) {
     const Planes *state = &args->state;
     int64_t rows = args->grouping.lanes.length;
     bool has_absent = valid;
     if (type_is_float(TAG)) {
-        Pairs pairs = {(double *)state->plane[SUM_HIGH] + entry, (double *)state->plane[SUM_LOW] + entry,
-                       state, entry, 1};
+        Pairs pairs = {(double *)state->plane[SUM_HIGH] + entry,
+                       (double *)state->plane[SUM_LOW] + entry,
+                       state,
+                       entry,
+                       1,
+                       grid};
         has_absent = TYPED(add_reals)(&pairs, data, valid, rows, stride, width, step);
     } else {
         TYPED(add_integers)(args, entry, data, valid, rows, stride, width, step);
@@ -110,12 +179,13 @@ ALWAYS_INLINE void TYPED(sum_lanes)(const SumArgs *args, int64_t entry, const T 
 }
 
 // One long lane. Floats are dealt to pairs side by side, which are then folded into the entry.
-ALWAYS_INLINE void TYPED(sum_row)(const SumArgs *args, int64_t entry, const T *data, const uint8_t *valid) {
+ALWAYS_INLINE void TYPED(sum_row)(const SumArgs *args, Grid *grid, int64_t entry, const T *data,
+                                  const uint8_t *valid) {
     int64_t length = args->grouping.lanes.length, count = length;
     bool has_absent = valid;
     if (type_is_float(TAG)) {
         double high[ROW_PAIRS] = {0}, low[ROW_PAIRS] = {0};
-        Pairs pairs = {high, low, &args->state, entry, 0};
+        Pairs pairs = {high, low, &args->state, entry, 0, grid};
         int64_t rows = length / ROW_PAIRS, done = rows * ROW_PAIRS;
         has_absent = TYPED(add_reals)(&pairs, data, valid, rows, ROW_PAIRS, ROW_PAIRS, 1);
         has_absent |=
@@ -135,29 +205,30 @@ ALWAYS_INLINE void TYPED(sum_row)(const SumArgs *args, int64_t entry, const T *d
     sum_add_count(&args->state, entry, count, false);
 }
 
-ALWAYS_INLINE void TYPED(sum_run_with)(const SumArgs *args, const Run *run, const uint8_t *valid) {
+ALWAYS_INLINE void TYPED(sum_run_with)(const SumArgs *args, Grid *grid, const Run *run,
+                                       const uint8_t *valid) {
     const T *data = (const T *)args->in.data + run->offset;
     int64_t length = args->grouping.lanes.length, inner = args->grouping.lanes.inner;
     if (inner == 1 && length >= (type_is_float(TAG) ? 2 * ROW_PAIRS : 16)) {
         for (int64_t k = 0; k < run->count; k++)
-            TYPED(sum_row)(args, run->state + k, data + k * length, valid ? valid + k * length : NULL);
+            TYPED(sum_row)(args, grid, run->state + k, data + k * length, valid ? valid + k * length : NULL);
         return;
     }
     for (int64_t k = 0; k < run->count; k += SIDE_BY_SIDE) {
         int64_t width = min64(SIDE_BY_SIDE, run->count - k), at = inner == 1 ? k * length : k;
         const uint8_t *own_valid = valid ? valid + at : NULL;
         if (inner == 1)
-            TYPED(sum_lanes)(args, run->state + k, data + at, own_valid, 1, width, length);
+            TYPED(sum_lanes)(args, grid, run->state + k, data + at, own_valid, 1, width, length);
         else
-            TYPED(sum_lanes)(args, run->state + k, data + at, own_valid, inner, width, 1);
+            TYPED(sum_lanes)(args, grid, run->state + k, data + at, own_valid, inner, width, 1);
     }
 }
 
-static void TYPED(sum_run)(const SumArgs *args, const Run *run) {
+static void TYPED(sum_run)(const SumArgs *args, Grid *grid, const Run *run) {
     if (args->in.valid)
-        TYPED(sum_run_with)(args, run, args->in.valid + run->offset);
+        TYPED(sum_run_with)(args, grid, run, args->in.valid + run->offset);
     else
-        TYPED(sum_run_with)(args, run, NULL);
+        TYPED(sum_run_with)(args, grid, run, NULL);
 }
 
 static void TYPED(scatter)(const SumArgs *args) {
@@ -179,13 +250,41 @@ static void TYPED(scatter)(const SumArgs *args) {
 #include "kernels/cpu/cpu.h"
 #include "kernels/cpu/runs.h"
 
-enum { SIDE_BY_SIDE = 256, ROW_PAIRS = 64, PLAIN_ROWS_LOG2 = 5 };
+enum { SIDE_BY_SIDE = 256, ROW_PAIRS = 64, ROWS_AT_ONCE = 4, MOST_ROWS = 64 };
+
+ALWAYS_INLINE uint64_t bits_of(double x) {
+    uint64_t bits;
+    memcpy(&bits, &x, sizeof bits);
+    return bits;
+}
+
+ALWAYS_INLINE double real_of(uint64_t bits) {
+    double x;
+    memcpy(&x, &bits, sizeof x);
+    return x;
+}
+
+// Adding 1.5 times a power of two rounds a smaller number to a multiple of that one's last bit, and leaves
+// the multiple in the sum's own bits. What is rounded off goes on a finer grid in the same way. That takes a
+// third of the additions of a pair, and holds all of an element that is within 2^-35 of the largest.
+typedef struct {
+    double coarse, fine; // 0 until there is one
+    bool uses_fine, expects_nan;
+} Grid;
+
+// Both have room for MOST_ROWS addends, and the first for elements 8 times as large. Where it would overflow,
+// it is one that no element fits.
+static Grid grid_for(double largest) {
+    int exponent = largest > 0x1p-900 ? (int)(bits_of(largest) >> 52) - 1023 + 11 : -889;
+    return exponent > 950 ? (Grid){1.5, NAN} : (Grid){ldexp(1.5, exponent), ldexp(1.5, exponent - 45)};
+}
 
 // Sums side by side. Pair k spills to `entry` + k * `entry_step` of `state`.
 typedef struct {
     double *high, *low;
     const Planes *state;
     int64_t entry, entry_step;
+    Grid *grid; // that the last rows lay on
 } Pairs;
 
 static void spill(const Pairs *pairs, const double *rest, int64_t width) {
@@ -195,14 +294,15 @@ static void spill(const Pairs *pairs, const double *rest, int64_t width) {
 }
 
 // Overwrites `addends`.
-static void add_to_pairs(const Pairs *pairs, double *restrict addends, int64_t width) {
+__attribute__((noinline)) static void add_to_pairs(const Pairs *pairs, double *restrict addends,
+                                                   int64_t width) {
     double *restrict high = pairs->high, *restrict low = pairs->low;
     uint64_t spills = 0;
     for (int64_t k = 0; k < width; k++) {
         addends[k] = pair_add(high + k, low + k, addends[k], false);
-        spills |= addends[k] != 0;
+        spills |= bits_of(addends[k]);
     }
-    if (spills)
+    if (spills << 1)
         spill(pairs, addends, width);
 }
 
@@ -224,14 +324,15 @@ static void fold_pairs(const Pairs *pairs) {
 #include "kernels/cpu/each_type.h"
 
 void CPU(sum)(const SumArgs *args) {
-    static void (*const sum_run[])(const SumArgs *, const Run *) = BY_TYPE(sum_run);
+    static void (*const sum_run[])(const SumArgs *, Grid *, const Run *) = BY_TYPE(sum_run);
     static void (*const scatter[])(const SumArgs *) = BY_TYPE(scatter);
     if (args->grouping.ids || args->renamed) {
         scatter[args->in.type](args);
         return;
     }
+    Grid grid = {0};
     for (Run run = {0}; run_next(&args->grouping.lanes, args->shared, &run);)
-        sum_run[args->in.type](args, &run);
+        sum_run[args->in.type](args, &grid, &run);
 }
 
 void CPU(sum_finalize)(const FinalizeArgs *args) {

@@ -155,7 +155,7 @@ Register *emit_nonzero(Emitter *emitter, Register *a) {
 }
 
 Register *emit_not_nan(Emitter *emitter, Register *a) {
-    return type_is_float(a->type)
+    return type_is_float(a->type) && !a->has_no_nan
                ? emit_range(emitter, MAP_WITHIN, a, type_lowest(a->type), type_highest(a->type))
                : emit_truth(emitter, true);
 }
@@ -221,5 +221,5 @@ static bool excludes_nan(const Register *mask, const Register *data, int patienc
 }
 
 bool mask_excludes_nan(const Register *mask, const Register *data) {
-    return !type_is_float(data->type) || excludes_nan(mask, data, 8);
+    return !type_is_float(data->type) || data->has_no_nan || excludes_nan(mask, data, 8);
 }

@@ -56,7 +56,7 @@ void emit_result(Emitter *emitter, const Result *result, const View *view, Regis
 
 // A register of another frame, as `view` sees it from the current one.
 Register *emit_viewed(Emitter *emitter, Register *reg, const View *view);
-// The rows `at` of a result, where `valid` is set. `view` sees its first row.
+// The rows `at` of a result. `view` sees its first row. *valid comes as the mask of `at`.
 void emit_take(Emitter *emitter, const Result *result, const View *view, Register *at, Site site,
                Register **data, Register **valid);
 

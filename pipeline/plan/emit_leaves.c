@@ -158,14 +158,31 @@ static Register *take(Emitter *emitter, const Result *result, bool of_mask, cons
     return emit_remember(emitter, key, emit_output(emitter, step, 0, of_mask ? TYPE_U8 : result->type));
 }
 
+// Whether a result is sure to have no NaN, or if it is of integers no -1.
+static bool lacks_marker(const Result *result) {
+    bool found = !result->stage->outcome.is_done;
+    for (int64_t i = 0, count = shape_count(&result->shape); !found && i < count; i++) {
+        Scalar x = scalar_load(result->type, result->data, i);
+        found = x.kind == SCALAR_INT ? x.i == -1 : scalar_is_missing(x);
+    }
+    return !found;
+}
+
 void emit_take(Emitter *emitter, const Result *result, const View *view, Register *at, Site site,
                Register **data, Register **valid) {
+    const Result *positions = at->producer && at->producer->kind == STEP_GATHER ? at->producer->result : NULL;
     Register *asks = *valid;
+    if (!positions || !lacks_marker(positions))
+        *valid = asks = emit_and(
+            emitter, asks,
+            emit_compare(emitter, MAP_DIFFERENT, at, emit_constant(emitter, TYPE_I64, scalar_int(-1))));
     *data = take(emitter, result, false, view, at, asks);
     Step *step = (*data)->producer;
-    if (!step->is_root)
+    if (!step->is_root) {
         step->number = emit_complaint(
             emitter, position_complaint(emitter->program->arena, site, at->type, result->shape.extent[0]));
+        (*data)->has_no_nan = type_is_float(result->type) && lacks_marker(result);
+    }
     step->is_root = true;
     if (has_missing_integers(result))
         *valid = emit_and(emitter, asks, take(emitter, result, true, view, at, asks));

@@ -99,14 +99,6 @@ __attribute__((noinline)) static const View *split_view(Emitter *emitter, const 
     return emit_view(emitter, &row);
 }
 
-static Lowered lower_take(Emitter *emitter, const Node *node, const View *row, const Lowered *at) {
-    Register *is_row =
-        emit_compare(emitter, MAP_DIFFERENT, at->data, emit_constant(emitter, TYPE_I64, scalar_int(-1)));
-    Lowered x = {.valid = emit_and(emitter, at->valid, is_row)};
-    emit_take(emitter, node->in[1]->result, row, at->data, node->site, &x.data, &x.valid);
-    return x;
-}
-
 static Status lower_stream(Lowerer *lowerer, const Result *result, const View *view, Lowered *x) {
     Emitter *emitter = &lowerer->emitter;
     Register *const *outputs;
@@ -132,7 +124,8 @@ static Status lower(Lowerer *lowerer, const Node *node, const View *view, Lowere
     } else if (node->kind == NODE_TAKE) {
         const View *row = split_view(emitter, node, &view);
         TRY(lower(lowerer, node->in[0], view, &in[0]));
-        *x = lower_take(emitter, node, row, in[0]);
+        x->valid = in[0]->valid;
+        emit_take(emitter, node->in[1]->result, row, in[0]->data, node->site, &x->data, &x->valid);
     } else {
         for (int k = 0; k < 3 && node->in[k]; k++)
             TRY(lower(lowerer, node->in[k], view, &in[k]));

@@ -49,6 +49,7 @@ struct Register {
     ElemType type;
     bool is_constant;
     Scalar constant;
+    bool has_no_nan;    // although it is of floats
     const Frame *frame; // it has an element for each of the frame's in the strip,
     const Load *load;   // or `per_record` bytes for each of the load's records
     int64_t per_record;
