@@ -13,6 +13,7 @@
 #include <string.h>
 
 #include "kernels/aggregate.h"
+#include "kernels/chain.h"
 
 // The planes. SUM_HIGH is NULL for integers whose sums all fit int64. SUM_COUNT and SUM_WIDE are optional.
 enum { SUM_HIGH, SUM_LOW, SUM_COUNT, SUM_SPILLED, SUM_WIDE };
@@ -40,6 +41,7 @@ typedef struct {
     Planes state;
     bool shared;            // other threads may be updating the same state
     const int32_t *renamed; // or NULL: for each entry of the grouping, the one to use instead, or NO_GROUP
+    Chain chain;            // if it has rows, `in` is its result, which nobody has written or will read
 } SumArgs;
 
 // Only a GPU adds `atomically`: CPU threads lock what they share. Both return what was there.

@@ -1,5 +1,7 @@
 """Fused formulas: their limits, their broadcasts, and what is computed only once."""
 
+import math
+
 import numpy as np
 import pytest
 from harness import random_array
@@ -73,3 +75,25 @@ def test_tiles_that_hold_many_frames(ppipe, storage):
     np.testing.assert_array_equal(results["image"]["value"], (x * gain).sum(0))
     np.testing.assert_array_equal(results["peak"]["index"], x.argmax(0))
     np.testing.assert_array_equal(results["frames"]["index"], (x * gain).reshape(37, -1).argmax(1))
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize("formula", ["(u - dark) * gain", "2 - gain / (u + dark) * 3", "(dark - u) * u"])
+def test_frames_wide_enough_for_a_thread_to_each_pixel(ppipe, formula):
+    rng = np.random.default_rng(4)
+    u = rng.integers(1, 50, (11, 200, 190)).astype("u2")
+    dark, gain = (rng.integers(1, 40, u.shape[1:]).astype("f4") / 4 for _ in range(2))
+    gain[7, 9] = np.nan
+    values = eval(formula, {"u": u.astype("f8"), "dark": dark, "gain": gain})
+    inputs = ppipe.write_data({"u": u, "dark": dark, "gain": gain})
+
+    def alone(**stage):
+        return ppipe.run({"inputs": inputs, "stages": {"s": {"input": formula, **stage}}})["s"]
+
+    columns = np.nan_to_num(values).reshape(len(u), -1).T.tolist()
+    assert alone(op="sum", axis=0)["value"].ravel().tolist() == [math.fsum(column) for column in columns]
+    assert alone(op="sum", axis=[1, 2])["value"].tolist() == [
+        math.fsum(row) for row in zip(*columns, strict=True)
+    ]
+    hits = alone(op="filter-count", input="u", where=f"{formula} > 1.5", axis=[1, 2])
+    np.testing.assert_array_equal(hits["count"], (values > 1.5).sum((1, 2)))

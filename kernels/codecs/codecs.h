@@ -107,6 +107,9 @@ bool zstd_block(Decoder *decoder, const uint8_t *in, int64_t in_bytes, uint8_t *
 // into.
 bool zstd_is_plain_frame(const uint8_t *in, int64_t in_bytes, int64_t out_bytes);
 
+// The CRC-32 of zlib. libdeflate computes it several times as fast, which shows in the time to save a result.
+uint32_t crc32_of(const void *data, int64_t size_bytes);
+
 // Interleaves `width` rows of `count` bytes.
 void unshuffle(const uint8_t *in, int64_t count, int64_t width, uint8_t *out);
 

@@ -4,6 +4,8 @@
 
 #if HAVE_LIBDEFLATE
 #include <libdeflate.h>
+#else
+#include <zlib.h>
 #endif
 #if HAVE_ZSTD
 #include <zstd.h>
@@ -15,6 +17,14 @@
 #if HAVE_BLOSC
 #include <blosc.h>
 #endif
+
+uint32_t crc32_of(const void *data, int64_t size_bytes) {
+#if HAVE_LIBDEFLATE
+    return libdeflate_crc32(0, data, (size_t)size_bytes);
+#else
+    return (uint32_t)crc32_z(0, data, (size_t)size_bytes);
+#endif
+}
 
 void decoder_free(Decoder *decoder) {
     buffer_free(&decoder->steps[0]);

@@ -326,6 +326,7 @@ static void fold_pairs(const Pairs *pairs) {
 void CPU(sum)(const SumArgs *args) {
     static void (*const sum_run[])(const SumArgs *, Grid *, const Run *) = BY_TYPE(sum_run);
     static void (*const scatter[])(const SumArgs *) = BY_TYPE(scatter);
+    chain_write(&args->chain);
     if (args->grouping.ids || args->renamed) {
         scatter[args->in.type](args);
         return;

@@ -1,6 +1,6 @@
 // An interpreter that takes several elements for each dispatch. A temporary holds a float as a double, and an
 // integer as 64 bits. Each thread touches only its own part of shared memory, so none waits for another.
-#include "kernels/cuda/elements.cuh"
+#include "kernels/cuda/chain.cuh"
 
 constexpr int FORMULA_THREADS = 128, DEPTH = 8, PIECE = FORMULA_THREADS * DEPTH;
 
@@ -266,6 +266,9 @@ static __global__ void __launch_bounds__(FORMULA_THREADS)
 
 cudaError_t launch_formula(Launch &launch, const FormulaArgs &args) {
     static_assert(sizeof args + 16 <= 4096 && MAX_TEMPORARIES * PIECE * 8 <= 48 * KIB);
+    Chain chain;
+    if (chain_of_formula(&args, &chain) && chain_fills_gpu(launch, chain))
+        return launch_chain(launch, chain);
     int64_t count = 1, length = args.extent[args.rank - 1];
     for (int a = 0; a < args.rank; a++)
         count *= args.extent[a];

@@ -1,3 +1,4 @@
+#include "kernels/cuda/chain.cuh"
 #include "kernels/cuda/segments.cuh"
 
 // Kept out of line: the loop that calls it is unrolled, and seldom needs it.
@@ -78,6 +79,25 @@ static __global__ void sum_segments(const IN_PLACE SumArgs args, Segments segmen
     sum_add_count(&args.state, entry, total, atomically);
 }
 
+// Each column of the chain is a lane.
+template <class T>
+static __global__ void sum_chain(const IN_PLACE SumArgs args) {
+    int64_t lane = thread_index();
+    if (lane >= args.chain.columns)
+        return;
+    int64_t entry = index_at(&args.grouping.lanes.kept, lane);
+    double *high = (double *)args.state.plane[SUM_HIGH] + entry,
+           *low = (double *)args.state.plane[SUM_LOW] + entry;
+    RealSum sum = {*high, *low};
+    unsigned count = 0;
+    visit_chain<T>(args.chain, lane, [&](int64_t, double x) {
+        sum.add(args.state, entry, x == x ? x : 0, false);
+        count += x == x;
+    });
+    *high = sum.high, *low = sum.low;
+    sum_add_count(&args.state, entry, count, false);
+}
+
 // An atomic addition returns what was there, which is all that finding its error takes.
 static __global__ void scatter(const IN_PLACE SumArgs args, int64_t count) {
     for (int64_t i = thread_index(); i < count; i += thread_count()) {
@@ -90,7 +110,16 @@ static __global__ void scatter(const IN_PLACE SumArgs args, int64_t count) {
 
 cudaError_t launch_sum(Launch &launch, const SumArgs &args) {
     const Lanes &lanes = args.grouping.lanes;
-    if (args.grouping.ids || args.renamed) {
+    bool scatters = args.grouping.ids || args.renamed;
+    if (chain_fills_gpu(launch, args.chain) && !scatters && !args.in.valid && lanes.outer == 1 &&
+        lanes.inner == args.chain.columns)
+        return with_type(args.chain.type, [&](auto zero) {
+            sum_chain<decltype(zero)>
+                <<<(unsigned)ceil_div(lanes.inner, THREADS), THREADS, 0, launch.stream>>>(args);
+        });
+    if (args.chain.rows)
+        CUDA_TRY(launch_chain(launch, args.chain));
+    if (scatters) {
         int64_t count = lanes.outer * lanes.length * lanes.inner;
         scatter<<<blocks_for(launch, count), THREADS, 0, launch.stream>>>(args, count);
         return cudaGetLastError();

@@ -143,6 +143,13 @@ static void close_formula(Fuser *fuser) {
     *fuser = (Fuser){fuser->program, fuser->done};
 }
 
+static bool feeds_aggregate(const Program *program, const Step *formula, const Step *next) {
+    const Stage *stage = program->tasks.items[next->task]->task.stage;
+    return formula->n_out == 1 && formula->out[0]->n_users == 1 && next->kind == STEP_TASK &&
+           stage->aggregate && stage->aggregate->takes_chains && !stage->cuts.whole_lanes &&
+           !stage->type->process && next->in[next->n_in - 1] == formula->out[0];
+}
+
 void program_fuse(Program *program) {
     Fuser fuser = {program};
     EACH (step, program->steps)
@@ -165,4 +172,9 @@ void program_fuse(Program *program) {
     }
     close_formula(&fuser);
     program->steps = fuser.done;
+    for (int s = 0; s + 1 < program->steps.count; s++) {
+        const Step *step = program->steps.items[s];
+        if (step->kind == STEP_FORMULA)
+            step->formula->feeds_aggregate = feeds_aggregate(program, step, program->steps.items[s + 1]);
+    }
 }

@@ -47,6 +47,8 @@ static Status estimate_sweep(Arena *arena, Plan *plan, const Sweep *sweep, Resou
     TRY(plan_sweep(arena, plan, sweep, resources, false, &program, &layout));
     *estimate = (SweepEstimate){
         .host_bytes = layout.host_bytes, .workers = layout.workers, .may_spill = layout.may_spill};
+    estimate->ring_bytes = SLOTS_PER_WORKER * layout.slot_bytes * layout.workers;
+    estimate->batch_bytes = layout.slot_bytes ? layout.worker_bytes * layout.workers : 0;
     EACH (load, program.loads) {
         estimate->read_bytes = size_add(estimate->read_bytes, load_bytes(*load, &program.domain));
         estimate->tile_bytes += load_bytes(*load, &layout.tiling.tile);
@@ -73,6 +75,8 @@ Status plan_estimate(Plan *plan, Resources resources, Estimate *estimate) {
         arena_free(&arena);
         TRY(status);
         estimate->read_bytes = size_add(estimate->read_bytes, sweep->pass ? next->read_bytes : 0);
+        estimate->ring_bytes = max64(estimate->ring_bytes, next->ring_bytes);
+        estimate->batch_bytes = max64(estimate->batch_bytes, next->batch_bytes);
         estimate->peak_bytes = max64(estimate->peak_bytes, next++->host_bytes);
     }
     return STATUS_OK;

@@ -29,7 +29,7 @@ typedef struct {
 typedef struct {
     VECTOR(DecodeEstimate) decodes;
     int64_t read_bytes; // as stored, decoded
-    int64_t tile_bytes, host_bytes;
+    int64_t tile_bytes, host_bytes, ring_bytes, batch_bytes;
     int workers;
     bool may_spill;
 } SweepEstimate;
@@ -37,6 +37,8 @@ typedef struct {
 typedef struct {
     SweepEstimate *sweeps;
     int64_t read_bytes, peak_bytes;
+    int64_t ring_bytes,
+        batch_bytes; // the most that a sweep on a GPU takes of pinned slots, and of its memory
     int64_t output_bytes;
     bool output_grows; // it also has results whose size the data decides
 } Estimate;

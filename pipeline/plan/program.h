@@ -90,7 +90,7 @@ struct Step {
     bool of_mask;
     const View *view;
     const void *resident; // the runner's: that array on the device
-    const Formula *formula;
+    Formula *formula;
 };
 
 typedef VECTOR(Step *) Steps;

@@ -70,6 +70,9 @@ Status run_formula(Worker *worker, const Step *step) {
             instruction->from = from[k] ? from[k] + offset * size : NULL;
             instruction->store = stored ? stored + done * size : NULL;
         }
+        if (formula->feeds_aggregate && !worker->executor->device->is_host &&
+            chain_of_formula(&args, &worker->work.chain))
+            return STATUS_OK;
         TRY(LAUNCH(&worker->work, formula, &args));
         done += count;
     } while (index_advance(index, geometry.extent, outer));

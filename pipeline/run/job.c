@@ -197,6 +197,7 @@ static Status run_sweeps(Job *job, Devices *devices, Runner *runner) {
         note(&job->notes, "resuming from %s", checkpoint->path);
     if (checkpoint->resumes)
         TRY(checkpoint_restore_stages(checkpoint, &job->plan, &runner->budget));
+    TRY(sweeps_keep_buffers(runner, &estimate));
     progress_start(&runner->progress, estimate.read_bytes,
                    checkpoint->resumes ? checkpoint->header.done_bytes : 0, job->is_quiet);
     runner->checkpoint_due = now_seconds() + runner->checkpoint_seconds;
@@ -222,6 +223,7 @@ Status job_run(Job *job) {
     if (status == STATUS_OK)
         status = run_sweeps(job, &devices, &runner);
     progress_clear(&runner.progress);
+    pool_close(&runner.kept.pool);
     status = ranks_agree(status);
     if (status != STATUS_OK && status != STATUS_INTERRUPTED && job->checkpoint.exists)
         failure_set("%s (%s is kept)", failure_text(), job->checkpoint.path);

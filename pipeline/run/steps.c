@@ -97,7 +97,9 @@ static Status run_task(Worker *worker, const Step *step, int64_t count) {
         work->out[k] = worker_address(worker, step->out[k]);
     work->check = check_of(worker, step);
     work->scratch = worker->memory + worker->executor->layout.scratch_offset;
-    return TRACED(work->task->stage->name, task_process(work));
+    Status status = TRACED(work->task->stage->name, task_process(work));
+    work->chain.rows = 0;
+    return status;
 }
 
 // The strip is a slab of the result.

@@ -80,17 +80,34 @@ static void open_feeds(Sweeper *sweeper) {
     }
 }
 
+static const char BATCHES[] = "the space for batches", RING[] = "the ring of pinned slots";
+
+Status sweeps_keep_buffers(Runner *runner, const Estimate *estimate) {
+    KeptBuffers *kept = &runner->kept;
+    pool_init(&kept->pool, runner->device, &runner->budget);
+    if (!estimate->ring_bytes ||
+        estimate->peak_bytes + estimate->ring_bytes > runner->resources.host_bytes / 4 ||
+        estimate->batch_bytes > runner->resources.device_bytes / 4)
+        return STATUS_OK;
+    TRY(pool_alloc(&kept->pool, ON_HOST_PINNED, estimate->ring_bytes, RING, &kept->ring));
+    TRY(pool_alloc(&kept->pool, ON_DEVICE, estimate->batch_bytes, BATCHES, &kept->batches));
+    kept->ring_bytes = estimate->ring_bytes;
+    kept->batch_bytes = estimate->batch_bytes;
+    return STATUS_OK;
+}
+
 static Status equip_workers(Sweeper *sweeper) {
     Executor *executor = &sweeper->executor;
     const Layout *layout = &executor->layout;
     int64_t ring_bytes = SLOTS_PER_WORKER * layout->slot_bytes;
-    char *memory, *slots;
+    KeptBuffers kept = executor->device->is_host ? (KeptBuffers){0} : sweeper->runner->kept;
+    char *memory = kept.batches, *slots = kept.ring;
     TRY(budget_take(&sweeper->runner->budget, layout->reader_bytes, "the space for decoding"));
     sweeper->reader_bytes = layout->reader_bytes;
-    TRY(pool_alloc(&sweeper->pool, ON_DEVICE, layout->worker_bytes * layout->workers, "the space for batches",
-                   &memory));
-    TRY(pool_alloc(&sweeper->pool, ON_HOST_PINNED, ring_bytes * layout->workers, "the ring of pinned slots",
-                   &slots));
+    if (!memory || layout->worker_bytes * layout->workers > kept.batch_bytes)
+        TRY(pool_alloc(&sweeper->pool, ON_DEVICE, layout->worker_bytes * layout->workers, BATCHES, &memory));
+    if (!slots || ring_bytes * layout->workers > kept.ring_bytes)
+        TRY(pool_alloc(&sweeper->pool, ON_HOST_PINNED, ring_bytes * layout->workers, RING, &slots));
     sweeper->workers = NEW_ARRAY(&sweeper->arena, Worker, layout->workers);
     for (int w = 0; w < layout->workers; w++) {
         Worker *worker = &sweeper->workers[w];

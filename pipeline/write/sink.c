@@ -4,9 +4,9 @@
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #include "base/os.h"
+#include "kernels/codecs/codecs.h"
 #include "pipeline/write/overwrite.h"
 
 Sink *sink_new(Arena *arena, Result *result, const char *target, int64_t page_bytes) {
@@ -53,7 +53,7 @@ Status sink_write(const Sink *sink, const void *data, int64_t size_bytes, int64_
     const char *bytes = data;
     int64_t offset = base_of(sink) + offset_bytes, end = offset + size_bytes;
     Pages pages = whole_pages(sink, offset, end);
-    Extent extent = {offset_bytes, size_bytes, crc32_z(0, data, (size_t)size_bytes)};
+    Extent extent = {offset_bytes, size_bytes, crc32_of(data, size_bytes)};
     int error = write_fully(sink->fd, bytes + (pages.first - offset), pages.end - pages.first, pages.first);
     if (error)
         return cannot_write(sink->target, strerror(error));

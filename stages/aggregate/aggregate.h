@@ -27,6 +27,7 @@ struct Aggregate {
     Status (*flush)(Task *task, Flush flush);
     // Fills the stage's results. It may set task->repeats.
     Status (*finalize)(Task *task);
+    bool takes_chains;        // `update` honours work->chain
     KernelId finalize_kernel; // of a flat state
 };
 

@@ -84,10 +84,20 @@ static void finalize_on_host(void *context, int64_t number) {
     device->launch(device, job->task->stage->aggregate->finalize_kernel, &args); // the host's cannot fail
 }
 
+// The system clears a new page when it is first written, which a download would have one thread wait for.
+static void touch_pages(void *context, int64_t number) {
+    FinalizeArgs args = stretch_of(context, number);
+    memset(args.value, 0, (size_t)(args.count * type_size(args.type)));
+    if (args.companion)
+        memset(args.companion, 0, (size_t)args.count * sizeof *args.companion);
+}
+
 static Status finalize_on_device(const Finalizing *job) {
     Pool *pool = job->task->pool;
     int64_t most = min64(job->stretch, job->all.count);
     char *room;
+    Finalizing pages = {job->task, job->all, 256 * KIB};
+    parallel_for(job->task->threads, ceil_div(job->all.count, pages.stretch), touch_pages, &pages);
     TRY(pool_alloc(pool, ON_DEVICE, 17 * most, job->task->state.purpose, &room));
     for (int64_t number = 0; number * job->stretch < job->all.count; number++) {
         FinalizeArgs host = stretch_of(job, number), args = host;

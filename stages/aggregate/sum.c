@@ -92,7 +92,7 @@ static Status open_repeat(Task *task) {
 }
 
 static Status update(Work *work, Column in, const Grouping *grouping, const Planes *state, bool shared) {
-    SumArgs args = {in, *grouping, *state, shared, work->task->aggregate_own};
+    SumArgs args = {in, *grouping, *state, shared, work->task->aggregate_own, work->chain};
     return LAUNCH(work, sum, &args);
 }
 
@@ -121,4 +121,5 @@ const Aggregate aggregate_sum = {.layout = layout,
                                  .update = update,
                                  .serialize = flat_serialize,
                                  .finalize = finalize,
+                                 .takes_chains = true,
                                  .finalize_kernel = KERNEL_sum_finalize};

@@ -62,6 +62,7 @@ struct Work {
     const uint8_t *flags; // with COLUMN_FLAGS: 1 where used
     const void *filled;   // with COLUMN_FILLED: in[0] with the fill value where it is not used
     void *out[N_OUTPUTS]; // of a stream, where something needs them; a reduction always gets its value
+    Chain chain;          // if it has rows, the last operand is its result, and is not written yet
     Check check;          // for the stage's `overflow`
     char *scratch;
 };

@@ -1,0 +1,36 @@
+// The commonest formula: frames that go through a few basic operations, each with a constant or with a map
+// that is the same for every frame. A GPU thread keeps its pixel's operands in registers for all of a tile's
+// frames, and a sum down the frames can take the values from there, so that they are never written.
+#pragma once
+
+#include "kernels/formula.h"
+
+BEGIN_C
+
+enum { MAX_LINKS = 4 };
+
+typedef struct {
+    MapOp op;
+    bool is_first;   // the operand stands to the left of the operator
+    Operand operand; // one for each column, unless it is a constant
+} Link;
+
+// The result has `rows` x `columns` elements: float64, or with `tests` a mask of those from `low` to `high`.
+typedef struct {
+    int64_t rows, columns; // no rows where there is no chain
+    ElemType type;
+    const void *from;
+    int64_t row_stride;
+    int n_links;
+    Link links[MAX_LINKS];
+    bool tests;
+    double low, high;
+    void *out;
+} Chain;
+
+// Gives false unless the formula is such a chain.
+bool chain_of_formula(const FormulaArgs *formula, Chain *chain);
+// Writes a chain that tests nothing, on the host.
+void chain_write(const Chain *chain);
+
+END_C
