@@ -107,10 +107,8 @@ typedef struct {
 RULE int32_t id_with_place(const BinArgs *args, int32_t id, int32_t place) {
     bool is_inside = (id != args->outside) & (place >= 1) & (place <= args->rule.bins);
     int32_t cell = (int32_t)((uint32_t)id * (uint32_t)args->rule.bins + (uint32_t)place - 1);
-    return (id == NO_GROUP) | (place == NO_GROUP) ? NO_GROUP
-           : args->alone                          ? place
-           : is_inside                            ? cell
-                                                  : args->outside;
+    bool is_absent = (id == NO_GROUP) | (place == NO_GROUP);
+    return is_absent ? NO_GROUP : args->alone ? place : is_inside ? cell : args->outside;
 }
 
 // The commonest count by ids, in one step: adds the present elements to the counts of their own places.
