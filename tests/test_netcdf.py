@@ -137,6 +137,33 @@ def test_not_a_time(ppipe, needs):
 
 
 @pytest.mark.kernels
+def test_not_a_duration(ppipe, needs):
+    durations = np.array([3, "NaT", 1], "m8[s]")
+    needs("xarray").Dataset({"x": ("k", durations)}).to_netcdf(ppipe.folder / "data.h5")
+    np.testing.assert_array_equal(as_floats(ppipe), [3, np.nan, 1])
+
+
+@pytest.mark.parametrize("key", ["bounds", "climatology"])
+@pytest.mark.parametrize("repeats_units", [False, True])
+@pytest.mark.parametrize("name", ["time", "centred", "inner/time"])
+def test_bounds_share_the_units_and_calendar_of_their_time(cpu, create, key, repeats_units, name):
+    for year in 2000, 2001:
+        units = f"days since {year}-1-1"
+        with create(f"{year}.nc") as file:
+            file.createDimension("time", 2), file.createDimension("end", 2)
+            file.createVariable(name, "f8", "time")[:] = [0.5, 1.5]
+            file[name].setncatts({"units": units, "calendar": "noleap", key: name.split("/")[-1] + "_ends"})
+            for suffix in "_ends", "_other":
+                file.createVariable(name + suffix, "f8", ("time", "end"))[:] = [[0, 1], [1, 2]]
+            if repeats_units:
+                file[name + "_ends"].units = units
+        with h5py.File(cpu.folder / f"{year}.link", "w") as file:
+            file["x"] = h5py.ExternalLink(f"{year}.nc", name + "_ends")
+    for spec in {"file": "*.nc", "dataset": name + "_ends"}, {"file": "*.link"}:
+        assert values(cpu, **spec).tolist() == [[0, 1], [1, 2], [365, 366], [366, 367]]
+    assert values(cpu, file="*.nc", dataset=name + "_other").tolist() == [[0, 1], [1, 2]] * 2
+
+
 def test_unsigned_false(ppipe, needs):
     with h5py.File(ppipe.folder / "data.h5", "w") as file:
         for name, more in {"x": {}, "packed": {"scale_factor": 0.5, "_FillValue": np.uint8(254)}}.items():

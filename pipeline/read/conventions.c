@@ -115,6 +115,29 @@ static void read_signedness(Arena *arena, hid_t dataset, Conversion *conversion)
     conversion->stored = conversion->was_unsigned ? type_integer(type_size(type), true) : type;
 }
 
+// In CF, the bounds of a time share its units and calendar, and need not repeat them.
+static Meaning read_meaning(Arena *arena, hid_t dataset, bool is_netcdf) {
+    const char *units = h5_text_attribute(arena, dataset, "units");
+    Meaning own = {units && *units ? units : NULL, h5_text_attribute(arena, dataset, "calendar")};
+    bool may_inherit = is_netcdf && (!own.units || (!own.calendar && time_units_recognised(own.units)));
+    SCOPED hid_t time = may_inherit ? netcdf_open_bounded(arena, dataset) : H5I_INVALID_HID;
+    units = time < 0 ? NULL : h5_text_attribute(arena, time, "units");
+    if (time_units_recognised(units))
+        return (Meaning){own.units ? own.units : units,
+                         own.calendar ? own.calendar : h5_text_attribute(arena, time, "calendar")};
+    return own.units ? own : (Meaning){0};
+}
+
+// Durations as xarray writes them.
+static bool is_time_or_duration(const char *units) {
+    static const char *const durations[] = {"days",         "hours",        "minutes",    "seconds",
+                                            "milliseconds", "microseconds", "nanoseconds"};
+    for (int k = 0; units && k < COUNT_OF(durations); k++)
+        if (strcmp(units, durations[k]) == 0)
+            return true;
+    return time_units_recognised(units);
+}
+
 Status conventions_read(Arena *arena, hid_t dataset, bool is_netcdf, Conversion *conversion,
                         Meaning *meaning) {
     ElemType type = conversion->stored;
@@ -123,15 +146,13 @@ Status conventions_read(Arena *arena, hid_t dataset, bool is_netcdf, Conversion 
     *meaning = (Meaning){0};
     if (dataset < 0)
         return STATUS_OK;
-    const char *units = h5_text_attribute(arena, dataset, "units");
-    if (units && *units)
-        *meaning = (Meaning){units, h5_text_attribute(arena, dataset, "calendar")};
+    *meaning = read_meaning(arena, dataset, is_netcdf);
     read_signedness(arena, dataset, conversion);
     TRY(read_markers(arena, dataset, "_FillValue", conversion, &n_fills));
     TRY(read_markers(arena, dataset, "missing_value", conversion, &n_others));
     if (is_netcdf && n_fills == 0 && !conversion->half && netcdf_default_fill_is_missing(type))
         conversion_add_marker(conversion, netcdf_default_fill(type));
-    if (type == TYPE_I64 && time_units_recognised(units) && conversion->n_markers < 2 * MOST_VALUES)
+    if (type == TYPE_I64 && is_time_or_duration(meaning->units) && conversion->n_markers < 2 * MOST_VALUES)
         conversion_add_marker(conversion, type_lowest(type)); // NumPy's NaT
     TRY(read_packing(arena, dataset, "scale_factor", conversion, &conversion->scale));
     return read_packing(arena, dataset, "add_offset", conversion, &conversion->offset);

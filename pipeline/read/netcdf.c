@@ -179,6 +179,42 @@ void variable_close(Variable *variable) {
         h5_close(variable->dimensions[a].scale);
 }
 
+typedef struct {
+    Arena *arena;
+    const char *path; // of the bounds
+    hid_t found;
+} BoundsSearch;
+
+static herr_t try_as_bounded(hid_t group, const char *name, const H5L_info_t *link, void *context) {
+    static const char *const keys[] = {"bounds", "climatology"};
+    BoundsSearch *search = context;
+    for (int k = 0; link->type == H5L_TYPE_HARD && k < COUNT_OF(keys); k++) {
+        if (H5Aexists_by_name(group, name, keys[k], H5P_DEFAULT) <= 0)
+            continue;
+        hid_t object = H5Oopen(group, name, H5P_DEFAULT);
+        const char *named = h5_text_attribute(search->arena, object, keys[k]);
+        if (named && (strcmp(named, search->path) == 0 || strcmp(named, path_name(search->path)) == 0)) {
+            search->found = object;
+            return 1;
+        }
+        h5_close(object);
+    }
+    return 0;
+}
+
+hid_t netcdf_open_bounded(Arena *arena, hid_t dataset) {
+    SCOPED hid_t space = H5Dget_space(dataset);
+    Shape shape;
+    char path[1024] = "";
+    if (!h5_shape(space, &shape) || shape.rank == 0 || shape.extent[shape.rank - 1] != 2 ||
+        H5Aexists(dataset, "CLASS") > 0 || H5Iget_name(dataset, path, sizeof path) <= 0)
+        return H5I_INVALID_HID;
+    BoundsSearch search = {arena, path, H5I_INVALID_HID};
+    SCOPED hid_t group = H5Gopen2(dataset, path_folder(arena, path), H5P_DEFAULT);
+    H5Literate(group, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, try_as_bounded, &search);
+    return search.found;
+}
+
 Scalar netcdf_default_fill(ElemType type) {
     if (type_is_float(type))
         return scalar_real(0x1.ep+122); // 9.9692099683868690e+36

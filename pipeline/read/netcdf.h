@@ -29,6 +29,10 @@ typedef struct {
 void variable_open(Catalog *catalog, Arena *arena, hid_t dataset, const Shape *stored, Variable *variable);
 void variable_close(Variable *variable);
 
+// The variable of the same group that names this one as its `bounds` or `climatology`, if this one has the
+// shape of an interval's two ends. Otherwise negative.
+hid_t netcdf_open_bounded(Arena *arena, hid_t dataset);
+
 // What netCDF gives for an element that was never written, if the variable has no _FillValue.
 Scalar netcdf_default_fill(ElemType type);
 // Whether that means "missing". Narrow integers need all their values.
