@@ -85,6 +85,22 @@ def test_a_file_in_a_chain_of_external_links(cpu, config, name):
     assert "is an input" in cpu.fail(config, 4, "-o", name, "--force")
 
 
+def test_a_glob_tells_checkpoints_by_their_contents(cpu):
+    cpu.write_config(jobs.endless(cpu.folder))
+    process = cpu.start("--threads", 1)
+    wait_for_start(process, cpu.folder)
+    process.terminate()
+    process.communicate()
+    (cpu.folder / "out.h5.checkpoint").rename(cpu.folder / "own.h5.checkpoint")
+    cpu.write_data({"x": np.arange(3)}, "one.h5")
+    cpu.write_data({"x": np.arange(9)}, "old.h5.checkpoint")
+    config = {"inputs": {"x": {"file": "o[lnw]*", "dataset": "x"}}, "stages": MAX}
+    assert "old.h5.checkpoint is an input" in cpu.fail(config, 4, "-o", "old.h5", "--force")
+    for output in "new.h5", "own.h5":
+        done = cpu.call(*RUN, "-o", output)
+        assert done.returncode == 0 and "all 12" in done.stdout, done.stderr
+
+
 def test_verify_notes_new_matches_of_a_glob(cpu):
     for k in range(2):
         cpu.write_data({"x": np.arange(5 + k)}, f"run_{k}.h5")

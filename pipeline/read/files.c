@@ -7,6 +7,7 @@
 
 #include "base/os.h"
 #include "pipeline/h5/h5.h"
+#include "pipeline/read/checkpoint_signature.h"
 
 static int compare_paths(const void *a, const void *b) {
     return natural_compare(*(char *const *)a, *(char *const *)b);
@@ -29,14 +30,19 @@ static void add_path(Arena *arena, Value *paths, const char *path) {
     value_add(arena, paths, NULL, value_new(arena, VALUE_TEXT, paths->at, path));
 }
 
-// A run's own files beside its output: results.h5.checkpoint and the like.
-static bool is_own_file(Arena *arena, const char *path, const char *output) {
-    size_t length = strlen(path_name(output));
-    if (same_file(path, output))
-        return h5_is_result_file(path);
-    return strncmp(path_name(path), path_name(output), length) == 0 &&
-           strcmp(path_name(path) + length, ".checkpoint") == 0 &&
-           same_file(path_folder(arena, path), path_folder(arena, output));
+// Of any run, since none holds data. A file system that crashes can leave an empty one.
+static bool is_checkpoint(const char *path) {
+    const char *suffix = strrchr(path, '.');
+    struct stat status;
+    if (!suffix || strcmp(suffix, CHECKPOINT_SUFFIX) != 0 || stat(path, &status) != 0 ||
+        !S_ISREG(status.st_mode))
+        return false;
+    bool is_found = status.st_size == 0;
+    return checkpoint_find_signature(path, status.st_size, &is_found) == 0 && is_found;
+}
+
+static bool is_own_file(const char *path, const char *output) {
+    return output && same_file(path, output) ? h5_is_result_file(path) : is_checkpoint(path);
 }
 
 static Status expand_one(Arena *arena, const Config *config, const Value *item, const char *output,
@@ -55,7 +61,7 @@ static Status expand_one(Arena *arena, const Config *config, const Value *item, 
     if (glob(path_join(arena, escape_glob(arena, folder), rest), GLOB_NOSORT, NULL, &matches) == 0)
         qsort(matches.gl_pathv, matches.gl_pathc, sizeof(char *), compare_paths);
     for (size_t k = 0; k < matches.gl_pathc; k++)
-        if (!output || !is_own_file(arena, matches.gl_pathv[k], output))
+        if (!is_own_file(matches.gl_pathv[k], output))
             add_path(arena, paths, arena_format(arena, "%s", matches.gl_pathv[k]));
     globfree(&matches);
     return paths->entries.count > before ? STATUS_OK

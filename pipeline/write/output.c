@@ -30,7 +30,8 @@ Status output_check(Arena *arena, const char *path, bool keeps_checkpoints, Over
     if (!*path_name(path))
         return cannot_write(path, "that names a folder");
     rules.paths[OUTPUT_RESULT] = target;
-    rules.paths[OUTPUT_CHECKPOINT] = keeps_checkpoints ? arena_format(arena, "%s.checkpoint", target) : NULL;
+    rules.paths[OUTPUT_CHECKPOINT] =
+        keeps_checkpoints ? arena_format(arena, "%s" CHECKPOINT_SUFFIX, target) : NULL;
     rules.workspace_folder = output->workspace.folder;
     output->rules = rules;
     TRY(overwrite_check(&rules, OUTPUT_RESULT));

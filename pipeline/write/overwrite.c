@@ -1,7 +1,6 @@
 #include "pipeline/write/overwrite.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -21,22 +20,6 @@ static Status check_not_read(const OverwriteRules *rules, const char *path) {
     return STATUS_OK;
 }
 
-// Looks at both ends of the file. Returns 0 or an errno.
-static int find_signature(const char *path, int64_t size_bytes, bool *is_found) {
-    char ends[2][sizeof CHECKPOINT_SIGNATURE] = {"", ""};
-    int64_t length = sizeof CHECKPOINT_SIGNATURE - 1;
-    if (size_bytes < length)
-        return 0;
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return errno;
-    int error = read_fully(fd, ends[0], length, 0);
-    error = error ? error : read_fully(fd, ends[1], length, size_bytes - length);
-    close(fd);
-    *is_found = strcmp(ends[0], CHECKPOINT_SIGNATURE) == 0 || strcmp(ends[1], CHECKPOINT_SIGNATURE) == 0;
-    return error;
-}
-
 Status overwrite_find_checkpoint(const OverwriteRules *rules, bool *is_checkpoint) {
     const char *path = rules->paths[OUTPUT_CHECKPOINT];
     struct stat status;
@@ -47,7 +30,7 @@ Status overwrite_find_checkpoint(const OverwriteRules *rules, bool *is_checkpoin
     if (!error && S_ISREG(status.st_mode)) {
         // A file system that crashes can leave an empty one, beside the run's other files.
         *is_checkpoint = status.st_size == 0 && access(rules->workspace_folder, F_OK) == 0;
-        error = find_signature(path, status.st_size, is_checkpoint);
+        error = checkpoint_find_signature(path, status.st_size, is_checkpoint);
     }
     return !error || error == ENOENT || error == ENAMETOOLONG
                ? STATUS_OK

@@ -8,11 +8,8 @@
 #pragma once
 
 #include "pipeline/config/config.h"
+#include "pipeline/read/checkpoint_signature.h"
 #include "pipeline/read/inputs.h"
-
-// A checkpoint of any version starts with this. It also ends with it, so that one flipped bit cannot make it
-// look like a user's file.
-#define CHECKPOINT_SIGNATURE "ppipe resume "
 
 typedef enum { OUTPUT_RESULT, OUTPUT_CHECKPOINT, N_OUTPUT_FILES } OutputFile;
 
