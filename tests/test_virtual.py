@@ -134,6 +134,26 @@ def test_only_the_sources_that_are_read_must_exist(ppipe):
         assert done.returncode == 3 and "d1.src: cannot open it" in done.stderr
 
 
+@pytest.mark.parametrize("join", ["concat", "stack"])
+def test_what_a_virtual_source_lacks(cpu, join):
+    cpu.write_data({"x": np.arange(4, dtype="i4")}, "a.src")
+    inner = [
+        (space((12,), [(4 * k, 1, 1, 4)]), name, space((4,))) for k, name in enumerate(["a.src", "gone"])
+    ]
+    write_virtual(cpu.folder / "inner.src", (12,), inner)
+    every_other = space((2, 12), [(1, 1, 1, 1), (0, 6, 2, 1)]), "inner.src", space((12,), [(1, 6, 2, 1)])
+    write_virtual(cpu.folder / "data.h5", (2, 12), [every_other])
+    row = "0, 1, " if join == "stack" else "1, "
+    assert values(cpu, join=join, slice=row + "0:4:2").tolist() == [1, 3]
+    assert notes_of(cpu, job(join=join, slice=row + "0:4:2")) == []
+    for part in "4", "0:8:6", ":":
+        message = cpu.fail(job(join=join, slice=row + part), 3)
+        assert "gone" in message and message.count("is virtual") == 1
+    (note,) = notes_of(cpu, job(join=join, slice=row + "2::8"))
+    assert "inner.src: x is virtual, and 1 of the cells" in note
+    assert values(cpu, join=join, slice=row + "2::8").tolist() == [3, -7]
+
+
 def test_unmapped_cells_get_a_note(cpu):
     cpu.write_data({"x": np.arange(4, dtype="i4")}, "a.src")
     for name in "data.h5", "more.h5":

@@ -129,7 +129,7 @@ static int64_t choose_cut(const SlabAxis *to, const SlabAxis *from, Cut *cut) {
 }
 
 bool hyperslab_split(Arena *arena, const Hyperslab *to, const Hyperslab *from, Store *store, Parts *parts) {
-    Part part = {.store = store, .box.shape.rank = to->rank};
+    Part part = {.store = store, .box.shape.rank = to->rank, .only_marks = !from};
     Shape pieces = {.rank = to->rank};
     Cut cuts[MAX_RANK];
     const SlabAxis *paired[MAX_RANK];

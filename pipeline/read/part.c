@@ -80,6 +80,25 @@ int64_t part_count_selected(const Part *part, const Selection *selection) {
     return count;
 }
 
+Selection part_select_in_store(const Part *part, const Selection *selection) {
+    Selection inner = {.shape = part->store->shape};
+    for (int a = 0; a < inner.shape.rank; a++) {
+        inner.start[a] = part->store_origin[a], inner.step[a] = 1;
+        inner.shape.extent[a] = part->only_marks ? inner.shape.extent[a] : 1;
+    }
+    for (int a = 0; a < selection->shape.rank; a++) {
+        int own = part->store_axis[a];
+        if (own < 0)
+            continue;
+        Shared shared = part_shared(part, selection, a);
+        int64_t step = part_step(part, a).store_step;
+        inner.start[own] += shared.own_first * step;
+        inner.step[own] = shared.count > 1 ? shared.own_period * step : 1;
+        inner.shape.extent[own] = shared.count;
+    }
+    return inner;
+}
+
 static int compare_parts(const void *a, const void *b) {
     int64_t x = ((const Part *)a)->box.origin[0], y = ((const Part *)b)->box.origin[0];
     return (x > y) - (x < y);

@@ -13,6 +13,7 @@ typedef struct {
     const PartStep *steps;    // for each axis of that; NULL if all are 1
     int store_axis[MAX_RANK]; // for each axis of that; -1 where the box has one position
     int64_t store_origin[MAX_RANK];
+    bool only_marks;    // where in the store its elements lie is not known
     bool is_background; // fills what the other parts of a virtual dataset leave out
     int64_t reach;      // on axis 0: the furthest end of this part and those before it
 } Part;
@@ -41,6 +42,9 @@ typedef struct {
 Shared part_shared(const Part *part, const Selection *selection, int axis);
 // How many of the selected elements lie in the part.
 int64_t part_count_selected(const Part *part, const Selection *selection);
+
+// Those elements in the store's own positions; all of the store if the part only marks. There must be some.
+Selection part_select_in_store(const Part *part, const Selection *selection);
 
 // Sorts parts by their start on axis 0. Returns how many elements they cover, or -1 if any two overlap.
 int64_t parts_sort(Parts *parts);

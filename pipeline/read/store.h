@@ -35,7 +35,8 @@ struct Store {
     const char *lacked_filter; // a message for when H5Dread fails, or NULL
     const char *external_prefix;
     bool is_virtual, has_live_source;
-    int64_t series_gap; // at least as many numbered sources in a row as it lacks
+    const struct VirtualMap *map; // of a virtual source of a virtual dataset, unless it is complete
+    int64_t series_gap;           // at least as many numbered sources in a row as it lacks
     Shape shape;
     hid_t record_type; // only for kinds that may call H5Dread
     int64_t record_bytes, storage_bytes;

@@ -66,6 +66,14 @@ static Store *absent_store(const Survey *survey) {
     return store;
 }
 
+// `covered` is what parts_sort gave.
+static VirtualMap *map_if_incomplete(Arena *arena, Part whole, Parts mapped, int64_t covered) {
+    bool is_complete = covered == shape_count(&whole.box.shape);
+    EACH (part, mapped)
+        is_complete &= part->store->kind != STORE_ABSENT && !part->store->map;
+    return is_complete ? NULL : arena_copy(arena, &(VirtualMap){whole, mapped}, sizeof(VirtualMap));
+}
+
 static Status survey_dataset(Survey *survey, hid_t dataset, int depth, Shape *shape, Parts *parts);
 
 static Status describe_source(Survey *survey, int depth, const char *path, const char *name, Store **store,
@@ -82,9 +90,8 @@ static Status describe_source(Survey *survey, int depth, const char *path, const
         Parts parts = {0};
         fall_back(survey, "it is virtual, and so is a source");
         TRY(survey_dataset(survey, source, depth + 1, &(*store)->shape, &parts));
-        EACH (part, parts)
-            if (part->store->kind == STORE_ABSENT)
-                return FAIL(STATUS_INPUT, "%s", part->store->label);
+        int64_t covered = parts_sort(&parts);
+        (*store)->map = map_if_incomplete(catalog->arena, part_of_store(*store), parts, covered);
     } else {
         SCOPED hid_t type = H5Dget_type(source);
         TRY(store_describe(catalog, source,
@@ -370,13 +377,10 @@ static Status describe(Survey *survey, hid_t dataset, Parts *parts, VirtualMap *
     background.is_background = !survey->why_library;
     if (shape_count(&whole->shape) && (survey->why_library || !is_complete))
         PUSH(arena, *parts, background);
-    EACH (part, mapped) {
-        is_complete &= part->store->kind != STORE_ABSENT;
+    EACH (part, mapped)
         if (!survey->why_library)
             PUSH(arena, *parts, *part);
-    }
-    if (!is_complete)
-        *map = arena_copy(arena, &(VirtualMap){background, mapped}, sizeof(VirtualMap));
+    *map = map_if_incomplete(arena, background, mapped, covered);
     return STATUS_OK;
 }
 
@@ -397,6 +401,10 @@ Status virtual_check(const VirtualMap *map, const Selection *selection, Notes *n
         int64_t count = part_count_selected(part, selection);
         if (count && part->store->kind == STORE_ABSENT)
             return FAIL(STATUS_INPUT, "%s", part->store->label);
+        if (count && part->store->map) {
+            Selection inner = part_select_in_store(part, selection);
+            TRY(virtual_check(part->store->map, &inner, notes));
+        }
         unmapped = max64(0, unmapped - count);
     }
     if (unmapped)

@@ -6,7 +6,7 @@
 #include "pipeline/read/part.h"
 
 // Where a virtual dataset has sources. Those that cannot be read have a STORE_ABSENT.
-typedef struct {
+typedef struct VirtualMap {
     Part whole;
     Parts mapped;
 } VirtualMap;
