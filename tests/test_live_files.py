@@ -207,3 +207,19 @@ def test_the_format_of_hdf5_2(cpu, dataset):
     assert f"/{dataset} needs a newer libhdf5 than {version}" in message and "damaged" not in message
     assert "scripts/build-with-conda" in message and "docs/install.md" in message
     assert re.search(f"# left out: .*/{dataset} needs a newer libhdf5", cpu.call("init", "data.h5").stdout)
+
+
+@pytest.mark.parametrize("compression", [None, "gzip"])
+def test_a_coordinate_in_the_format_of_hdf5_2(cpu, compression):
+    if h5py.version.hdf5_version_tuple < (2, 0):
+        pytest.skip("this h5py cannot write it")
+    for name, lat in ("a.h5", [1, 2]), ("b.h5", [2, 1]):
+        with h5py.File(cpu.folder / name, "w", libver="latest") as file:
+            file["x"] = np.ones((1, 2))
+            file.create_dataset("lat", data=lat, compression=compression).make_scale("lat")
+            file["x"].dims[1].attach_scale(file["lat"])
+    if "HDF5: 1." not in cpu.call("--version").stdout:
+        assert "another order" in cpu.fail(job(file="?.h5"), 3)
+        return
+    (said,) = notes_of(cpu, job(file="?.h5"))
+    assert "a.h5: /x is read without the coordinate of its axis 1, which needs a newer libhdf5" in said

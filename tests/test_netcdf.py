@@ -209,6 +209,32 @@ def test_grids_in_another_order(cpu, write, second, words):
     assert words in message and "a.nc" in message and "b.nc" in message
 
 
+@pytest.mark.parametrize("length", [3, 5000])
+@pytest.mark.parametrize("storage", ["variable", "fixed", "characters"])
+def test_coordinates_of_text(cpu, create, storage, length):
+    names = [f"site {k}" for k in range(length)]
+    files = {"first": names, "same": names, "swapped": names[:-2] + names[:-3:-1], "other": [*names[:-1], ""]}
+    for name, texts in files.items():
+        if storage == "fixed" and name != "first":
+            with h5py.File(cpu.folder / name, "w") as file:
+                file["site"], file["x"] = np.char.ljust(np.array(texts, "S"), 12), np.ones((1, length), "f4")
+                file["site"].make_scale("site"), file["x"].dims[1].attach_scale(file["site"])
+            continue
+        with create(name) as file:
+            file.createDimension("k", 1), file.createDimension("site", length), file.createDimension("c", 10)
+            if storage == "characters":
+                characters = np.array(texts, "S10").view("S1").reshape(-1, 10)
+                file.createVariable("site", "S1", ("site", "c"), zlib=True)[:] = characters
+            else:
+                file.createVariable("site", str, "site")[:] = np.array(texts, object)
+            file.createVariable("x", "f4", ("k", "site"))[:] = 1
+    assert notes_of(cpu, job(file=["first", "same"])) == []
+    assert "same values of site" in cpu.fail(job(file=["first", "swapped"]), 3)
+    assert notes_of(cpu, job(file=["first", "swapped"], raw=True)) == []
+    (said,) = notes_of(cpu, job(file=["first", "same", "other"]))
+    assert "coordinate site" in said and "other: /x has other values" in said
+
+
 def test_labels_name_axes_too(cpu):
     for name, labels in {
         "a.h5": "yx",

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "pipeline/read/text_scale.h"
 #include "pipeline/read/times.h"
 
 const char *const coordinate_labels[] = {"units",         "calendar", "long_name",
@@ -108,11 +109,11 @@ static Status follow_value(void *context, Scalar value) {
 
 // The present failure is the reason.
 static void drop_values(const Visit *visit) {
-    if (visit->axis->has_values && !visit->grid->is_raw)
+    if ((visit->axis->has_values || visit->axis->has_texts) && !visit->grid->is_raw)
         note(visit->catalog->notes,
              "results have no values for the coordinate %s, on which joined files differ: %s",
              visit->axis->name, failure_text());
-    visit->axis->has_values = false;
+    visit->axis->has_values = visit->axis->has_texts = false;
 }
 
 static void extend(Visit *visit, const Scale *scale) {
@@ -132,14 +133,15 @@ static void extend(Visit *visit, const Scale *scale) {
         drop_values(visit);
 }
 
-static Status compare(Visit *visit, const Scale *scale, const char *name) {
+// `reading` is the outcome of hashing the scale.
+static Status compare(Visit *visit, Status reading, const char *name) {
     typedef struct {
         uint64_t in_order;
         const char *label;
     } Seen;
     Arena *arena = visit->catalog->arena;
     Table *orders = &visit->axis->orders;
-    if (scale_read(scale, 0, 1, scale->length, hash_value, visit) != STATUS_OK) {
+    if (reading != STATUS_OK) {
         drop_values(visit);
         return STATUS_OK;
     }
@@ -157,6 +159,13 @@ static Status compare(Visit *visit, const Scale *scale, const char *name) {
         table_put(arena, orders, &visit->in_any_order, sizeof visit->in_any_order,
                   arena_copy(arena, &(Seen){visit->in_order, visit->label}, sizeof(Seen)));
     return STATUS_OK;
+}
+
+static Status compare_texts(Visit *visit, const TextScale *scale, const char *name, bool is_first) {
+    TRY(catalog_need(visit->catalog, text_scale_reading_bytes(scale), visit->label,
+                     "a chunk of its dimension scale"));
+    visit->axis->has_texts |= is_first && name;
+    return compare(visit, text_scale_read(scale, hash_value, visit), name);
 }
 
 static void start_axis(Arena *arena, const Dimension *dimension, const Scale *scale, GridAxis *axis) {
@@ -189,8 +198,16 @@ Status grid_add_file(Catalog *catalog, Arena *scratch, Grid *grid, const Variabl
             start_axis(catalog->arena, &variable->dimensions[a], has_values ? &scale : NULL, visit.axis);
         if (has_values)
             TRY(catalog_need(catalog, scale_reading_bytes(&scale), label, "a chunk of its dimension scale"));
+        if (scale.fault && !grid->is_raw)
+            note(catalog->notes, "%s is read without the coordinate of its axis %d, which %s", label, a,
+                 scale.fault);
         if (!grid->is_joined || (goes_on ? variable->shape.extent[0] == 0 : grid->is_raw))
             continue;
+        TextScale texts;
+        if (!goes_on && text_scale_open(variable, a, &texts)) {
+            TRY(compare_texts(&visit, &texts, variable->dimensions[a].name, is_first));
+            continue;
+        }
         if (!has_values)
             failure_set("%s has none", label);
         if (!has_values || time_shift_make(scale.meaning, label, grid_meaning(visit.axis), grid->first_label,
@@ -199,7 +216,8 @@ Status grid_add_file(Catalog *catalog, Arena *scratch, Grid *grid, const Variabl
         if (has_values && goes_on)
             extend(&visit, &scale);
         else if (has_values)
-            TRY(compare(&visit, &scale, variable->dimensions[a].name));
+            TRY(compare(&visit, scale_read(&scale, 0, 1, scale.length, hash_value, &visit),
+                        variable->dimensions[a].name));
     }
     return STATUS_OK;
 }

@@ -12,6 +12,7 @@ typedef struct {
     const char *name; // in the first file, or NULL
     bool has_scale;   // there
     bool has_values;  // false if the scale has no numbers, or the files disagree on it
+    bool has_texts;   // on which the files agree so far; results do not get them
     ElemType type;
     const char *labels[N_COORDINATE_LABELS];
 

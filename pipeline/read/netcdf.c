@@ -45,7 +45,7 @@ static int64_t element_count(hid_t attribute) {
 
 static hid_t open_referred(hid_t near, const hobj_ref_t *reference) {
     hid_t object = H5Rdereference2(near, H5P_DEFAULT, H5R_OBJECT, reference);
-    if (H5Iget_type(object) == H5I_DATASET)
+    if (object < 0 || H5Iget_type(object) == H5I_DATASET) // a failure keeps its reason
         return object;
     h5_close(object);
     return H5I_INVALID_HID;
@@ -75,7 +75,7 @@ static bool read_list(hid_t list, hid_t type, int rank, void *entries) {
 }
 
 // Takes the first scale of each axis.
-static void open_scales(Catalog *catalog, hid_t dataset, Variable *variable) {
+static void open_scales(Catalog *catalog, Arena *arena, hid_t dataset, Variable *variable) {
     SCOPED hid_t list = open_attribute(dataset, DIMENSION_LIST);
     SCOPED hid_t type = H5Tvlen_create(H5T_STD_REF_OBJ);
     hvl_t scales[MAX_RANK] = {0};
@@ -85,6 +85,8 @@ static void open_scales(Catalog *catalog, hid_t dataset, Variable *variable) {
         hid_t scale = scales[a].len ? open_referred(dataset, scales[a].p) : H5I_INVALID_HID;
         if (scale >= 0)
             variable->dimensions[a] = (Dimension){scale_name(catalog, scale, scales[a].p), scale};
+        else if (scales[a].len && h5_is_too_old())
+            variable->dimensions[a].fault = arena_format(arena, "%s", h5_fault().text);
         H5free_memory(scales[a].p);
     }
 }
@@ -159,7 +161,7 @@ void variable_open(Catalog *catalog, Arena *arena, hid_t dataset, const Shape *s
         variable->dimensions[a] = (Dimension){NULL, H5I_INVALID_HID};
     if (dataset < 0)
         return;
-    open_scales(catalog, dataset, variable);
+    open_scales(catalog, arena, dataset, variable);
     const char *role = h5_text_attribute(arena, dataset, "CLASS");
     if (stored->rank && variable->dimensions[0].scale < 0 && role &&
         strcmp(role, DIMENSION_SCALE_CLASS) == 0) {

@@ -13,8 +13,9 @@ MUST_USE Status netcdf_locate(Catalog *catalog, hid_t file, const char *path, co
 const char *netcdf_name(Arena *arena, const char *dataset_name);
 
 typedef struct {
-    const char *name; // of its scale, or else its label; NULL if it has neither
-    hid_t scale;      // negative if there is none; a coordinate variable is its own
+    const char *name;  // of its scale, or else its label; NULL if it has neither
+    hid_t scale;       // negative if there is none; a coordinate variable is its own
+    const char *fault; // if this libhdf5 is too old to open its scale
 } Dimension;
 
 typedef struct {

@@ -6,23 +6,24 @@
 #include "pipeline/read/store.h"
 
 // Whole chunks, so that none is decoded twice, but not many, as H5Dread takes memory for each.
-static int64_t choose_block(hid_t dataset) {
-    enum { USUAL_BLOCK = 32768, MOST_CHUNKS = 256 };
+int64_t scale_choose_block(hid_t dataset, int64_t usual) {
+    enum { MOST_CHUNKS = 256 };
     SCOPED hid_t creation = H5Dget_create_plist(dataset);
     Filter filters[MAX_FILTERS];
     hsize_t stored_chunk;
     int n_filters = filters_read(creation, filters);
     for (int k = 0; k < n_filters; k++)
         filter_offer_to_library(&filters[k]);
-    if (H5Pget_layout(creation) != H5D_CHUNKED || H5Pget_chunk(creation, 1, &stored_chunk) != 1)
-        return USUAL_BLOCK;
+    if (H5Pget_layout(creation) != H5D_CHUNKED || H5Pget_chunk(creation, 1, &stored_chunk) < 1)
+        return usual;
     int64_t chunk = max64(1, (int64_t)(stored_chunk & INT64_MAX));
-    return !n_filters && chunk > USUAL_BLOCK ? USUAL_BLOCK
-                                             : chunk * clamp64(USUAL_BLOCK / chunk, 1, MOST_CHUNKS);
+    return !n_filters && chunk > usual ? usual : chunk * clamp64(usual / chunk, 1, MOST_CHUNKS);
 }
 
 bool scale_open(Arena *arena, const Variable *variable, int axis, Scale *scale) {
-    *scale = (Scale){.dataset = variable->dimensions[axis].scale, .length = variable->shape.extent[axis]};
+    *scale = (Scale){.dataset = variable->dimensions[axis].scale,
+                     .length = variable->shape.extent[axis],
+                     .fault = variable->dimensions[axis].fault};
     if (scale->dataset < 0 || h5_is_bare_dimension(scale->dataset))
         return false;
     SCOPED hid_t type = H5Dget_type(scale->dataset);
@@ -31,10 +32,13 @@ bool scale_open(Arena *arena, const Variable *variable, int axis, Scale *scale) 
     if (!h5_shape(space, &shape) || shape.rank != 1 || !h5_element_type(type, &scale->conversion.stored))
         return false;
     scale->n_stored = variable->may_have_grown ? min64(shape.extent[0], scale->length) : shape.extent[0];
-    scale->block = choose_block(scale->dataset);
-    return (scale->n_stored == scale->length || (variable->is_netcdf && scale->n_stored < scale->length)) &&
-           conventions_read(arena, scale->dataset, variable->is_netcdf, &scale->conversion,
-                            &scale->meaning) == STATUS_OK;
+    scale->block = scale_choose_block(scale->dataset, 32768);
+    if (scale->n_stored > scale->length || (!variable->is_netcdf && scale->n_stored < scale->length))
+        return false;
+    if (conventions_read(arena, scale->dataset, variable->is_netcdf, &scale->conversion, &scale->meaning) !=
+        STATUS_OK)
+        scale->fault = arena_format(arena, "%s", failure_text());
+    return !scale->fault;
 }
 
 int64_t scale_reading_bytes(const Scale *scale) {

@@ -10,10 +10,13 @@ typedef struct {
     int64_t n_stored, block;
     Conversion conversion;
     Meaning meaning;
+    const char *fault; // if there is a scale, but it cannot be read
 } Scale;
 
 // False if that axis has no scale of numbers that fits it.
 bool scale_open(Arena *arena, const Variable *variable, int axis, Scale *scale);
+// How many entries to read at once.
+int64_t scale_choose_block(hid_t dataset, int64_t usual);
 // What scale_read takes in memory.
 int64_t scale_reading_bytes(const Scale *scale);
 
