@@ -32,6 +32,25 @@ static bool absorb(Load *load, const Load *wanted) {
     return true;
 }
 
+static bool is_further(const Load *load, const Load *other) {
+    for (int a = 0; load->source == other->source && a < load->source->shape.rank; a++)
+        if (load->axis[a].map.from != FIXED_AXIS && load->axis[a].map.start != other->axis[a].map.start)
+            return load->axis[a].map.start > other->axis[a].map.start;
+    return false;
+}
+
+// Of one source's loads, the furthest along comes first. Tiles then follow it, and each decodes its new
+// chunks before it asks for those that the tile before is decoding.
+static void add_load(Program *program, Load *load) {
+    EACH (place, program->loads)
+        if (is_further(load, *place)) {
+            Load *displaced = *place;
+            *place = load;
+            load = displaced;
+        }
+    PUSH(program->arena, program->loads, load);
+}
+
 static Load *load_for(Emitter *emitter, const SourceInfo *source, const View *view) {
     Program *program = emitter->program;
     Load wanted = {.source = source};
@@ -50,7 +69,7 @@ static Load *load_for(Emitter *emitter, const SourceInfo *source, const View *vi
     Load *load = arena_copy(program->arena, &wanted, sizeof wanted);
     load->records = NEW(program->arena, Register);
     *load->records = (Register){.load = load, .per_record = source->record_bytes};
-    PUSH(program->arena, program->loads, load);
+    add_load(program, load);
     return load;
 }
 

@@ -1,5 +1,7 @@
 #include "pipeline/plan/layout.h"
 
+#include "pipeline/plan/chunk_sharing.h"
+
 // A CPU tile stays in its core's cache from the read to the last stage. Tiles that take tickets are
 // larger, so that passing on a ticket stays cheap.
 static const int64_t CPU_TILE_BYTES = 256 * KIB, CPU_ORDERED_TILE_BYTES = MIB;
@@ -18,6 +20,9 @@ static const int64_t DEPTH = 16, DEEP_TILE_BYTES = MIB;
 // A rank reads this much in a row, if it need not wait for others. Larger blocks than the second are assigned
 // by the tile.
 static const int64_t RANGE_BYTES = 32 * MIB, ASSIGNED_BLOCK_BYTES = GIB;
+// Two ranks decode the chunks that slices share across the edge of a range, so a range is this many times
+// as long as that, within a limit.
+static const int64_t LAGS_IN_RANGE = 16, LONGEST_RANGE_BYTES = 512 * MIB;
 
 typedef struct {
     const Program *program;
@@ -107,30 +112,6 @@ static int64_t slot_bytes(const Program *program, const Layout *layout) {
     return round_up(largest, 4 * KIB);
 }
 
-// What the chunks of a load take while they wait for later tiles.
-static int64_t waiting_bytes(const Sizer *sizer, const Load *load, const Layout *layout) {
-    const SourceInfo *source = load->source;
-    const Tiling *tiling = &layout->tiling;
-    int64_t in_flight = size_mul(source->chunk_bytes, 2 * (int64_t)layout->workers);
-    if (load == sizer->costliest)
-        return shape_equal(&tiling->block, &tiling->tile)
-                   ? 0
-                   : size_add(load_bytes(load, &tiling->block), in_flight);
-    // Once an axis is cut within a chunk, a band of chunks waits across all the later axes.
-    Shape band = tiling->block;
-    bool is_cut = false;
-    for (int a = 0; a < source->shape.rank; a++) {
-        int64_t from = load->axis[a].map.from;
-        if (from == FIXED_AXIS)
-            continue;
-        band.extent[from] = min64(tiling->domain.extent[from],
-                                  is_cut ? INT64_MAX : max64(band.extent[from], source->chunk[a]));
-        is_cut |= tiling->tile.extent[from] < tiling->domain.extent[from] &&
-                  tiling->tile.extent[from] % source->chunk[a];
-    }
-    return is_cut ? size_add(load_bytes(load, &band), in_flight) : 0;
-}
-
 // Fills in the layout for one choice, and returns what it needs on the GPU.
 static int64_t try_layout(const Sizer *sizer, int workers, int64_t wanted_bytes, int64_t most_bytes,
                           Layout *layout) {
@@ -204,7 +185,7 @@ static int64_t default_tile_bytes(const Sizer *sizer, const Tiling *tiling) {
 
 // Tiles that take tickets wait for the rank before, so a tile range is only what the workers can hold at
 // once.
-static void choose_tile_range(const Sizer *sizer, Layout *layout) {
+static void choose_tile_range(const Sizer *sizer, int64_t lag_records, Layout *layout) {
     const Tiling *tiling = &layout->tiling;
     int ranks = sizer->resources->ranks;
     layout->assigns_blocks = ranks > 1 && sizer->bytes_per_position * (double)shape_count(&tiling->block) <=
@@ -212,9 +193,12 @@ static void choose_tile_range(const Sizer *sizer, Layout *layout) {
     int64_t unit = max64(1, shape_count(layout->assigns_blocks ? &tiling->block : &tiling->tile));
     int64_t unit_bytes = (int64_t)(sizer->bytes_per_position * (double)unit);
     int64_t fair = shape_count(&tiling->domain) / unit / ranks / 8;
+    double lag_bytes = ranks > 1 ? sizer->bytes_per_position * (double)lag_records : 0;
+    int64_t long_bytes =
+        max64(RANGE_BYTES, (int64_t)fmin(lag_bytes * (double)LAGS_IN_RANGE, (double)LONGEST_RANGE_BYTES));
     layout->range_units =
         max64(1, min64(fair, sizer->takes_tickets ? layout->workers * shape_count(&tiling->tile) / unit
-                                                  : RANGE_BYTES / unit_bytes));
+                                                  : long_bytes / unit_bytes));
     layout->range_bytes = layout->range_units * unit_bytes;
 }
 
@@ -259,12 +243,24 @@ static Status fit(const Sizer *sizer, Layout *layout) {
     }
 }
 
+static bool cuts_across_chunks(const Sizer *sizer, const Load *load, const Tiling *tiling) {
+    if (load == sizer->costliest)
+        return !shape_equal(&tiling->block, &tiling->tile);
+    bool cuts = false;
+    for (int a = 0; a < load->source->shape.rank; a++) {
+        int64_t from = load->axis[a].map.from;
+        cuts |= from != FIXED_AXIS && tiling->tile.extent[from] < tiling->domain.extent[from] &&
+                tiling->tile.extent[from] % load->source->chunk[a];
+    }
+    return cuts;
+}
+
 // The GPU has no cache of chunks, so each must belong to one tile. Gives whether anything changed.
 static bool decode_less_on_gpu(const Sizer *sizer, const Layout *layout, bool fits) {
     bool changed = false;
     EACH (each, sizer->program->loads) {
         Load *load = *each;
-        if (!load->decodes_on_gpu || (fits && !waiting_bytes(sizer, load, layout)))
+        if (!load->decodes_on_gpu || (fits && !cuts_across_chunks(sizer, load, &layout->tiling)))
             continue;
         load->decodes_on_gpu = false;
         load->why_not =
@@ -282,15 +278,11 @@ Status layout_choose(const Program *program, const Resources *resources, Layout 
         status = fit(&sizer, layout);
     while (decode_less_on_gpu(&sizer, layout, status == STATUS_OK));
     TRY(status);
-    int64_t waiting = 0, spare = (resources->host_bytes - layout->host_bytes) / 4 * 3;
-    EACH (load, program->loads)
-        if ((*load)->source->chunk_bytes)
-            waiting = size_add(
-                waiting, min64(waiting_bytes(&sizer, *load, layout),
-                               size_add(load_bytes(*load, &program->domain), (*load)->source->chunk_bytes)));
-    choose_tile_range(&sizer, layout);
+    int64_t spare = (resources->host_bytes - layout->host_bytes) / 4 * 3;
+    ChunkSharing sharing = chunk_sharing_choose(program, &layout->tiling, layout->workers, spare);
+    choose_tile_range(&sizer, sharing.lag_records, layout);
     layout->cache_bytes = spare;
-    layout->may_spill = waiting > spare;
-    layout->host_bytes += min64(waiting, spare);
+    layout->may_spill = sharing.waiting_bytes > spare;
+    layout->host_bytes += min64(sharing.waiting_bytes, spare);
     return STATUS_OK;
 }

@@ -43,6 +43,7 @@ typedef struct {
     // Set with the layout.
     bool decodes_on_gpu; // its chunks go to the GPU as stored
     const char *why_not; // if a GPU is used, and they do not
+    int cache;           // the number of the load whose chunk cache it uses: its own, or an earlier one's
 } Load;
 
 struct Register {

@@ -44,6 +44,15 @@ static int next_owner(const Scheduler *scheduler) {
                : (int)(scheduler->unit / scheduler->range_units % scheduler->n_ranks);
 }
 
+// Only the axes in use, since a Box is large, and tiles are assigned under a lock.
+static void copy_box(Box *to, const Box *from) {
+    to->shape.rank = from->shape.rank;
+    for (int a = 0; a < from->shape.rank; a++) {
+        to->origin[a] = from->origin[a];
+        to->shape.extent[a] = from->shape.extent[a];
+    }
+}
+
 bool scheduler_next(Scheduler *scheduler, bool (*wants)(const void *context, const Box *block),
                     const void *context, Assignment *assignment) {
     for (int owner; (owner = next_owner(scheduler)) >= 0; advance(scheduler)) {
@@ -52,12 +61,8 @@ bool scheduler_next(Scheduler *scheduler, bool (*wants)(const void *context, con
         scheduler->last_owner = owner;
         if (owner != scheduler->rank || (wants && !wants(context, &scheduler->cursor.block)))
             continue;
-        const Box *tile = &scheduler->cursor.tile;
-        assignment->tile.shape.rank = tile->shape.rank;
-        for (int a = 0; a < tile->shape.rank; a++) { // a Box is large, and this is done under a lock
-            assignment->tile.origin[a] = tile->origin[a];
-            assignment->tile.shape.extent[a] = tile->shape.extent[a];
-        }
+        copy_box(&assignment->tile, &scheduler->cursor.tile);
+        copy_box(&assignment->block, &scheduler->cursor.block);
         assignment->number = scheduler->n_assigned++;
         advance(scheduler);
         assignment->precedes_other = next_owner(scheduler) >= 0 && next_owner(scheduler) != scheduler->rank;

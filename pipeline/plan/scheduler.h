@@ -23,7 +23,7 @@ typedef struct {
 } Scheduler;
 
 typedef struct {
-    Box tile;
+    Box tile, block;
     int64_t number;                     // among this rank's tiles
     bool follows_other, precedes_other; // within the epoch, a neighbour in the order is another rank's
 } Assignment;

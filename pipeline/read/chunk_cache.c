@@ -88,23 +88,32 @@ static void retire(ChunkCache *cache, CachedChunk **link) {
     cache->count--;
 }
 
-// A chunk that is needed after all is only decoded again.
-static void retire_passed(ChunkCache *cache, int64_t position) {
+bool cache_has_grown(ChunkCache *cache) {
+    pthread_mutex_lock(&cache->lock);
+    bool has_grown = cache->count > cache->tidy_at;
+    pthread_mutex_unlock(&cache->lock);
+    return has_grown;
+}
+
+void cache_drop_passed(ChunkCache *cache, bool (*is_passed)(const void *context, ChunkKey key),
+                       const void *context) {
+    pthread_mutex_lock(&cache->lock);
     for (int64_t k = 0; k < cache->n_buckets; k++)
         for (CachedChunk **link = &cache->buckets[k]; *link;)
-            if ((*link)->state == CHUNK_READY && !(*link)->users && (*link)->need.end <= position)
+            if ((*link)->state == CHUNK_READY && !(*link)->users && is_passed(context, (*link)->key))
                 retire(cache, link);
             else
                 link = &(*link)->next;
-    cache->tidy_at = cache->count + cache->count / 4 + 2;
+    cache->tidy_at = cache->count + cache->count / 4;
+    pthread_mutex_unlock(&cache->lock);
 }
 
-static CachedChunk *add(ChunkCache *cache, ChunkKey key, ChunkNeed need, bool is_ahead) {
+static CachedChunk *add(ChunkCache *cache, ChunkKey key, int64_t wanted, bool is_ahead) {
     CachedChunk *entry = cache->unused ? cache->unused : new_entry(cache);
     cache->unused = entry->next;
     entry->key = key;
     entry->state = CHUNK_DECODING;
-    entry->need = need;
+    entry->wanted = wanted;
     entry->is_ahead = is_ahead;
     cache->n_ahead += is_ahead;
     if (cache->count++ >= cache->n_buckets)
@@ -113,16 +122,13 @@ static CachedChunk *add(ChunkCache *cache, ChunkKey key, ChunkNeed need, bool is
     return entry;
 }
 
-CachedChunk *cache_claim(ChunkCache *cache, ChunkKey key, ChunkNeed need, int64_t taken, int64_t position,
-                         bool *is_new) {
+CachedChunk *cache_claim(ChunkCache *cache, ChunkKey key, int64_t wanted, int64_t taken, bool *is_new) {
     pthread_mutex_lock(&cache->lock);
     cache->furthest = is_after(key, cache->furthest) ? key : cache->furthest;
     CachedChunk *entry = cache->count ? *find(cache, key) : NULL;
-    *is_new = !entry && taken < need.records;
-    if (*is_new && cache->room->is_partial && cache->count >= cache->tidy_at)
-        retire_passed(cache, position);
+    *is_new = !entry && taken < wanted;
     if (*is_new)
-        entry = add(cache, key, need, false);
+        entry = add(cache, key, wanted, false);
     if (entry)
         entry->users++;
     if (entry && entry->is_ahead) {
@@ -133,6 +139,11 @@ CachedChunk *cache_claim(ChunkCache *cache, ChunkKey key, ChunkNeed need, int64_
     return entry;
 }
 
+CachedChunk *cache_claim_known(ChunkCache *cache, ChunkKey key) {
+    bool is_new;
+    return cache_claim(cache, key, 0, 0, &is_new);
+}
+
 bool cache_may_go_ahead(ChunkCache *cache, const CachedChunk *awaited, ChunkKey *furthest) {
     pthread_mutex_lock(&cache->lock);
     bool worthwhile = awaited->state == CHUNK_DECODING && cache->n_ahead < cache->room->most_ahead;
@@ -141,9 +152,9 @@ bool cache_may_go_ahead(ChunkCache *cache, const CachedChunk *awaited, ChunkKey 
     return worthwhile;
 }
 
-CachedChunk *cache_claim_ahead(ChunkCache *cache, ChunkKey key, ChunkNeed need) {
+CachedChunk *cache_claim_ahead(ChunkCache *cache, ChunkKey key, int64_t wanted) {
     pthread_mutex_lock(&cache->lock);
-    CachedChunk *entry = is_after(key, cache->furthest) ? add(cache, key, need, true) : NULL;
+    CachedChunk *entry = is_after(key, cache->furthest) ? add(cache, key, wanted, true) : NULL;
     cache->furthest = entry ? key : cache->furthest;
     pthread_mutex_unlock(&cache->lock);
     return entry;
@@ -167,14 +178,18 @@ static Status spill(ChunkCache *cache, const CachedChunk *entry, Reader *reader,
                          cache->room->scratch_folder, strerror(error));
 }
 
-Status cache_fill(ChunkCache *cache, CachedChunk *entry, Reader *reader, const Store *store,
-                  const int64_t *origin) {
-    Status status = entry->data ? chunk_fetch(reader, store, origin, entry->data)
-                                : spill(cache, entry, reader, store, origin);
+void cache_settle(ChunkCache *cache, CachedChunk *entry, Status status) {
     pthread_mutex_lock(&cache->lock);
     entry->state = status == STATUS_OK ? CHUNK_READY : CHUNK_FAILED;
     pthread_cond_broadcast(&cache->changed);
     pthread_mutex_unlock(&cache->lock);
+}
+
+Status cache_fill(ChunkCache *cache, CachedChunk *entry, Reader *reader, const Store *store,
+                  const int64_t *origin) {
+    Status status = entry->data ? chunk_fetch(reader, store, origin, entry->data)
+                                : spill(cache, entry, reader, store, origin);
+    cache_settle(cache, entry, status);
     return status;
 }
 
@@ -196,8 +211,8 @@ Status cache_take(ChunkCache *cache, CachedChunk *entry, Reader *reader, const P
         TRY(piece_pread(reader, piece, chunk, cache->scratch_fd, entry->scratch_offset, "the scratch file"));
     reader->totals.bytes_read = from_inputs;
     pthread_mutex_lock(&cache->lock);
-    entry->need.records -= shape_count(&piece->from.shape);
-    if (--entry->users == 0 && entry->need.records <= 0)
+    entry->wanted -= shape_count(&piece->from.shape);
+    if (--entry->users == 0 && entry->wanted <= 0)
         retire(cache, find(cache, entry->key));
     pthread_mutex_unlock(&cache->lock);
     return STATUS_OK;

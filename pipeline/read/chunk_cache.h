@@ -1,4 +1,4 @@
-// Decoded chunks that several tiles need. Each knows how many of its records are still wanted, and
+// Decoded chunks that several tiles or slices need. Each knows how many of its records are still wanted, and
 // goes when the last is taken, so that no chunk is decoded twice and none stays longer than it must.
 // Beyond the memory allowed, chunks wait in a scratch file. Thread-safe.
 #pragma once
@@ -12,21 +12,12 @@ typedef struct {
     _Atomic int64_t used_bytes;
     const char *scratch_folder;
     int most_ahead; // chunks that may be decoded before anyone has asked for them
-    // Other ranks, or an earlier run, take some of the records, so a count may never reach 0. Chunks
-    // then also go once the sweep has passed them.
-    bool is_partial;
 } CacheRoom;
 
 // Chunks are ordered by part, then number.
 typedef struct {
     int64_t part, number;
 } ChunkKey;
-
-// What the whole sweep takes from a chunk.
-typedef struct {
-    int64_t records;
-    int64_t end; // a flat index in the source that is beyond them all
-} ChunkNeed;
 
 typedef struct CachedChunk CachedChunk;
 struct CachedChunk {
@@ -35,8 +26,8 @@ struct CachedChunk {
     enum { CHUNK_DECODING, CHUNK_READY, CHUNK_FAILED } state;
     bool is_ahead;
     int users;
-    ChunkNeed need;
-    char *data; // or NULL if it is in the scratch file
+    int64_t wanted; // records that the sweep has yet to take
+    char *data;     // or NULL if it is in the scratch file
     int64_t scratch_offset;
 };
 
@@ -56,19 +47,29 @@ typedef struct {
 void cache_init(ChunkCache *cache, CacheRoom *room, int64_t chunk_bytes);
 void cache_close(ChunkCache *cache);
 
-// For `taken` records, of a tile that starts at flat index `position`. Gives NULL if the sweep needs no
-// others, and the caller should decode the chunk for itself. Sets *is_new if the caller must fill the entry.
-CachedChunk *cache_claim(ChunkCache *cache, ChunkKey key, ChunkNeed need, int64_t taken, int64_t position,
-                         bool *is_new);
+// For `taken` of the `wanted` records that the whole sweep takes from a chunk. Gives NULL if that is all of
+// them, and the caller should decode the chunk for itself. Sets *is_new if the caller must fill the entry.
+CachedChunk *cache_claim(ChunkCache *cache, ChunkKey key, int64_t wanted, int64_t taken, bool *is_new);
+// Claims a chunk only if it has an entry.
+CachedChunk *cache_claim_known(ChunkCache *cache, ChunkKey key);
+
+// Where some of the wanted records are never taken, chunks must be dropped once the sweep has passed them.
+// The first says whether the cache has grown enough for another look. A chunk that is needed after all is
+// only decoded again.
+bool cache_has_grown(ChunkCache *cache);
+void cache_drop_passed(ChunkCache *cache, bool (*is_passed)(const void *context, ChunkKey key),
+                       const void *context);
 
 // Instead of waiting for `awaited`, a thread can decode the chunk after the furthest. The first
 // says whether that is worthwhile; the second gives an entry to fill, unless another thread was quicker.
 bool cache_may_go_ahead(ChunkCache *cache, const CachedChunk *awaited, ChunkKey *furthest);
-CachedChunk *cache_claim_ahead(ChunkCache *cache, ChunkKey key, ChunkNeed need);
+CachedChunk *cache_claim_ahead(ChunkCache *cache, ChunkKey key, int64_t wanted);
 
 // Decodes a claimed chunk. Its store must be acquired.
 MUST_USE Status cache_fill(ChunkCache *cache, CachedChunk *entry, Reader *reader, const Store *store,
                            const int64_t *origin);
+// Ends the wait for an entry that the caller had to fill. cache_fill does so itself.
+void cache_settle(ChunkCache *cache, CachedChunk *entry, Status status);
 // False if its decoding failed on another thread.
 bool cache_wait(ChunkCache *cache, const CachedChunk *entry);
 MUST_USE Status cache_take(ChunkCache *cache, CachedChunk *entry, Reader *reader, const Piece *piece,

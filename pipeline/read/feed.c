@@ -5,13 +5,22 @@
 #include "pipeline/read/handles.h"
 
 void feed_open(Feed *feed, const SourceInfo *source, const Selection *all, bool takes_once, CacheRoom *room) {
-    *feed = (Feed){
-        .source = (const Source *)source, .all = *all, .takes_once = takes_once && source->chunk_bytes};
-    cache_init(&feed->cache, room, source->chunk_bytes);
+    *feed = (Feed){.source = (const Source *)source,
+                   .all = *all,
+                   .takes_once = takes_once && source->chunk_bytes,
+                   .first = feed};
+    cache_init(&feed->own_cache, room, source->chunk_bytes);
+}
+
+void feed_share(Feed *feed, Feed *first) {
+    assert(first->first == first && feed->source == first->source && feed->takes_once && first->takes_once);
+    feed->first = first;
+    feed->next = first->next;
+    first->next = feed;
 }
 
 void feed_close(Feed *feed) {
-    cache_close(&feed->cache);
+    cache_close(&feed->own_cache);
 }
 
 // What a selection of the joined array takes from one part, and the offset at which that goes.
@@ -82,43 +91,96 @@ static void piece_of_chunk(const Store *store, const Piece *piece, const int64_t
     local->to = piece->to ? piece->to + offset : NULL;
 }
 
-// Of a record of a part, in the joined array.
-static int64_t flat_index(const Feed *feed, const Part *part, const int64_t *in_store) {
-    const Shape *whole = &feed->source->info.shape;
-    int64_t index = 0;
-    for (int a = 0; a < whole->rank; a++) {
-        int own = part->store_axis[a];
-        PartStep step = part_step(part, a);
-        index = index * whole->extent[a] + part->box.origin[a] +
-                (own < 0 ? 0 : (in_store[own] - part->store_origin[own]) / step.store_step * step.step);
+static void chunk_origin(const Store *store, int64_t number, int64_t *origin) {
+    for (int a = store->chunk.rank - 1; a >= 0; a--) {
+        int64_t across = ceil_div(store->shape.extent[a], store->chunk.extent[a]);
+        origin[a] = number % across * store->chunk.extent[a];
+        number /= across;
     }
-    return index;
 }
 
-static ChunkNeed need_of_chunk(const Feed *feed, const Part *part, const Piece *all, const int64_t *origin) {
+// How many records the whole sweep takes from a chunk through one feed, and which.
+static int64_t all_of_chunk(const Feed *feed, const Part *part, const int64_t *origin, Piece *local) {
+    Piece all;
+    all.to = NULL;
+    if (!all_of_part(feed, part, &all))
+        return 0;
+    piece_of_chunk(part->store, &all, origin, local);
+    return shape_count(&local->from.shape);
+}
+
+static int64_t wanted_of_chunk(const Feed *feed, const Part *part, const int64_t *origin) {
+    int64_t wanted = 0;
     Piece local;
-    int64_t last[MAX_RANK];
-    piece_of_chunk(part->store, all, origin, &local);
-    for (int a = 0; a < local.from.shape.rank; a++)
-        last[a] = origin[a] + local.from.start[a] + (local.from.shape.extent[a] - 1) * local.from.step[a];
-    return (ChunkNeed){shape_count(&local.from.shape), flat_index(feed, part, last) + 1};
+    for (feed = feed->first; feed; feed = feed->next)
+        wanted += all_of_chunk(feed, part, origin, &local);
+    return wanted;
+}
+
+// Where the last record of a piece of a chunk lies in the joined array.
+static void last_position(const Part *part, const int64_t *origin, const Selection *local,
+                          int64_t *position) {
+    for (int a = 0; a < part->box.shape.rank; a++) {
+        int own = part->store_axis[a];
+        position[a] = part->box.origin[a];
+        if (own < 0)
+            continue;
+        PartStep step = part_step(part, a);
+        int64_t in_store =
+            origin[own] + local->start[own] + (local->shape.extent[own] - 1) * local->step[own];
+        position[a] += (in_store - part->store_origin[own]) / step.store_step * step.step;
+    }
+}
+
+static bool is_beyond(const int64_t *position, const Selection *box, int axis) {
+    return position[axis] > box->start[axis] + (box->shape.extent[axis] - 1) * box->step[axis];
+}
+
+// Whether a position comes before a box, in the C order of a grid of such boxes.
+static bool is_before(const int64_t *position, const Selection *box) {
+    for (int a = 0; a < box->shape.rank && !is_beyond(position, box, a); a++)
+        if (position[a] < box->start[a])
+            return true;
+    return false;
+}
+
+static bool has_passed(const Feed *feed, const int64_t *position) {
+    bool is_in_block = true;
+    for (int a = 0; a < feed->all.shape.rank; a++)
+        is_in_block &= !is_beyond(position, &feed->oldest_block, a);
+    return is_before(position, is_in_block ? &feed->oldest_tile : &feed->oldest_block);
+}
+
+static bool all_have_passed(const void *first, ChunkKey key) {
+    const Part *part = &((const Feed *)first)->source->parts.items[key.part];
+    int64_t origin[MAX_RANK], last[MAX_RANK] = {0};
+    Piece local;
+    chunk_origin(part->store, key.number, origin);
+    for (const Feed *feed = first; feed; feed = feed->next) {
+        if (!all_of_chunk(feed, part, origin, &local))
+            continue;
+        last_position(part, origin, &local.from, last);
+        if (!has_passed(feed, last))
+            return false;
+    }
+    return true;
+}
+
+void feed_drop_passed(Feed *first) {
+    cache_drop_passed(&first->own_cache, all_have_passed, first);
 }
 
 static bool is_unwritten(const Store *store, const int64_t *origin) {
     return store->index && !chunk_index_find(store, chunk_number(store, origin));
 }
 
-// Decodes the first chunk after `key` that the sweep will need. *found is false if there is none.
+// Decodes the first chunk after `key` that a list's first feed will need. *found is false if there is none.
 static Status decode_ahead(Feed *feed, Reader *reader, ChunkKey key, bool *found) {
     const Parts *parts = &feed->source->parts;
     int64_t origin[MAX_RANK];
     Piece all = {0};
     Store *store = parts->items[key.part].store;
-    for (int a = store->chunk.rank - 1; a >= 0; a--) {
-        int64_t across = ceil_div(store->shape.extent[a], store->chunk.extent[a]);
-        origin[a] = key.number % across * store->chunk.extent[a];
-        key.number /= across;
-    }
+    chunk_origin(store, key.number, origin);
     *found = all_of_part(feed, &parts->items[key.part], &all) && next_chunk(store, &all.from, origin, false);
     if (!*found && ++key.part < parts->count) {
         store = parts->items[key.part].store;
@@ -131,12 +193,11 @@ static Status decode_ahead(Feed *feed, Reader *reader, ChunkKey key, bool *found
     if (!*found)
         return STATUS_OK;
     key.number = chunk_number(store, origin);
-    *found = !is_unwritten(store, origin);
-    CachedChunk *entry =
-        *found
-            ? cache_claim_ahead(&feed->cache, key, need_of_chunk(feed, &parts->items[key.part], &all, origin))
-            : NULL;
-    Status status = entry ? cache_fill(&feed->cache, entry, reader, store, origin) : STATUS_OK;
+    // After another feed's chunk, the next may be one that no feed wants.
+    int64_t wanted = is_unwritten(store, origin) ? 0 : wanted_of_chunk(feed, &parts->items[key.part], origin);
+    *found = wanted > 0;
+    CachedChunk *entry = *found ? cache_claim_ahead(&feed->own_cache, key, wanted) : NULL;
+    Status status = entry ? cache_fill(&feed->own_cache, entry, reader, store, origin) : STATUS_OK;
     store_release(feed->source->catalog, store);
     return status;
 }
@@ -148,24 +209,6 @@ static Status decode_alone(Reader *reader, const Store *store, const int64_t *or
     TRY(chunk_fetch(reader, store, origin, reader->chunk.data));
     piece_copy(local, &store->chunk, reader->chunk.data);
     return STATUS_OK;
-}
-
-static Status decode_shared(Feed *feed, Reader *reader, const Part *part, const Piece *all, int64_t position,
-                            const int64_t *origin, const Piece *local) {
-    const Store *store = part->store;
-    ChunkKey key = {part - feed->source->parts.items, chunk_number(store, origin)};
-    bool is_new;
-    CachedChunk *entry = cache_claim(&feed->cache, key, need_of_chunk(feed, part, all, origin),
-                                     shape_count(&local->from.shape), position, &is_new);
-    if (is_new)
-        TRY(cache_fill(&feed->cache, entry, reader, store, origin));
-    // Neighbouring tiles wait for the same chunk. Decoding the next ones keeps their threads busy.
-    for (bool found = true; entry && found && cache_may_go_ahead(&feed->cache, entry, &key);)
-        TRY(decode_ahead(feed, reader, key, &found));
-    if (entry && cache_wait(&feed->cache, entry))
-        return cache_take(&feed->cache, entry, reader, local, &store->chunk);
-    return decode_alone(reader, store, origin,
-                        local); // after another thread's failure, this finds its message
 }
 
 // Whether a selection takes all of a chunk that the dataset has, so that no other tile needs it.
@@ -183,7 +226,7 @@ static bool takes_whole_chunk(const Store *store, const Selection *from, const i
 // one another in the file. Larger unfiltered chunks are better read straight to their place.
 static Status read_neighbours(Reader *reader, const Store *store, const Selection *from,
                               const int64_t *origin, const ChunkEntry *entry) {
-    if (entry->size_bytes > (store->reads_in_place ? 16 * KIB : READ_AHEAD_BYTES / 2) ||
+    if (!entry || entry->size_bytes > (store->reads_in_place ? 16 * KIB : READ_AHEAD_BYTES / 2) ||
         chunk_at_hand(reader, store, entry) || !takes_whole_chunk(store, from, origin))
         return STATUS_OK;
     int64_t next[MAX_RANK], end = entry->offset + entry->size_bytes;
@@ -198,29 +241,53 @@ static Status read_neighbours(Reader *reader, const Store *store, const Selectio
                                                    : STATUS_OK;
 }
 
+// Copies `local` from a chunk that has to be decoded. `stored` is its entry in the index, if there is one.
+static Status read_decoded(Feed *feed, Reader *reader, const Part *part, const Selection *from,
+                           const int64_t *origin, const ChunkEntry *stored, const Piece *local) {
+    const Store *store = part->store;
+    ChunkCache *cache = &feed->first->own_cache;
+    ChunkKey key = {part - feed->source->parts.items, chunk_number(store, origin)};
+    bool is_new = false;
+    // Counting for every feed of a list is left to whichever comes first.
+    CachedChunk *entry = feed->first->next ? cache_claim_known(cache, key) : NULL;
+    if (!entry && feed->takes_once && !store->reads_in_place)
+        entry = cache_claim(cache, key, wanted_of_chunk(feed, part, origin), shape_count(&local->from.shape),
+                            &is_new);
+    if (!entry || is_new) {
+        Status status = read_neighbours(reader, store, from, origin, stored);
+        if (status != STATUS_OK && entry)
+            cache_settle(cache, entry, status);
+        TRY(status);
+    }
+    if (is_new)
+        TRY(cache_fill(cache, entry, reader, store, origin));
+    // Neighbouring tiles wait for the same chunk. Decoding the next ones keeps their threads busy.
+    for (bool found = true; entry && found && cache_may_go_ahead(cache, entry, &key);)
+        TRY(decode_ahead(feed->first, reader, key, &found));
+    if (entry && cache_wait(cache, entry))
+        return cache_take(cache, entry, reader, local, &store->chunk);
+    // After another thread's failure, this finds its message.
+    return decode_alone(reader, store, origin, local);
+}
+
 static Status read_chunks(Feed *feed, Reader *reader, const Part *part, const Piece *piece) {
     const Store *store = part->store;
     int64_t origin[MAX_RANK];
-    Piece all, local;
-    all.to = NULL;
-    bool shares = feed->takes_once && !store->reads_in_place && all_of_part(feed, part, &all);
+    Piece local;
     for (bool first = true; next_chunk(store, &piece->from, origin, first); first = false) {
         piece_of_chunk(store, piece, origin, &local);
         const ChunkEntry *entry = store->index ? chunk_index_find(store, chunk_number(store, origin)) : NULL;
-        if (entry)
-            TRY(read_neighbours(reader, store, &piece->from, origin, entry));
-        bool is_in_place = entry && store->reads_in_place && entry->size_bytes == store_chunk_bytes(store);
-        const char *at_hand = is_in_place ? chunk_at_hand(reader, store, entry) : NULL;
-        if (store->index && !entry)
+        if (store->index && !entry) {
             piece_fill(&local, store->fill);
-        else if (at_hand)
-            piece_copy(&local, &store->chunk, at_hand);
-        else if (is_in_place)
-            TRY(piece_pread(reader, &local, &store->chunk, store->fd, entry->offset, store->label));
-        else {
-            TRY(shares ? decode_shared(feed, reader, part, &all, flat_index(feed, part, piece->from.start),
-                                       origin, &local)
-                       : decode_alone(reader, store, origin, &local));
+        } else if (entry && store->reads_in_place && entry->size_bytes == store_chunk_bytes(store)) {
+            TRY(read_neighbours(reader, store, &piece->from, origin, entry));
+            const char *at_hand = chunk_at_hand(reader, store, entry);
+            if (at_hand)
+                piece_copy(&local, &store->chunk, at_hand);
+            else
+                TRY(piece_pread(reader, &local, &store->chunk, store->fd, entry->offset, store->label));
+        } else {
+            TRY(read_decoded(feed, reader, part, &piece->from, origin, entry, &local));
             continue;
         }
         reader->totals.bytes_decoded += shape_count(&local.from.shape) * store->record_bytes;

@@ -4,15 +4,27 @@
 #include "pipeline/read/chunk_cache.h"
 #include "pipeline/read/source.h"
 
-typedef struct {
+typedef struct Feed Feed;
+struct Feed {
     const Source *source;
     Selection all;   // what the sweep will ask for,
     bool takes_once; // and whether it takes each record of that exactly once, as the cache needs
-    ChunkCache cache;
-} Feed;
+    // Feeds that share a cache form a list. The cache is the first one's.
+    Feed *first, *next;
+    ChunkCache own_cache;
+    // What it takes from the oldest tile under way, and from that tile's block. Only feed_drop_passed reads
+    // them.
+    Selection oldest_tile, oldest_block;
+};
 
 void feed_open(Feed *feed, const SourceInfo *source, const Selection *all, bool takes_once, CacheRoom *room);
+// Makes a feed use the cache of another of its source. Both must take each record once.
+void feed_share(Feed *feed, Feed *first);
 void feed_close(Feed *feed);
+
+// For a sweep that leaves some tiles out. Drops the chunks that no feed of the list needs from its oldest
+// tile on.
+void feed_drop_passed(Feed *first);
 
 // Writes the selected records densely, in C order, each source->record_bytes apart.
 MUST_USE Status feed_read(Feed *feed, Reader *reader, const Selection *selection, char *records);

@@ -67,8 +67,9 @@ static void open_feeds(Sweeper *sweeper) {
         (CacheRoom){.budget = &sweeper->runner->budget,
                     .limit_bytes = executor->layout.cache_bytes,
                     .scratch_folder = sweeper->runner->output->folder,
-                    .most_ahead = executor->skips_tiles || ranks.count > 1 ? 0 : executor->layout.workers,
-                    .is_partial = sweeper->resumes || ranks.count > 1};
+                    .most_ahead = executor->skips_tiles || ranks.count > 1 ? 0 : executor->layout.workers};
+    executor->is_partial = sweeper->resumes || ranks.count > 1 || executor->skips_tiles;
+    executor->under_way = NEW_ARRAY(&sweeper->arena, const Assignment *, executor->layout.workers);
     executor->feeds = NEW_ARRAY(&sweeper->arena, Feed, program->loads.count);
     for (int k = 0; k < program->loads.count; k++) {
         const Load *load = program->loads.items[k];
@@ -77,6 +78,8 @@ static void open_feeds(Sweeper *sweeper) {
         ((Source *)load->source)->was_decoded_on[load->decodes_on_gpu] |= load->source->chunk_bytes > 0;
         feed_open(&executor->feeds[k], load->source, &all, !load_repeats(load, &program->domain),
                   &sweeper->cache_room);
+        if (load->cache != k)
+            feed_share(&executor->feeds[k], &executor->feeds[load->cache]);
     }
 }
 

@@ -17,7 +17,7 @@ void executor_fail(Executor *executor, Status status) {
             sequencer_break(&executor->sequencers[task][ticket]);
 }
 
-// Blocks, not tiles, are skipped, so that no chunk is left waiting for a tile that never comes.
+// Blocks, not tiles, are skipped, so that few chunks are left waiting for a tile that never comes.
 static bool is_wanted(const void *executor, const Box *block) {
     EACH (planned, ((const Executor *)executor)->program.tasks) {
         const Task *task = &(*planned)->task;
@@ -29,12 +29,33 @@ static bool is_wanted(const void *executor, const Box *block) {
     return false;
 }
 
+// Frees the chunks that wait for tiles which this process leaves out. Needs the executor's lock.
+static void drop_passed_chunks(Executor *executor, const Assignment *oldest) {
+    const Program *program = &executor->program;
+    for (Feed *first = executor->feeds; first < executor->feeds + program->loads.count; first++) {
+        if (!first->takes_once || first->first != first || !cache_has_grown(&first->own_cache))
+            continue;
+        for (int w = 0; w < executor->layout.workers; w++)
+            if (executor->under_way[w] && executor->under_way[w]->number < oldest->number)
+                oldest = executor->under_way[w];
+        for (Feed *feed = first; feed; feed = feed->next) {
+            const Load *load = program->loads.items[feed - executor->feeds];
+            load_selection(load, &oldest->tile, &feed->oldest_tile);
+            load_selection(load, &oldest->block, &feed->oldest_block);
+        }
+        feed_drop_passed(first);
+    }
+}
+
 static bool claim_tile(Worker *worker) {
     Executor *executor = worker->executor;
     pthread_mutex_lock(&executor->lock);
     bool found = executor->status == STATUS_OK &&
                  scheduler_next(&executor->scheduler, executor->skips_tiles ? is_wanted : NULL, executor,
                                 &worker->assignment);
+    executor->under_way[worker->work.worker] = found ? &worker->assignment : NULL;
+    if (found && executor->is_partial)
+        drop_passed_chunks(executor, &worker->assignment);
     pthread_mutex_unlock(&executor->lock);
     return found;
 }

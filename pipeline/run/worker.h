@@ -15,12 +15,14 @@ typedef struct {
     State counters;
     ErrorFlag *error; // on the device
     bool skips_tiles; // that no task wants
+    bool is_partial;  // some tiles are skipped, or are another rank's or an earlier run's
     QueueLocks queue_locks;
     _Atomic int64_t done_bytes;
 
     pthread_mutex_t lock; // guards what follows
     pthread_cond_t finished;
     Scheduler scheduler;
+    const Assignment **under_way; // each worker's, or NULL
     int running;
     Status status; // the first failure
     char failure[FAILURE_TEXT_BYTES];
