@@ -1,4 +1,4 @@
-"""Slices of one dataset that move in step share one decoding of each chunk."""
+"""Slices of one dataset share one decoding of each chunk, and so do the tiles of a broadcast."""
 
 import itertools
 import sys
@@ -234,3 +234,38 @@ def test_chunks_do_not_wait_for_another_rank(cpu, shape, chunks, axis, op):
     assert status == 0, done.stderr
     assert Results(cpu.folder / "out.h5")["top"]["value"] == 2
     assert peak_kib < 80 * 1024
+
+
+BROADCASTS = {
+    "map": ((12, 300, 400), (300, 400), (150, 400), "w"),
+    "map in columns": ((12, 300, 400), (300, 400), (300, 16), "w"),
+    "factor for each row": ((400_000, 3), (400_000,), (50_000,), "w[:, None]"),
+    "factor for each column": ((300, 4, 1200), (300, 1200), (70, 500), "w[:, None, :]"),
+}
+
+
+def broadcast_job(ppipe, name):
+    """With `--memory 3M`, w is too large to hold. Also gives the answer, and the size of the inputs."""
+    shape, own_shape, chunks, term = BROADCASTS[name]
+    x, w = numbers(shape), numbers(own_shape).astype("i8")
+    inputs = ppipe.write_data({"x": x}) | ppipe.write_data({"w": w}, "w.h5", chunks=chunks, **GZIP)
+    config = {"inputs": inputs, "stages": {"s": {"op": "sum", "input": f"x * {term}"}}}
+    return config, (x * eval(term, {"w": w})).sum(), x.nbytes + w.nbytes
+
+
+@pytest.mark.threads
+@pytest.mark.parametrize("name", BROADCASTS)
+def test_a_broadcast_input_is_decoded_once(ppipe, name):
+    config, answer, size_bytes = broadcast_job(ppipe, name)
+    for words in ["--threads", 1], ["--threads", 3, "--batch", "8K"]:
+        results = ppipe.run(config, *ON_CPU, "--memory", "3M", *words)
+        assert (results["s"]["value"], results.timings["bytes_decoded"]) == (answer, size_bytes), words
+
+
+@pytest.mark.usefixtures("mpi")
+@pytest.mark.parametrize("name", BROADCASTS)
+def test_each_rank_decodes_a_broadcast_input_at_most_once(cpu, name):
+    config, answer, size_bytes = broadcast_job(cpu, name)
+    results = cpu.on_ranks(2).run(config, "--memory", "3M", "--threads", 2, "--batch", "8K")
+    assert results["s"]["value"] == answer
+    assert results.timings["bytes_decoded"] <= size_bytes + 8 * np.prod(BROADCASTS[name][1])

@@ -74,7 +74,7 @@ static ChunkCounts count_chunks(const Slices *slices, const Tiling *tiling, int 
 }
 
 static bool tiles_cut_chunks(const Load *load, const Tiling *tiling) {
-    bool cuts = false;
+    bool cuts = load_repeating_axis(load, &tiling->tile, &tiling->block) < tiling->block.rank;
     for (int a = 0; a < load->source->shape.rank; a++) {
         int64_t from = load->axis[a].map.from;
         cuts |= from != FIXED_AXIS && tiling->tile.extent[from] < tiling->block.extent[from] &&
@@ -84,16 +84,20 @@ static bool tiles_cut_chunks(const Load *load, const Tiling *tiling) {
 }
 
 // From the first axis on which a block leaves chunks for later ones, a band of them waits across all the
-// later axes. So do the chunks of the blocks under way, and those that are decoded ahead.
+// later axes. So do the chunks of the blocks under way, and those that are decoded ahead. Along an axis that
+// a load is broadcast over, a block leaves all its chunks.
 static void size_waiting(Slices *slices, const Tiling *tiling, int workers) {
     const SourceInfo *source = slices->first->source;
     int64_t all = 1, in_block = 1, band = 0, each_bytes = size_add(source->chunk_bytes, ENTRY_BYTES);
+    int repeating = load_repeating_axis(slices->first, &tiling->block, &tiling->domain);
     for (int a = 0; a < source->shape.rank; a++) {
         ChunkCounts counts = count_chunks(slices, tiling, a);
+        band = !band && slices->first->axis[a].map.from > repeating ? in_block : band;
         band = band ? size_mul(band, counts.all) : size_mul(in_block, counts.lag);
         in_block = size_mul(in_block, counts.in_block);
         all = size_mul(all, counts.all);
     }
+    band = !band && repeating < tiling->domain.rank ? in_block : band;
     int64_t blocks = shape_equal(&tiling->block, &tiling->tile) ? (slices->count > 1 ? workers : 0)
                      : slices->count > 1                        ? 1
                                                                 : tiles_cut_chunks(slices->first, tiling);
@@ -104,8 +108,7 @@ static void size_waiting(Slices *slices, const Tiling *tiling, int workers) {
 }
 
 static bool uses_cache(const Load *load, const Shape *domain) {
-    return load->source->chunk_bytes && !load->decodes_on_gpu && !load_repeats(load, domain) &&
-           shape_count(domain);
+    return load->source->chunk_bytes && !load->decodes_on_gpu && shape_count(domain);
 }
 
 ChunkSharing chunk_sharing_choose(const Program *program, const Tiling *tiling, int workers,

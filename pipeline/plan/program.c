@@ -45,11 +45,25 @@ int64_t load_count(const Load *load, const Shape *tile) {
     return count;
 }
 
-bool load_repeats(const Load *load, const Shape *domain) {
-    int64_t followed = 1;
-    for (const LoadAxis *axis = load->axis; axis < load->axis + load->source->shape.rank; axis++)
-        followed *= axis->map.from == FIXED_AXIS ? 1 : max64(domain->extent[axis->map.from], 1);
-    return followed < shape_count(domain);
+static bool load_follows(const Load *load, int axis) {
+    for (int a = 0; a < load->source->shape.rank; a++)
+        if (load->axis[a].map.from == axis)
+            return true;
+    return false;
+}
+
+int64_t load_repeats(const Load *load, const Shape *tile) {
+    int64_t repeats = 1;
+    for (int a = 0; a < tile->rank; a++)
+        repeats = size_mul(repeats, load_follows(load, a) ? 1 : tile->extent[a]);
+    return repeats;
+}
+
+int load_repeating_axis(const Load *load, const Shape *part, const Shape *whole) {
+    int axis = 0;
+    while (axis < whole->rank && (part->extent[axis] >= whole->extent[axis] || load_follows(load, axis)))
+        axis++;
+    return axis;
 }
 
 // The part of its array that a gather's source holds: a load and its cells, a whole result, or a strip.

@@ -141,7 +141,9 @@ int64_t load_count(const Load *load, const Shape *tile);
 static inline int64_t load_bytes(const Load *load, const Shape *tile) {
     return size_mul(load_count(load, tile), load->source->record_bytes);
 }
-// Whether it reads the same records again for other tiles.
-bool load_repeats(const Load *load, const Shape *domain);
+// For how many positions of a tile each of its records stands, by broadcasting.
+int64_t load_repeats(const Load *load, const Shape *tile);
+// The first axis along which parts of `whole` take the same records again; or the rank.
+int load_repeating_axis(const Load *load, const Shape *part, const Shape *whole);
 // Returns where a gather finds the strip's first element, and sets the strides along its frame's axes.
 int64_t gather_strides(const Step *step, const Box *tile, const Box *strip, int64_t *stride);

@@ -202,7 +202,7 @@ bool cache_wait(ChunkCache *cache, const CachedChunk *entry) {
     return ready;
 }
 
-Status cache_take(ChunkCache *cache, CachedChunk *entry, Reader *reader, const Piece *piece,
+Status cache_take(ChunkCache *cache, CachedChunk *entry, int64_t taken, Reader *reader, const Piece *piece,
                   const Shape *chunk) {
     int64_t from_inputs = reader->totals.bytes_read;
     if (entry->data)
@@ -211,7 +211,7 @@ Status cache_take(ChunkCache *cache, CachedChunk *entry, Reader *reader, const P
         TRY(piece_pread(reader, piece, chunk, cache->scratch_fd, entry->scratch_offset, "the scratch file"));
     reader->totals.bytes_read = from_inputs;
     pthread_mutex_lock(&cache->lock);
-    entry->wanted -= shape_count(&piece->from.shape);
+    entry->wanted -= taken;
     if (--entry->users == 0 && entry->wanted <= 0)
         retire(cache, find(cache, entry->key));
     pthread_mutex_unlock(&cache->lock);

@@ -26,7 +26,7 @@ struct CachedChunk {
     enum { CHUNK_DECODING, CHUNK_READY, CHUNK_FAILED } state;
     bool is_ahead;
     int users;
-    int64_t wanted; // records that the sweep has yet to take
+    int64_t wanted; // records that the sweep has yet to take, each as often as it is broadcast
     char *data;     // or NULL if it is in the scratch file
     int64_t scratch_offset;
 };
@@ -72,5 +72,5 @@ MUST_USE Status cache_fill(ChunkCache *cache, CachedChunk *entry, Reader *reader
 void cache_settle(ChunkCache *cache, CachedChunk *entry, Status status);
 // False if its decoding failed on another thread.
 bool cache_wait(ChunkCache *cache, const CachedChunk *entry);
-MUST_USE Status cache_take(ChunkCache *cache, CachedChunk *entry, Reader *reader, const Piece *piece,
-                           const Shape *chunk);
+MUST_USE Status cache_take(ChunkCache *cache, CachedChunk *entry, int64_t taken, Reader *reader,
+                           const Piece *piece, const Shape *chunk);

@@ -4,16 +4,13 @@
 
 #include "pipeline/read/handles.h"
 
-void feed_open(Feed *feed, const SourceInfo *source, const Selection *all, bool takes_once, CacheRoom *room) {
-    *feed = (Feed){.source = (const Source *)source,
-                   .all = *all,
-                   .takes_once = takes_once && source->chunk_bytes,
-                   .first = feed};
+void feed_open(Feed *feed, const SourceInfo *source, const Selection *all, int64_t repeats, CacheRoom *room) {
+    *feed = (Feed){.source = (const Source *)source, .all = *all, .repeats = repeats, .first = feed};
     cache_init(&feed->own_cache, room, source->chunk_bytes);
 }
 
 void feed_share(Feed *feed, Feed *first) {
-    assert(first->first == first && feed->source == first->source && feed->takes_once && first->takes_once);
+    assert(first->first == first && feed->source == first->source);
     feed->first = first;
     feed->next = first->next;
     first->next = feed;
@@ -113,7 +110,7 @@ static int64_t wanted_of_chunk(const Feed *feed, const Part *part, const int64_t
     int64_t wanted = 0;
     Piece local;
     for (feed = feed->first; feed; feed = feed->next)
-        wanted += all_of_chunk(feed, part, origin, &local);
+        wanted += feed->repeats * all_of_chunk(feed, part, origin, &local);
     return wanted;
 }
 
@@ -241,18 +238,26 @@ static Status read_neighbours(Reader *reader, const Store *store, const Selectio
                                                    : STATUS_OK;
 }
 
+typedef struct {
+    Feed *feed;
+    Reader *reader;
+    int64_t repeats;
+} Reading;
+
 // Copies `local` from a chunk that has to be decoded. `stored` is its entry in the index, if there is one.
-static Status read_decoded(Feed *feed, Reader *reader, const Part *part, const Selection *from,
+static Status read_decoded(const Reading *reading, const Part *part, const Selection *from,
                            const int64_t *origin, const ChunkEntry *stored, const Piece *local) {
+    Feed *feed = reading->feed;
+    Reader *reader = reading->reader;
     const Store *store = part->store;
+    int64_t taken = reading->repeats * shape_count(&local->from.shape);
     ChunkCache *cache = &feed->first->own_cache;
     ChunkKey key = {part - feed->source->parts.items, chunk_number(store, origin)};
     bool is_new = false;
     // Counting for every feed of a list is left to whichever comes first.
     CachedChunk *entry = feed->first->next ? cache_claim_known(cache, key) : NULL;
-    if (!entry && feed->takes_once && !store->reads_in_place)
-        entry = cache_claim(cache, key, wanted_of_chunk(feed, part, origin), shape_count(&local->from.shape),
-                            &is_new);
+    if (!entry && feed->source->info.chunk_bytes && !store->reads_in_place)
+        entry = cache_claim(cache, key, wanted_of_chunk(feed, part, origin), taken, &is_new);
     if (!entry || is_new) {
         Status status = read_neighbours(reader, store, from, origin, stored);
         if (status != STATUS_OK && entry)
@@ -265,12 +270,13 @@ static Status read_decoded(Feed *feed, Reader *reader, const Part *part, const S
     for (bool found = true; entry && found && cache_may_go_ahead(cache, entry, &key);)
         TRY(decode_ahead(feed->first, reader, key, &found));
     if (entry && cache_wait(cache, entry))
-        return cache_take(cache, entry, reader, local, &store->chunk);
+        return cache_take(cache, entry, taken, reader, local, &store->chunk);
     // After another thread's failure, this finds its message.
     return decode_alone(reader, store, origin, local);
 }
 
-static Status read_chunks(Feed *feed, Reader *reader, const Part *part, const Piece *piece) {
+static Status read_chunks(const Reading *reading, const Part *part, const Piece *piece) {
+    Reader *reader = reading->reader;
     const Store *store = part->store;
     int64_t origin[MAX_RANK];
     Piece local;
@@ -287,7 +293,7 @@ static Status read_chunks(Feed *feed, Reader *reader, const Part *part, const Pi
             else
                 TRY(piece_pread(reader, &local, &store->chunk, store->fd, entry->offset, store->label));
         } else {
-            TRY(read_decoded(feed, reader, part, &piece->from, origin, entry, &local));
+            TRY(read_decoded(reading, part, &piece->from, origin, entry, &local));
             continue;
         }
         reader->totals.bytes_decoded += shape_count(&local.from.shape) * store->record_bytes;
@@ -295,17 +301,11 @@ static Status read_chunks(Feed *feed, Reader *reader, const Part *part, const Pi
     return STATUS_OK;
 }
 
-typedef struct {
-    Feed *feed;
-    Reader *reader;
-} Reading;
-
 static Status read_piece(void *context, const Part *part, const Piece *piece) {
-    Feed *feed = ((Reading *)context)->feed;
     Reader *reader = ((Reading *)context)->reader;
     const Store *store = part->store;
     if (store->chunk.rank)
-        return read_chunks(feed, reader, part, piece);
+        return read_chunks(context, part, piece);
     if (!part->is_background && store->kind != STORE_MEMORY)
         reader->totals.bytes_decoded += shape_count(&piece->from.shape) * store->record_bytes;
     switch (store->kind) {
@@ -347,9 +347,9 @@ static Status each_part(const Source *source, const Selection *selection, char *
     return STATUS_OK;
 }
 
-Status feed_read(Feed *feed, Reader *reader, const Selection *selection, char *records) {
+Status feed_read(Feed *feed, Reader *reader, const Selection *selection, int64_t repeats, char *records) {
     const Source *source = feed->source;
-    TRY(each_part(source, selection, records, read_piece, &(Reading){feed, reader}));
+    TRY(each_part(source, selection, records, read_piece, &(Reading){feed, reader, repeats}));
     return source->times ? joined_times_apply(source->times, selection, source->info.record_bytes, records)
                          : STATUS_OK;
 }

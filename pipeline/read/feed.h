@@ -8,7 +8,7 @@ typedef struct Feed Feed;
 struct Feed {
     const Source *source;
     Selection all;   // what the sweep will ask for,
-    bool takes_once; // and whether it takes each record of that exactly once, as the cache needs
+    int64_t repeats; // and how often: the sum of feed_read's `repeats` for each record
     // Feeds that share a cache form a list. The cache is the first one's.
     Feed *first, *next;
     ChunkCache own_cache;
@@ -17,8 +17,8 @@ struct Feed {
     Selection oldest_tile, oldest_block;
 };
 
-void feed_open(Feed *feed, const SourceInfo *source, const Selection *all, bool takes_once, CacheRoom *room);
-// Makes a feed use the cache of another of its source. Both must take each record once.
+void feed_open(Feed *feed, const SourceInfo *source, const Selection *all, int64_t repeats, CacheRoom *room);
+// Makes a feed use the cache of another of its source.
 void feed_share(Feed *feed, Feed *first);
 void feed_close(Feed *feed);
 
@@ -26,8 +26,10 @@ void feed_close(Feed *feed);
 // tile on.
 void feed_drop_passed(Feed *first);
 
-// Writes the selected records densely, in C order, each source->record_bytes apart.
-MUST_USE Status feed_read(Feed *feed, Reader *reader, const Selection *selection, char *records);
+// Writes the selected records densely, in C order, each source->record_bytes apart. Each counts as taken
+// `repeats` times.
+MUST_USE Status feed_read(Feed *feed, Reader *reader, const Selection *selection, int64_t repeats,
+                          char *records);
 
 // For a source that a GPU can decode: what feed_read would copy, and from where.
 typedef struct {

@@ -76,7 +76,7 @@ static void open_feeds(Sweeper *sweeper) {
         Selection all;
         load_selection(load, &(Box){.shape = program->domain}, &all);
         ((Source *)load->source)->was_decoded_on[load->decodes_on_gpu] |= load->source->chunk_bytes > 0;
-        feed_open(&executor->feeds[k], load->source, &all, !load_repeats(load, &program->domain),
+        feed_open(&executor->feeds[k], load->source, &all, load_repeats(load, &program->domain),
                   &sweeper->cache_room);
         if (load->cache != k)
             feed_share(&executor->feeds[k], &executor->feeds[load->cache]);

@@ -29,20 +29,27 @@ static bool is_wanted(const void *executor, const Box *block) {
     return false;
 }
 
+// Where later tiles take a load's records again, it has passed nothing on the axes after that one.
+static void mark_oldest(const Load *load, const Shape *domain, const Assignment *oldest, Feed *feed) {
+    int repeating = load_repeating_axis(load, &oldest->tile.shape, domain);
+    Box block = oldest->block;
+    for (int a = repeating; a < domain->rank; a++)
+        block.origin[a] = 0, block.shape.extent[a] = domain->extent[a];
+    load_selection(load, repeating < domain->rank ? &block : &oldest->tile, &feed->oldest_tile);
+    load_selection(load, &block, &feed->oldest_block);
+}
+
 // Frees the chunks that wait for tiles which this process leaves out. Needs the executor's lock.
 static void drop_passed_chunks(Executor *executor, const Assignment *oldest) {
     const Program *program = &executor->program;
     for (Feed *first = executor->feeds; first < executor->feeds + program->loads.count; first++) {
-        if (!first->takes_once || first->first != first || !cache_has_grown(&first->own_cache))
+        if (!first->source->info.chunk_bytes || first->first != first || !cache_has_grown(&first->own_cache))
             continue;
         for (int w = 0; w < executor->layout.workers; w++)
             if (executor->under_way[w] && executor->under_way[w]->number < oldest->number)
                 oldest = executor->under_way[w];
-        for (Feed *feed = first; feed; feed = feed->next) {
-            const Load *load = program->loads.items[feed - executor->feeds];
-            load_selection(load, &oldest->tile, &feed->oldest_tile);
-            load_selection(load, &oldest->block, &feed->oldest_block);
-        }
+        for (Feed *feed = first; feed; feed = feed->next)
+            mark_oldest(program->loads.items[feed - executor->feeds], &program->domain, oldest, feed);
         feed_drop_passed(first);
     }
 }
@@ -61,7 +68,8 @@ static bool claim_tile(Worker *worker) {
 }
 
 // Reads straight into pinned slots, each of which leaves as soon as it is full.
-static Status read_through_ring(Worker *worker, Feed *feed, const Selection *selection, char *to) {
+static Status read_through_ring(Worker *worker, Feed *feed, const Selection *selection, int64_t repeats,
+                                char *to) {
     const SourceInfo *source = &feed->source->info;
     Tiling parts;
     Selection part = *selection;
@@ -73,7 +81,7 @@ static Status read_through_ring(Worker *worker, Feed *feed, const Selection *sel
             part.start[a] = selection->start[a] + cursor.tile.origin[a] * selection->step[a];
         int64_t size_bytes = shape_count(&part.shape) * source->record_bytes;
         TRY(ring_next_slot(&worker->ring, &slot));
-        TRY(feed_read(feed, &worker->reader, &part, slot));
+        TRY(feed_read(feed, &worker->reader, &part, repeats, slot));
         TRY(ring_upload(&worker->ring, to, size_bytes));
         to += size_bytes;
     }
@@ -87,9 +95,10 @@ static Status read_tile(Worker *worker) {
         Selection selection;
         char *to = worker->memory + (*load)->records->offset_bytes;
         load_selection(*load, &worker->assignment.tile, &selection);
-        TRY(executor->device->is_host ? feed_read(feed, &worker->reader, &selection, to)
+        int64_t repeats = load_repeats(*load, &worker->assignment.tile.shape);
+        TRY(executor->device->is_host ? feed_read(feed, &worker->reader, &selection, repeats, to)
             : (*load)->decodes_on_gpu ? gpu_decoder_read(&worker->gpu_decoder, feed, &selection, to)
-                                      : read_through_ring(worker, feed, &selection, to));
+                                      : read_through_ring(worker, feed, &selection, repeats, to));
         atomic_fetch_add_explicit(&executor->done_bytes,
                                   shape_count(&selection.shape) * (*load)->source->record_bytes,
                                   memory_order_relaxed);
