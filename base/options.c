@@ -133,6 +133,11 @@ static Status check_value(const Checker *checker, const Value *given, int depth,
     }
     if (given->kind == VALUE_TEXT && *given->text)
         return check_text(checker, value);
+    if (given->kind == VALUE_MAP && option->keys) {
+        TRY(options_check(checker->arena, given, option->keys, checker->owner, &value));
+        *checked = value;
+        return STATUS_OK;
+    }
     if (given->kind == VALUE_MAP)
         return FAIL_AT(STATUS_CONFIG, given->at,
                        "%s\"%s\" cannot be a mapping; put text that has a \":\" or \"{\" in quotes",

@@ -16,15 +16,16 @@ typedef enum {
 } OptionKind;
 
 // A table ends with an option that has no name.
-typedef struct {
+typedef struct Option {
     const char *name;
     OptionKind kind;
     const char *help;
     bool required;
-    int list_depth;       // how deep lists of such values may nest
-    const char *choices;  // "linear|log"
-    const char *fallback; // the default
-    const char *excludes; // a key that it cannot stand beside, and which also cancels its default
+    int list_depth;            // how deep lists of such values may nest
+    const char *choices;       // "linear|log"
+    const char *fallback;      // the default
+    const char *excludes;      // a key that it cannot stand beside, and which also cancels its default
+    const struct Option *keys; // of a mapping that may stand for a single value
 } Option;
 
 // Checks `map` against a table and returns it in canonical form: keys and choices spelled as in

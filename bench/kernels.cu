@@ -133,7 +133,7 @@ static void reductions(const Column &in, const Lanes &lanes) {
     auto first_number = [&] { return fetch<int64_t>(small); };
     Scalar bar = scalar_load(in.type, &top_quarter.bar, 0), highest = type_highest(in.type);
 
-    CountArgs count = {in, {lanes, nullptr, 0}, numbers, false, true, bar, highest, nullptr};
+    CountArgs count = {in, {lanes, nullptr, false, 0, 0}, numbers, false, true, bar, highest, nullptr};
     compare<T>(
         "count", [&] { RUN(count, &count); }, [&] { return first_number() / 7; },
         [&](size_t &size) {
@@ -142,7 +142,7 @@ static void reductions(const Column &in, const Lanes &lanes) {
         },
         first_number);
 
-    ExtremeArgs extreme = {in, false, {lanes, nullptr, 0}, numbers + 32, numbers, false};
+    ExtremeArgs extreme = {in, false, {lanes, nullptr, false, 0, 0}, numbers + 32, numbers, false};
     MapArgs reset = {MAP_COPY, 1, {{TYPE_I64, nullptr, scalar_int(-1)}}, TYPE_I64, numbers, nullptr, {}};
     compare<T>(
         "max with index",

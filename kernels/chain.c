@@ -33,7 +33,8 @@ bool chain_of_formula(const FormulaArgs *formula, Chain *chain) {
         bool is_last = k == formula->n_instructions - 1,
              is_basic = op == MAP_ADD || op == MAP_SUBTRACT || op == MAP_MULTIPLY || op == MAP_DIVIDE;
         int held = HOLDS_VALUE;
-        fits = instruction->kind != INSTRUCTION_TAKE && (instruction->store != NULL) == is_last;
+        fits = (instruction->kind == INSTRUCTION_LOAD || instruction->kind == INSTRUCTION_MAP) &&
+               (instruction->store != NULL) == is_last;
         if (instruction->kind == INSTRUCTION_LOAD && (chain->from || !is_frames(instruction))) {
             held = k;
         } else if (instruction->kind == INSTRUCTION_LOAD) {

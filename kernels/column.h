@@ -50,6 +50,15 @@ typedef struct {
     IndexMap along; // from a position in the tile's part of a lane to one in the whole lane
 } Lanes;
 
+RULE int64_t lanes_elements(const Lanes *lanes) {
+    return lanes->outer * lanes->length * lanes->inner;
+}
+
+// Where a position of a lane is in the tile.
+RULE int64_t element_of_lane(const Lanes *lanes, int64_t lane, int64_t position) {
+    return (lane / lanes->inner * lanes->length + position) * lanes->inner + lane % lanes->inner;
+}
+
 // Views `box` of the array `whole` as lanes along `axis_count` axes from `axis_first`.
 void lanes_of_box(const Box *box, const Shape *whole, int axis_first, int axis_count, Lanes *lanes);
 // One lane of `count` elements.

@@ -16,7 +16,7 @@
 #include "kernels/chain.h"
 
 // The planes. SUM_HIGH is NULL for integers whose sums all fit int64. SUM_COUNT and SUM_WIDE are optional.
-enum { SUM_HIGH, SUM_LOW, SUM_COUNT, SUM_SPILLED, SUM_WIDE };
+enum { SUM_HIGH, SUM_LOW, SUM_COUNT, SUM_SPILLED, SUM_WIDE, SUM_PLANES };
 // FinalizeArgs.variant
 enum { SUM_TOTAL, SUM_MEAN };
 
@@ -80,30 +80,48 @@ RULE double pair_add(double *high, double *low, double x, bool atomically) {
     return is_tame ? rest : x;
 }
 
-// Adds or subtracts `x` at word `k`, and carries.
-RULE void wide_add_word(uint64_t *words, int k, uint64_t x, bool subtracts, bool atomically) {
-    for (; x && k < WIDE_WORDS; k++) {
+// Adds or subtracts `x` at word `k` of `count`, and carries.
+RULE void words_add(uint64_t *words, int count, int k, uint64_t x, bool subtracts, bool atomically) {
+    for (; x && k < count; k++) {
         uint64_t before = add_to_word(words + k, subtracts ? 0 - x : x, atomically);
         x = subtracts ? before < x : before + x < x;
     }
 }
 
-// `x` is finite.
-RULE void wide_add(uint64_t *words, double x, bool atomically) {
-    uint64_t bits = scalar_real(x).u, exponent = bits >> 52 & 2047;
-    uint64_t mantissa = (bits & (((uint64_t)1 << 52) - 1)) | (uint64_t)(exponent != 0) << 52;
-    int position = exponent ? (int)exponent - 1 : 0, shift = position % 64;
-    wide_add_word(words, position / 64, mantissa << shift, x < 0, atomically);
-    wide_add_word(words, position / 64 + 1, shift ? mantissa >> (64 - shift) : 0, x < 0, atomically);
+// The same at any bit.
+RULE void words_add_at(uint64_t *words, int count, int bit, uint64_t x, bool subtracts, bool atomically) {
+    int shift = bit % 64;
+    words_add(words, count, bit / 64, x << shift, subtracts, atomically);
+    words_add(words, count, bit / 64 + 1, shift ? x >> (64 - shift) : 0, subtracts, atomically);
 }
 
-// Rounds a two's complement integer, times 2^exponent, to nearest even. Overwrites `words`.
-RULE double words_to_real(uint64_t *words, int count, int exponent) {
+// The magnitude of a finite `x` is its mantissa times 2^(its position + WIDE_EXPONENT).
+RULE int position_of(double x) {
+    int exponent = (int)(scalar_real(x).u >> 52 & 2047);
+    return exponent ? exponent - 1 : 0;
+}
+
+RULE uint64_t mantissa_of(double x) {
+    return scalar_real(fabs(x)).u - ((uint64_t)position_of(x) << 52);
+}
+
+RULE void wide_add(uint64_t *words, double x, bool atomically) {
+    words_add_at(words, WIDE_WORDS, position_of(x), mantissa_of(x), x < 0, atomically);
+}
+
+// Leaves the magnitude of a two's complement integer, and says whether it was negative.
+RULE bool words_drop_sign(uint64_t *words, int count) {
     bool is_negative = words[count - 1] >> 63, carry = true;
     for (int k = 0; is_negative && k < count; k++) {
         words[k] = ~words[k] + carry;
         carry = carry && words[k] == 0;
     }
+    return is_negative;
+}
+
+// Rounds a two's complement integer, times 2^exponent, to nearest even. Overwrites `words`.
+RULE double words_to_real(uint64_t *words, int count, int exponent) {
+    bool is_negative = words_drop_sign(words, count);
     int top = count - 1, shift = 0;
     while (top > 0 && words[top] == 0)
         top--;
@@ -190,31 +208,36 @@ RULE void sum_add_element(const Planes *state, int64_t entry, Scalar x, bool ato
     sum_add_count(state, entry, 1, atomically);
 }
 
-// The sum of the entry `first` + k, which has spilled, from its wide integer or from its lane's elements.
-RULE double sum_in_wide(const FinalizeArgs *args, int64_t k, double high, double low) {
-    const uint64_t *wide = (const uint64_t *)args->state.plane[SUM_WIDE];
-    uint64_t words[WIDE_WORDS];
-    for (int w = 0; w < WIDE_WORDS; w++)
-        words[w] = wide ? wide[(args->first + k) * WIDE_WORDS + w] : 0;
-    if (wide) {
-        wide_add(words, high, false);
-        wide_add(words, low, false);
-    }
-    for (int64_t l = 0, inner = args->lanes.inner; !wide && l < args->lanes.length; l++) {
-        int64_t i = (k / inner * args->lanes.length + l) * inner + k % inner;
-        double x = scalar_load(args->in_type, args->in.data, i).f;
-        if (x == x && (!args->in.valid || args->in.valid[i]))
-            wide_add(words, x, false);
-    }
-    return words_to_real(words, WIDE_WORDS, WIDE_EXPONENT);
+RULE bool is_unresolved(double sum) {
+    return scalar_real(sum).u == UNRESOLVED_SUM;
 }
 
-// The true sum of floats, rounded once; or one of the two NaNs.
-RULE double sum_of_reals(const FinalizeArgs *args, int64_t k) {
-    int64_t entry = args->first + k;
-    double high = ((const double *)args->state.plane[SUM_HIGH])[entry],
-           low = ((const double *)args->state.plane[SUM_LOW])[entry], sum = high + low;
-    uint32_t spilled = ((const uint32_t *)args->state.plane[SUM_SPILLED])[entry];
+// Adds a sum of floats to `words`: its pair, and its wide integer if it has one.
+RULE void sum_into_wide(const Planes *state, int64_t entry, uint64_t *words) {
+    for (int w = 0; state->plane[SUM_WIDE] && w < WIDE_WORDS; w++)
+        words_add(words, WIDE_WORDS, w, ((const uint64_t *)state->plane[SUM_WIDE])[entry * WIDE_WORDS + w],
+                  false, false);
+    wide_add(words, ((const double *)state->plane[SUM_HIGH])[entry], false);
+    wide_add(words, ((const double *)state->plane[SUM_LOW])[entry], false);
+}
+
+RULE int128 sum_of_integers(const Planes *state, int64_t entry) {
+    int64_t low = ((const int64_t *)state->plane[SUM_LOW])[entry];
+    return !state->plane[SUM_HIGH]
+               ? low
+               : (int128)((uint128)((const uint64_t *)state->plane[SUM_HIGH])[entry] << 64 | (uint64_t)low);
+}
+
+// The true sum of elements of `type`, rounded once; or one of the two NaNs.
+RULE double sum_rounded(const Planes *state, int64_t entry, ElemType type) {
+    if (!type_is_float(type)) {
+        int128 whole = sum_of_integers(state, entry);
+        uint64_t halves[2] = {(uint64_t)whole, (uint64_t)(whole >> 64)};
+        return whole == (int64_t)whole ? (double)(int64_t)whole : words_to_real(halves, 2, 0);
+    }
+    double high = ((const double *)state->plane[SUM_HIGH])[entry],
+           low = ((const double *)state->plane[SUM_LOW])[entry], sum = high + low;
+    uint32_t spilled = ((const uint32_t *)state->plane[SUM_SPILLED])[entry];
     if (spilled > BOUND_BITS)
         return !(spilled & SPILLED_MINUS_INFINITY)  ? INFINITY
                : !(spilled & SPILLED_PLUS_INFINITY) ? -INFINITY
@@ -222,8 +245,23 @@ RULE double sum_of_reals(const FinalizeArgs *args, int64_t k) {
     double doubt = (fabs(addition_error(high, low)) + spilled_bound(spilled)) * (1 + 0x1p-50);
     if (!spilled || (sum + doubt == sum && sum - doubt == sum))
         return sum;
-    return args->state.plane[SUM_WIDE] || args->in.data ? sum_in_wide(args, k, high, low)
-                                                        : scalar_uint(UNRESOLVED_SUM).f;
+    if (!state->plane[SUM_WIDE])
+        return scalar_uint(UNRESOLVED_SUM).f;
+    uint64_t words[WIDE_WORDS] = {0};
+    sum_into_wide(state, entry, words);
+    return words_to_real(words, WIDE_WORDS, WIDE_EXPONENT);
+}
+
+// Sums the finite elements of lane `k` again, in a wide integer.
+RULE double redo_sum(const FinalizeArgs *args, int64_t k) {
+    uint64_t words[WIDE_WORDS] = {0};
+    for (int64_t l = 0; l < args->lanes.length; l++) {
+        int64_t i = element_of_lane(&args->lanes, k, l);
+        double x = scalar_load(args->in_type, args->in.data, i).f;
+        if (x == x && (!args->in.valid || args->in.valid[i]))
+            wide_add(words, x, false);
+    }
+    return words_to_real(words, WIDE_WORDS, WIDE_EXPONENT);
 }
 
 // The value that is written for a float64 sum of `count` elements.
@@ -232,26 +270,20 @@ RULE double sum_value(int variant, double sum, int64_t count) {
     return sum != sum ? sum : value != value ? scalar_uint(MISSING_SUM).f : value;
 }
 
-// Finalizes the entry `first` + k.
 RULE void sum_finalize_entry(const FinalizeArgs *args, int64_t k) {
     const Planes *state = &args->state;
-    int64_t entry = args->first + k,
+    int64_t entry = finalized_entry(args, k),
             count = state->plane[SUM_COUNT] ? ((const int64_t *)state->plane[SUM_COUNT])[entry] : 0;
     if (args->companion)
         args->companion[k] = count;
-    if (type_is_float(args->in_type)) {
-        ((double *)args->value)[k] = sum_value(args->variant, sum_of_reals(args, k), count);
+    if (args->type == TYPE_F64) {
+        double sum = sum_rounded(state, entry, args->in_type);
+        ((double *)args->value)[k] =
+            sum_value(args->variant, args->in.data && is_unresolved(sum) ? redo_sum(args, k) : sum, count);
         return;
     }
-    int64_t low = ((const int64_t *)state->plane[SUM_LOW])[entry],
-            high = state->plane[SUM_HIGH] ? ((const int64_t *)state->plane[SUM_HIGH])[entry] : low >> 63;
-    uint64_t words[2] = {(uint64_t)low, (uint64_t)high};
-    bool fits = high == low >> 63;
-    if (args->type == TYPE_F64)
-        ((double *)args->value)[k] =
-            sum_value(args->variant, fits ? (double)low : words_to_real(words, 2, 0), count);
-    else
-        ((int64_t *)args->value)[k] = low;
-    if (args->type != TYPE_F64 && !fits)
+    int128 whole = sum_of_integers(state, entry);
+    ((int64_t *)args->value)[k] = (int64_t)whole;
+    if (whole != (int64_t)whole)
         check_fail(args->check, args->in.data ? index_at(&args->lanes.kept, k) : entry);
 }

@@ -13,7 +13,7 @@ enum { EXTREME_BEST, EXTREME_INDEX };
 #define REPLACES(x, at, best, index)                                                                         \
     (((x) > (best)) | (((x) == (best)) & ((uint64_t)(at) < (uint64_t)(index))))
 
-// Merges each lane's best element into its entry.
+// Merges each entry's best element into it.
 typedef struct {
     Column in;
     bool flip;

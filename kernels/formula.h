@@ -13,9 +13,10 @@ enum {
 };
 
 typedef enum {
-    INSTRUCTION_LOAD, // from[offset], where the offset is the element's position times `stride`
-    INSTRUCTION_TAKE, // from[in[0] * row_stride + offset]. It fails its check unless in[0] is below `rows`.
-    INSTRUCTION_MAP,  // as MapArgs
+    INSTRUCTION_LOAD,  // from[offset], where the offset is the element's position times `stride`
+    INSTRUCTION_TAKE,  // from[in[0] * row_stride + offset]. It fails its check unless in[0] is below `rows`.
+    INSTRUCTION_INDEX, // `rows` + offset, as int64
+    INSTRUCTION_MAP,   // as MapArgs
 } InstructionKind;
 
 // A temporary, or a constant.

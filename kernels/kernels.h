@@ -8,6 +8,8 @@
 #include "kernels/exact_sum.h"
 #include "kernels/extreme.h"
 #include "kernels/formula.h"
+#include "kernels/look_up.h"
+#include "kernels/moments.h"
 #include "kernels/skyline.h"
 
 // out[i] = from[index_at(map, i)]: broadcasts, subscripts and strides become a dense column.
@@ -17,6 +19,7 @@ typedef struct {
     IndexMap map;
     const void *from;
     void *out;
+    bool scatters; // the other way: out[index_at(map, i)] = from[i]
 } GatherArgs;
 
 // Packs the flagged elements, in order. `values` and `indices` are each optional.
@@ -39,6 +42,7 @@ typedef struct {
     X(formula, FormulaArgs)                                                                                  \
     X(select, SelectArgs)                                                                                    \
     X(bin, BinArgs)                                                                                          \
+    X(look_up, LookUpArgs)                                                                                   \
     X(count, CountArgs)                                                                                      \
     X(count_bins, CountBinsArgs)                                                                             \
     X(count_finalize, FinalizeArgs)                                                                          \
@@ -46,6 +50,8 @@ typedef struct {
     X(extreme_finalize, FinalizeArgs)                                                                        \
     X(sum, SumArgs)                                                                                          \
     X(sum_finalize, FinalizeArgs)                                                                            \
+    X(addends, AddendsArgs)                                                                                  \
+    X(moments_finalize, FinalizeArgs)                                                                        \
     X(scan_summarize, ScanArgs)                                                                              \
     X(scan_advance, ScanArgs)                                                                                \
     X(scan_apply, ScanArgs)                                                                                  \

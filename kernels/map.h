@@ -15,6 +15,7 @@ typedef enum {
     MAP_SUBTRACT,
     MAP_MULTIPLY,
     MAP_MODULO,
+    MAP_FLOOR_DIVIDE,
     MAP_MINIMUM,
     MAP_MAXIMUM,
     MAP_SELECT, // a ? b : c, where `a` is a mask
@@ -26,6 +27,7 @@ typedef enum {
     MAP_LOG10,
     MAP_EXP,
     // Integers and masks only.
+    MAP_NEST, // ids: a * c + b as int32, or -1 if `a` or `b` is
     MAP_AND,
     MAP_OR,
     MAP_XOR,
@@ -64,6 +66,13 @@ RULE double real_modulo(double a, double b) {
     return rest == 0 ? copysign(0.0, b) : (rest < 0) != (b < 0) ? rest + b : rest;
 }
 
+// As NumPy has it, so that it agrees with the remainder; but NaN for a divisor of zero.
+RULE double real_floor_divide(double a, double b) {
+    double rest = fmod(a, b), quotient = (a - rest) / b - (rest != 0 && (rest < 0) != (b < 0));
+    double whole = floor(quotient);
+    return quotient == 0 ? copysign(0.0, a / b) : whole + (quotient - whole > 0.5);
+}
+
 RULE double map_real(MapOp op, double a, double b) {
     switch (op) {
     case MAP_NEGATE: return -a;
@@ -73,6 +82,7 @@ RULE double map_real(MapOp op, double a, double b) {
     case MAP_SUBTRACT: return a - b;
     case MAP_MULTIPLY: return a * b;
     case MAP_MODULO: return real_modulo(a, b);
+    case MAP_FLOOR_DIVIDE: return real_floor_divide(a, b);
     case MAP_MINIMUM: return b < a || b != b ? b : a;
     case MAP_MAXIMUM: return b > a || b != b ? b : a;
     case MAP_DIVIDE: return a / b;
@@ -102,6 +112,10 @@ RULE int128 map_integer(MapOp op, int128 a, int128 b) {
         rest = a < 0 ? -rest : rest;
         return rest && (rest < 0) != (b < 0) ? rest + b : rest;
     }
+    case MAP_FLOOR_DIVIDE: {
+        int128 quotient = b ? magnitude_of(a) / magnitude_of(b) : 0;
+        return !b || (a < 0) == (b < 0) ? quotient : -quotient - (magnitude_of(a) % magnitude_of(b) != 0);
+    }
     case MAP_MINIMUM: return b < a ? b : a;
     case MAP_MAXIMUM: return b > a ? b : a;
     case MAP_AND: return a & b;
@@ -120,6 +134,10 @@ RULE bool order_satisfies(MapOp op, Order order) {
     }
 }
 
+RULE int32_t nested_id(int64_t a, int64_t b, int64_t c) {
+    return (a | b) < 0 ? -1 : (int32_t)((uint32_t)a * (uint32_t)c + (uint32_t)b);
+}
+
 // The definition of every operation. The kernels' faster loops must agree with it.
 RULE Scalar map_apply(MapOp op, ElemType type, Scalar a, Scalar b, Scalar c, bool *overflow) {
     if (op == MAP_WITHIN)
@@ -129,6 +147,8 @@ RULE Scalar map_apply(MapOp op, ElemType type, Scalar a, Scalar b, Scalar c, boo
         return scalar_int(scalar_compare(a, b) == ORDER_LESS || scalar_compare(a, c) == ORDER_GREATER);
     if (op >= MAP_LESS)
         return scalar_int(order_satisfies(op, scalar_compare(a, b)));
+    if (op == MAP_NEST)
+        return scalar_int(nested_id(a.i, b.i, c.i));
     if (op == MAP_SELECT)
         a = a.u ? b : c;
     if (type_is_float(type))

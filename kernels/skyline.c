@@ -1,7 +1,5 @@
 #include "kernels/skyline.h"
 
-#include "kernels/convert.h"
-
 static void *carve(char *workspace, int64_t *used, int64_t size_bytes) {
     int64_t at = *used;
     *used += round_up(size_bytes, 256);
@@ -30,16 +28,6 @@ int64_t skyline_index_layout(int64_t count, int columns, bool wide, char *worksp
     index->leaf_corners = carve(workspace, &used, index->n_groups * FAN * row_bytes);
     index->group_corners = carve(workspace, &used, index->n_tops * FAN * row_bytes);
     return used;
-}
-
-// Bits above the type's width are ignored.
-static inline Scalar value_of_key(ElemType type, uint64_t key) {
-    uint64_t top = (uint64_t)1 << (8 * type_size(type) - 1);
-    key &= top | (top - 1);
-    if (!type_is_float(type))
-        return type_is_signed_integer(type) ? scalar_int((int64_t)(key - top)) : scalar_uint(key);
-    Scalar bits = scalar_uint(key & top ? key ^ top : ~key);
-    return scalar_real(type == TYPE_F32 ? float_from_bits((uint32_t)bits.u) : bits.f);
 }
 
 static inline __attribute__((always_inline)) void restore_as(Rows rows, int64_t first, int64_t end,

@@ -14,6 +14,7 @@
 #include <string.h>
 
 #include "kernels/column.h"
+#include "kernels/convert.h"
 
 BEGIN_C
 
@@ -136,6 +137,16 @@ typedef struct {
 
 // The inverse of key_of: writes the column's values, with their signs of zero, for the rows [first, end).
 void restore_column(const Rows *rows, int64_t first, int64_t end, PointColumn column);
+
+// The inverse of key_of, but for the sign of zero. Bits above the type's width are ignored.
+RULE Scalar value_of_key(ElemType type, uint64_t key) {
+    uint64_t top = (uint64_t)1 << (8 * type_size(type) - 1);
+    key &= top | (top - 1);
+    if (!type_is_float(type))
+        return type_is_signed_integer(type) ? scalar_int((int64_t)(key - top)) : scalar_uint(key);
+    Scalar bits = scalar_uint(key & top ? key ^ top : ~key);
+    return scalar_real(type == TYPE_F32 ? float_from_bits((uint32_t)bits.u) : bits.f);
+}
 
 RULE bool is_negative_zero(ElemType type, Scalar x) {
     return type_is_float(type) && x.u == (uint64_t)1 << 63;

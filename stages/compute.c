@@ -1,5 +1,6 @@
 // compute: gives an expression a name, and on request writes it.
 #include "stages/graph/materialize.h"
+#include "stages/graph/operands.h"
 
 static const Option options[] = {
     OPTION_OP,
@@ -12,7 +13,7 @@ static const Option options[] = {
 
 static Status bind(Graph *graph, Stage *stage) {
     Node *input = stage->operands[0];
-    TRY(graph_bind_where(graph, stage));
+    TRY(operand_bind_where(graph, stage));
     stage->value = node_filter(&graph->scope, input, stage->where);
     if (option_has(stage->options, "save", "values")) {
         Result *values = stage_add_streamed_result(&graph->scope, stage, "values", input->type);

@@ -1,20 +1,22 @@
 // max and min: each lane's best element, and where it first occurs.
 #include "stages/aggregate/aggregate.h"
+#include "stages/graph/operands.h"
 #include "stages/graph/reduction.h"
 
 extern const StageType stage_min;
 
-static const Option options[] = {OPTION_OP, OPTION_INPUT, OPTION_WHERE, OPTION_AXIS, OPTION_SAVE, {0}};
+static const Option options[] = {OPTION_OP, OPTION_INPUT, OPTION_WHERE, OPTIONS_OF_GROUPS, OPTION_SAVE, {0}};
 
 static Status bind(Graph *graph, Stage *stage) {
     bool is_min = stage->type == &stage_min;
-    TRY(graph_bind_where(graph, stage));
+    TRY(operand_bind_where(graph, stage));
     stage->columns = COLUMN_OPERANDS;
-    reduction_bind(graph, stage, &aggregate_extreme, is_min);
-    Result *value = reduction_add_result(graph, stage, "value", stage->operands[0]->type, OUTPUT_VALUE);
+    TRY(reduction_bind(graph, stage, &aggregate_extreme, is_min));
+    Result *value = reduction_add_result(graph, stage, "value", stage->operands[0]->type,
+                                         stage->operands[0]->units, OUTPUT_VALUE);
     value->may_be_missing = true;
     value->fills_high = is_min;
-    reduction_add_result(graph, stage, "index", TYPE_I64, OUTPUT_COMPANION);
+    reduction_add_result(graph, stage, "index", TYPE_I64, NULL, OUTPUT_COMPANION);
     return STATUS_OK;
 }
 

@@ -1,5 +1,6 @@
 // filter-count: how many elements are used, and on request which.
-#include "stages/aggregate/flat.h"
+#include "stages/aggregate/update.h"
+#include "stages/graph/operands.h"
 #include "stages/graph/reduction.h"
 #include "stages/task/compaction.h"
 
@@ -7,26 +8,24 @@ static const Option options[] = {
     OPTION_OP,
     OPTION_INPUT,
     OPTION_WHERE,
-    OPTION_AXIS,
+    OPTIONS_OF_GROUPS,
     {"save", OPTION_CHOICE, "also write the used elements, or their flat indices",
      .choices = "values|indices|value|none", .list_depth = 1},
     {0},
 };
 
-// Without an axis the count is @n_used, which every stage gets anyway.
+// Without lanes or groups the count is @n_used, which every stage gets anyway.
 static Status bind(Graph *graph, Stage *stage) {
     Scope *scope = &graph->scope;
     Compaction *saved = NEW(graph->arena, Compaction);
     bool saves_values = option_has(stage->options, "save", "values"),
          saves_indices = option_has(stage->options, "save", "indices");
     stage->parameters = saved;
-    TRY(graph_bind_where(graph, stage));
+    TRY(operand_bind_where(graph, stage));
     stage->cuts.needs_slabs = saves_values || saves_indices;
-    if (stage->has_axis)
-        reduction_bind(graph, stage, &aggregate_count, 0);
-    Result *count = reduction_add_result(graph, stage, "count", TYPE_I64, OUTPUT_VALUE);
-    count->is_unwritten = false;
-    stage->tally = stage->has_axis && count->storage == RESULT_HELD ? count : NULL;
+    if (stage->has_axis || value_get(stage->options, "by") || value_get(stage->options, "block"))
+        TRY(reduction_bind(graph, stage, &aggregate_count, 0));
+    reduction_add_count(graph, stage, OUTPUT_VALUE)->is_unwritten = false;
     if (saves_values) {
         saved->values = stage_add_compacted_result(scope, stage, "values", stage->operands[0]->type);
         saved->values->units = stage->operands[0]->units;
@@ -38,7 +37,7 @@ static Status bind(Graph *graph, Stage *stage) {
     if (saves_values)
         saved->values->positions = saved->indices;
     stage->columns = COLUMN_FLAGS | (saves_values ? COLUMN_OPERANDS : 0);
-    stage->value = stage->has_axis ? NULL : node_filter(scope, stage->operands[0], stage->where);
+    stage->value = stage->aggregate ? NULL : node_filter(scope, stage->operands[0], stage->where);
     return STATUS_OK;
 }
 
@@ -50,7 +49,7 @@ static Status plan(Task *task) {
 static Status process(Work *work) {
     const Stage *stage = work->task->stage;
     if (stage->aggregate)
-        TRY(aggregate_update(work, NULL));
+        TRY(aggregate_update(work, aggregated_column(work), NULL));
     return compaction_append(stage->parameters, work, work->flags);
 }
 

@@ -1,19 +1,21 @@
-// histogram: of one or two dimensions, counted or weighted.
-#include "stages/aggregate/edges.h"
-#include "stages/aggregate/flat.h"
-#include "stages/graph/materialize.h"
+// histogram: of up to 8 inputs, counted or weighted. The bins become ids, which group a count or a sum.
+//
+// Each lane and group has an entry for each cell, in C order. With one input they follow the underflow; last
+// comes the overflow, or all that is outside.
+#include "stages/aggregate/update.h"
+#include "stages/graph/bins.h"
+#include "stages/graph/groups.h"
 #include "stages/graph/operands.h"
 #include "stages/graph/reduction.h"
 
-extern const StageType stage_min, stage_max;
-
-enum { MAX_BINS = 1 << 24 };
+enum { MAX_INPUTS = MAX_SCALARS / 2 };
 
 static const Option options[] = {
     OPTION_OP,
-    {"input", OPTION_EXPRESSION, "an expression, or [x, y] for two dimensions", .required = true,
-     .list_depth = 1},
+    {"input", OPTION_EXPRESSION, "an expression, or a list of up to 8 for as many dimensions",
+     .required = true, .list_depth = 1},
     OPTION_WHERE,
+    OPTIONS_OF_GROUPS,
     {"bins", OPTION_INTEGER, "how many bins", .fallback = "100", .list_depth = 1, .excludes = "edges"},
     {"range", OPTION_EXPRESSION, "[low, high]; without it, the lowest to the highest finite value",
      .list_depth = 2, .excludes = "edges"},
@@ -21,21 +23,14 @@ static const Option options[] = {
      .excludes = "edges"},
     {"edges", OPTION_NUMBER, "the increasing edges themselves", .list_depth = 2},
     {"weights", OPTION_EXPRESSION, "add these up instead of counting"},
-    OPTION_SAVE,
+    {"save", OPTION_CHOICE, "also write the sums of the squared weights; or only the counts, or nothing",
+     .choices = "all|variances|value|none", .list_depth = 1},
     {0},
 };
 
 typedef struct {
-    Range range;            // its ends are the stage's scalars 2 * axis and 2 * axis + 1
-    const Value *given;     // `edges`, instead
-    const Value *where_set; // for messages
-    Result *edges;
-} Axis;
-
-typedef struct {
-    int n_axes;
-    Axis axes[2];
-    bool is_weighted;
+    Bins bins[MAX_INPUTS];
+    const Result *edges[MAX_INPUTS];
 } Histogram;
 
 // The part of an option that concerns one axis, or NULL. `depth` is 1 where that part is a list.
@@ -43,7 +38,7 @@ static Status option_for_axis(const Stage *stage, const char *key, int depth, in
     const Value *value = *part = value_get(stage->options, key);
     if (!value || (depth == 0 && value->kind != VALUE_LIST))
         return STATUS_OK;
-    if (stage->n_inputs == 2 || depth == 0)
+    if (stage->n_inputs > 1 || depth == 0)
         *part = value->kind == VALUE_LIST && value_count(value) == stage->n_inputs ? value_item(value, axis)
                                                                                    : NULL;
     bool fits = *part && ((*part)->kind == VALUE_LIST) == depth;
@@ -51,238 +46,166 @@ static Status option_for_axis(const Stage *stage, const char *key, int depth, in
         fits = value_item(*part, k)->kind == VALUE_TEXT;
     if (fits)
         return STATUS_OK;
-    static const char *const forms[2][2] = {{"one value", "one value, or a list of two"},
-                                            {"a list of numbers", "two lists, one for x and one for y"}};
+    static const char *const forms[2][2] = {{"one value", "one value, or a list with one for each input"},
+                                            {"a list of numbers", "a list with a list for each input"}};
     return FAIL_AT(STATUS_CONFIG, value->at, "%s\"%s\" must be %s", stage->owner, key,
-                   forms[depth][stage->n_inputs - 1]);
+                   forms[depth][stage->n_inputs > 1]);
 }
 
-static double given_edge(const Value *edges, int i) {
-    Scalar edge = value_item(edges, i)->number;
-    return (i == 0 || i == value_count(edges) - 1 ? round_outward(edge, i > 0) : scalar_to_real(edge)) + 0.0;
-}
-
-static Status check_given_edges(const Stage *stage, const Value *edges) {
-    if (value_count(edges) < 2)
-        return FAIL_AT(STATUS_CONFIG, edges->at, "%s\"edges\" needs at least two numbers", stage->owner);
-    for (int i = 1; i < value_count(edges); i++)
-        if (!(given_edge(edges, i) > given_edge(edges, i - 1)))
-            return FAIL_AT(STATUS_CONFIG, value_item(edges, i)->at,
-                           "%sthe edges must strictly increase, and %s follows %s", stage->owner,
-                           value_item(edges, i)->text, value_item(edges, i - 1)->text);
-    return STATUS_OK;
-}
-
-static Status keep_where(Graph *graph, Node **node, const char *test, Node *a, Node *b) {
-    Node *condition;
-    TRY(node_call(&graph->scope, test, b ? 2 : 1, (Node *[]){a, b}, a->site, &condition));
-    *node = node_filter(&graph->scope, *node, condition);
-    return STATUS_OK;
-}
-
-// An automatic range is a min and a max in an earlier pass.
-static Status bind_automatic_range(Graph *graph, Stage *stage, int axis, bool is_log, Node **ends) {
-    Node *input = stage->operands[axis], *used = node_filter(&graph->scope, input, stage->where), *missing;
-    for (int k = 0; k < stage->n_operands; k++)
-        if (k != axis) {
-            TRY(node_call(&graph->scope, "ismissing", 1, &stage->operands[k], stage->site, &missing));
-            TRY(keep_where(graph, &used, "not", missing, NULL));
-        }
-    if (is_log || type_is_float(input->type))
-        TRY(keep_where(graph, &used, ">", input,
-                       node_literal(&graph->scope, scalar_real(is_log ? 0 : -INFINITY), stage->site)));
-    if (type_is_float(input->type))
-        TRY(keep_where(graph, &used, "<", input,
-                       node_literal(&graph->scope, scalar_real(INFINITY), stage->site)));
-    ends[0] = ends[1] = used;
-    TRY(graph_add_helper(graph, &stage_min, &ends[0]));
-    return graph_add_helper(graph, &stage_max, &ends[1]);
-}
-
-static Status bind_end(Graph *graph, const Stage *stage, const Value *text, Node **end) {
-    Site site = {stage->owner, text, 0};
-    TRY(node_from_text(&graph->scope, stage->owner, text, end));
-    const Shape *shape = (*end)->shape;
-    if (shape_count(shape) != 1 || !shape_is_decided(shape))
-        return FAIL_IN(STATUS_INPUT, site, "an end of the range must be one value, and this has shape %s",
-                       shape_text(shape).text);
-    operand_prepare(graph, *end);
-    operand_keep_small_inputs(graph, *end);
-    if ((*end)->may_read || (*end)->flow.has_stream)
-        *end = materialize(graph, *end);
-    Index first[MAX_RANK];
-    for (int a = 0; a < shape->rank; a++)
-        first[a] = (Index){INDEX_AT, 0};
-    return shape->rank ? node_subscript(&graph->scope, *end, first, shape->rank, site, end) : STATUS_OK;
-}
-
-static Status bind_axis(Graph *graph, Stage *stage, int a, Axis *axis) {
-    const Value *bins, *spacing, *range;
-    TRY(option_for_axis(stage, "edges", 1, a, &axis->given));
-    TRY(option_for_axis(stage, "bins", 0, a, &bins));
-    TRY(option_for_axis(stage, "spacing", 0, a, &spacing));
-    TRY(option_for_axis(stage, "range", 1, a, &range));
-    if (axis->given) {
-        axis->range.bins = value_count(axis->given) - 1;
-        return check_given_edges(stage, axis->given);
+// One input's elements, where they are used.
+static Status used_elements(Graph *graph, const Stage *stage, int input, Node **used) {
+    *used = node_filter(&graph->scope, stage->operands[input], stage->where);
+    for (int k = 0; k < stage->n_operands; k++) {
+        Node *test = stage->operands[k];
+        if (k == input)
+            continue;
+        TRY(node_call(&graph->scope, "ismissing", 1, &test, stage->site, &test));
+        TRY(node_call(&graph->scope, "not", 1, &test, stage->site, &test));
+        *used = node_filter(&graph->scope, *used, test);
     }
-    if (bins->number.i < 1 || bins->number.i > MAX_BINS)
-        return FAIL_AT(STATUS_CONFIG, bins->at, "%s\"bins\" must be from 1 to 16,777,216 (2^24), not %s",
-                       stage->owner, bins->text);
-    axis->range.bins = (int32_t)bins->number.i;
-    axis->range.is_log = strcmp(spacing->text, "log") == 0;
-    axis->where_set = range ? range : bins;
-    Node **ends = &stage->scalars[2 * (size_t)a];
-    if (!range)
-        return bind_automatic_range(graph, stage, a, axis->range.is_log, ends);
-    if (value_count(range) != 2)
-        return FAIL_AT(
-            STATUS_CONFIG, range->at, "%s\"range\" must be [low, high], and this has %d values%s",
-            stage->owner, value_count(range),
-            value_count(range) > 2
-                ? "; write a decimal point, not a comma, and put an expression that has a comma in quotes"
-                : "");
-    for (int k = 0; k < 2; k++) {
-        TRY(bind_end(graph, stage, value_item(range, k), &ends[k]));
-        axis->range.is_constant[k] = ends[k]->is_constant;
-    }
+    if (stage->groups.ids)
+        *used = node_filter(&graph->scope, *used, groups_membership(graph, stage));
     return STATUS_OK;
 }
 
-// The state has the cells in C order. In one dimension they follow the underflow; last comes the overflow, or
-// all that is outside.
-static Result *add_counts(Stage *stage, const char *name, const Shape *shape, int64_t first_entry) {
-    Result *result =
-        stage_add_result(stage, name, stage->aggregate == &aggregate_sum ? TYPE_F64 : TYPE_I64, shape);
+static Status bind_bins(Graph *graph, Stage *stage, int input, Bins *bins) {
+    BinOptions given;
+    Node *used;
+    TRY(option_for_axis(stage, "edges", 1, input, &given.edges));
+    TRY(option_for_axis(stage, "bins", 0, input, &given.bins));
+    TRY(option_for_axis(stage, "spacing", 0, input, &given.spacing));
+    TRY(option_for_axis(stage, "range", 1, input, &given.range));
+    TRY(used_elements(graph, stage, input, &used));
+    return bins_bind(graph, stage, 2 * input, given, used, bins);
+}
+
+static Result *add_counts(Graph *graph, Stage *stage, const char *name, const Shape *cells,
+                          int64_t first_entry) {
+    Result *result = groups_add_result(graph, stage, name,
+                                       stage->aggregate == &aggregate_count ? TYPE_I64 : TYPE_F64, cells);
     result->output = OUTPUT_VALUE;
     result->first_entry = first_entry;
-    result->is_unwritten = save_leaves_out(stage, shape->rank > 0);
+    result->is_unwritten = save_leaves_out(stage, cells->rank > 0);
     return result;
 }
 
-static Status bind(Graph *graph, Stage *stage) {
-    static const char *const edge_names[2][2] = {{"edges"}, {"edges_0", "edges_1"}};
-    Histogram *histogram = NEW(graph->arena, Histogram);
-    stage->parameters = histogram;
-    histogram->n_axes = stage->n_inputs;
-    TRY(graph_bind_operand(graph, stage, "weights", &stage->operands[stage->n_inputs]));
-    histogram->is_weighted = stage->operands[stage->n_inputs] != NULL;
-    stage->n_operands += histogram->is_weighted;
-    TRY(graph_bind_where(graph, stage));
-    stage->aggregate = histogram->is_weighted ? &aggregate_sum : &aggregate_count;
-    stage->columns = COLUMN_OPERANDS;
+static void add_results(Graph *graph, Stage *stage, Histogram *histogram, const Shape *cells) {
+    static const Shape none = {0};
+    bool alone = cells->rank == 1;
+    Result *counts = add_counts(graph, stage, "counts", cells, alone), *variances = NULL;
+    counts->has_uhi =
+        !stage->has_axis && !stage->groups.count && cells->rank <= 2 && !save_leaves_out(stage, false);
+    stage->value = result_node(&graph->scope, counts);
+    if (stage->aggregate == &aggregate_moments) {
+        variances = add_counts(graph, stage, "variances", cells, alone);
+        variances->output = OUTPUT_SECOND;
+    }
+    for (int k = 0; k < cells->rank; k++) {
+        Result *edges = bins_add_edges(stage, &histogram->bins[k],
+                                       alone ? "edges" : arena_format(graph->arena, "edges_%d", k),
+                                       stage->operands[k]->units);
+        edges->is_unwritten = counts->is_unwritten;
+        edges->axis_name = alone ? "centers" : arena_format(graph->arena, "centers_%d", k);
+        histogram->edges[k] = counts->scales[stage->groups.shape.rank + k] = edges;
+    }
+    if (variances)
+        variances->scales = counts->scales;
+    if (alone)
+        add_counts(graph, stage, "underflow", &none, 0);
+    add_counts(graph, stage, alone ? "overflow" : "outside", &none, size_add(shape_count(cells), alone));
+}
 
-    Shape shape = {.rank = histogram->n_axes}, scalar = {0};
-    assert(shape.rank == 1 || shape.rank == 2);
-    for (int a = 0; a < shape.rank; a++) {
-        TRY(bind_axis(graph, stage, a, &histogram->axes[a]));
-        shape.extent[a] = histogram->axes[a].range.bins;
+static Status bind(Graph *graph, Stage *stage) {
+    Histogram *histogram = NEW(graph->arena, Histogram);
+    bool saves_variances = option_has(stage->options, "save", "variances");
+    stage->parameters = histogram;
+    TRY(operand_bind_weights(graph, stage));
+    bool is_weighted = stage->n_operands > stage->n_inputs;
+    if (saves_variances && !is_weighted)
+        return FAIL_AT(STATUS_CONFIG, value_get(stage->options, "save")->at,
+                       "%s\"save: variances\" needs \"weights\"; without them the variances are the counts",
+                       stage->owner);
+    TRY(operand_bind_where(graph, stage));
+    TRY(groups_bind(graph, stage));
+    TRY(groups_use_ids(graph, stage));
+    stage->groups.by_position = false;
+    stage->aggregate = saves_variances ? &aggregate_moments : is_weighted ? &aggregate_sum : &aggregate_count;
+    stage->variant = saves_variances ? MOMENTS_SQUARES : SUM_TOTAL;
+    stage->aggregated = stage->n_operands - 1;
+    stage->columns = COLUMN_OPERANDS;
+    Shape cells = {.rank = stage->n_inputs};
+    if (stage->groups.shape.rank + cells.rank > MAX_RANK)
+        return FAIL_IN(STATUS_INPUT, stage->site, "the result would have more than %d axes", MAX_RANK);
+    for (int k = 0; k < cells.rank; k++) {
+        TRY(bind_bins(graph, stage, k, &histogram->bins[k]));
+        cells.extent[k] = histogram->bins[k].range.bins;
     }
-    if (shape_count(&shape) > MAX_BINS)
-        return FAIL_AT(STATUS_CONFIG, stage->options->at,
-                       "%s%s bins are more than the limit of 16,777,216 (2^24)", stage->owner,
-                       shape_text(&shape).text);
-    stage->value = result_node(&graph->scope, add_counts(stage, "counts", &shape, shape.rank == 1));
-    for (int a = 0; a < shape.rank; a++) {
-        histogram->axes[a].edges = stage_add_result(stage, edge_names[shape.rank - 1][a], TYPE_F64,
-                                                    &(Shape){1, {shape.extent[a] + 1}});
-        histogram->axes[a].edges->units = stage->operands[a]->units;
-        histogram->axes[a].edges->spacing = histogram->axes[a].given          ? EDGES_GIVEN
-                                            : histogram->axes[a].range.is_log ? EDGES_LOG
-                                                                              : EDGES_LINEAR;
-        histogram->axes[a].edges->is_unwritten = save_leaves_out(stage, true);
-        stage->results[0].edges[a] = histogram->axes[a].edges;
-    }
-    if (shape.rank == 1)
-        add_counts(stage, "underflow", &scalar, 0);
-    add_counts(stage, shape.rank == 1 ? "overflow" : "outside", &scalar,
-               shape_count(&shape) + (shape.rank == 1));
+    add_results(graph, stage, histogram, &cells);
     return STATUS_OK;
 }
 
-static int64_t thresholds_bytes(const Stage *stage, int a, const Axis *axis) {
-    return (int64_t)axis->range.bins * type_size(stage->operands[a]->type);
-}
-
-static int64_t cells_bytes(const Axis *axis) {
-    return ((int64_t)bin_cell_count(axis->range.bins) + 1) * 4;
-}
-
-static Range range_of(const Task *task, int a) {
-    Range range = ((const Histogram *)task->stage->parameters)->axes[a].range;
-    memcpy(range.ends, &task->scalars[2 * (size_t)a], sizeof range.ends);
-    return range;
-}
-
-// Otherwise the bins become ids, which group a count or a sum.
-static bool counts_in_one_step(const Histogram *histogram) {
-    return histogram->n_axes == 1 && !histogram->is_weighted;
+static bool counts_in_one_step(const Task *task) {
+    const Stage *stage = task->stage;
+    return stage->n_operands == 1 && !stage->groups.ids && task->n_entries == task->entry_width;
 }
 
 static Status plan(Task *task) {
     const Stage *stage = task->stage;
     const Histogram *histogram = stage->parameters;
-    for (int a = 0; a < histogram->n_axes; a++) {
-        const Axis *axis = &histogram->axes[a];
-        Range range = range_of(task, a);
-        if (!axis->given && range_check(&range) != STATUS_OK)
-            return FAIL_AT(STATUS_CONFIG, axis->where_set->at, "%s%s", stage->owner, failure_text());
-        task->host_bytes += thresholds_bytes(stage, a, axis) + cells_bytes(axis);
+    int64_t cells = 1;
+    for (int k = 0; k < stage->n_inputs; k++) {
+        TRY(bins_check(task, &histogram->bins[k]));
+        task->host_bytes += bins_rule_bytes(histogram->edges[k], stage->operands[k]->type);
+        cells = size_mul(cells, histogram->bins[k].range.bins);
     }
-    task->n_entries = stage->results[stage->n_results - 1].first_entry + 1;
-    task->scratch_per_element = counts_in_one_step(histogram) ? 0 : sizeof(int32_t);
+    task->entry_width = size_add(cells, 1 + (stage->n_inputs == 1));
+    task->n_entries = size_mul(task->n_entries, task->entry_width);
+    task->scratch_per_element = counts_in_one_step(task) ? 0 : sizeof(int32_t);
     return STATUS_OK;
 }
 
-// The task's own data is a BinRule for each axis.
+// The task's own data is a BinRule for each input.
 static Status begin(Task *task) {
-    static const char purpose[] = "a histogram's edges";
     const Stage *stage = task->stage;
     const Histogram *histogram = stage->parameters;
-    BinRule *rule = task->own = NEW_ARRAY(task->arena, BinRule, histogram->n_axes);
-    for (int a = 0; a < histogram->n_axes; a++, rule++) {
-        const Axis *axis = &histogram->axes[a];
-        Range range = range_of(task, a);
-        double *edges = axis->edges->data;
-        for (int i = 0; i < value_count(axis->given); i++)
-            edges[i] = given_edge(axis->given, i);
-        if (!axis->given)
-            range_make_edges(&range, edges);
-        void *thresholds, *cells;
-        TRY(pool_alloc(task->pool, ON_HOST, thresholds_bytes(stage, a, axis), purpose, &thresholds));
-        TRY(pool_alloc(task->pool, ON_HOST, cells_bytes(axis), purpose, &cells));
-        bin_rule_make(stage->operands[a]->type, edges, range.bins, thresholds, cells, rule);
-        TRY(pool_upload(task->pool, thresholds, thresholds_bytes(stage, a, axis), purpose,
-                        &rule->thresholds));
-        TRY(pool_upload(task->pool, rule->cells, cells_bytes(axis), purpose, &rule->cells));
+    BinRule *rules = task->own = NEW_ARRAY(task->arena, BinRule, stage->n_inputs);
+    for (int k = 0; k < stage->n_inputs; k++) {
+        bins_write_edges(task, &histogram->bins[k], histogram->edges[k]);
+        TRY(bins_make_rule(task, histogram->edges[k], stage->operands[k]->type, &rules[k]));
     }
     return STATUS_OK;
 }
 
 static Status process(Work *work) {
     const Task *task = work->task;
-    const Histogram *histogram = task->stage->parameters;
+    const Stage *stage = task->stage;
     const BinRule *rules = task->own;
-    if (counts_in_one_step(histogram)) {
+    if (counts_in_one_step(task)) {
         CountBinsArgs args = {work->count, work->in[0], rules[0],
                               state_planes(&task->state, work->worker)->plane[0], task->state.shared};
         return LAUNCH(work, count_bins, &args);
     }
     int32_t *ids = work_scratch(work, work->count * (int64_t)sizeof *ids);
-    for (int a = 0; a < histogram->n_axes; a++) {
+    for (int k = 0; k < stage->n_inputs; k++) {
         BinArgs args = {
-            work->count, work->in[a], rules[a], histogram->n_axes == 1, a == 0, (int32_t)task->n_entries - 1,
+            work->count, work->in[k], rules[k], stage->n_inputs == 1, k == 0, (int32_t)task->entry_width - 1,
             ids};
         TRY(LAUNCH(work, bin, &args));
     }
-    return aggregate_update(work, ids);
+    if (work->ids) {
+        Operand stride = {TYPE_I64, NULL, scalar_int(groups_stride(&stage->groups) * task->entry_width)};
+        MapArgs nest = {
+            MAP_NEST, work->count, {{TYPE_I32, work->ids}, {TYPE_I32, ids}, stride}, TYPE_I32, ids};
+        TRY(LAUNCH(work, map, &nest));
+    }
+    return aggregate_update(work, aggregated_column(work), ids);
 }
 
 const StageType stage_histogram = {
     .op = "histogram",
-    .summary = "counts or weights in bins, in one or two dimensions",
+    .summary = "counts or weights in bins, in up to 8 dimensions",
     .options = options,
-    .most_inputs = 2,
+    .most_inputs = MAX_INPUTS,
     .bind = bind,
     .plan = plan,
     .begin = begin,

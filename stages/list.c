@@ -11,6 +11,8 @@
     X(skyline) \
     X(sum) \
     X(mean) \
+    X(var) \
+    X(std) \
     X(compute) \
     X(take)
 // clang-format on

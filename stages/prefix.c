@@ -4,6 +4,7 @@
 // outer position, so it is indexed by inner position alone. A tile with several outer positions
 // holds whole lanes, and does not touch it.
 #include "stages/graph/graph.h"
+#include "stages/graph/operands.h"
 #include "stages/task/compaction.h"
 
 extern const StageType stage_prefix_min;
@@ -29,7 +30,10 @@ static Status bind(Graph *graph, Stage *stage) {
     Prefix *prefix = NEW(graph->arena, Prefix);
     Node *input = stage->operands[0];
     stage->parameters = prefix;
-    TRY(graph_bind_where(graph, stage));
+    if (!stage_axes_are_adjacent(stage))
+        return FAIL_AT(STATUS_CONFIG, value_get(stage->options, "axis")->at,
+                       "%sthe axes of a scan must be adjacent", stage->owner);
+    TRY(operand_bind_where(graph, stage));
     stage->columns = COLUMN_OPERANDS;
     stage->leaves_gaps = prefix->exclusive = option_is_set(stage->options, "exclusive");
     // Along the first axis alone, any grid of tiles taken in order meets each lane in order.

@@ -5,6 +5,7 @@
 #include "stages/aggregate/aggregate.h"
 #include "stages/aggregate/front.h"
 #include "stages/graph/graph.h"
+#include "stages/graph/operands.h"
 
 static const Option options[] = {
     OPTION_OP,
@@ -48,7 +49,8 @@ static Status split_columns(Graph *graph, Stage *stage, bool is_list) {
     for (int j = 0; j < stage->n_inputs; j++)
         TRY(node_subscript(&graph->scope, table, (Index[]){{INDEX_ALL, 0}, {INDEX_AT, j}}, 2, stage->site,
                            &stage->operands[j]));
-    stage->shape.rank = stage->axis_count = 1;
+    stage->shape.rank = 1;
+    stage_use_all_axes(stage);
     return STATUS_OK;
 }
 
@@ -57,7 +59,7 @@ static Status bind(Graph *graph, Stage *stage) {
     stage->parameters = skyline;
     bool is_list = value_get(stage->options, "input")->kind == VALUE_LIST;
     TRY(split_columns(graph, stage, is_list));
-    TRY(graph_bind_where(graph, stage));
+    TRY(operand_bind_where(graph, stage));
     int columns = stage->n_inputs;
     const Value *sense = value_get(stage->options, "sense");
     if (sense->kind == VALUE_LIST && value_count(sense) != columns)
@@ -124,15 +126,14 @@ static Status prefilter_tile(Work *work, PrefilterArgs *args, int64_t *count) {
     return work_fetch_count(work, args->n_out, count);
 }
 
-static Status update(Work *work, Column in, const Grouping *grouping, const Planes *state, bool shared) {
-    (void)grouping, (void)state, (void)shared;
+static Status update(Work *work, const Batch *batch) {
     const Stage *stage = work->task->stage;
     const Skyline *skyline = stage->parameters;
     Underway *underway = work->task->aggregate_own;
     Front *front = &underway->front;
     PrefilterArgs args = {.count = work->count,
                           .first_row = work->box.origin[0],
-                          .valid = stage->columns & COLUMN_FLAGS ? work->flags : in.valid,
+                          .valid = stage->columns & COLUMN_FLAGS ? work->flags : batch->in.valid,
                           .maximised = skyline->maximised,
                           .out = skyline->rows};
     for (int j = 0; j < stage->n_inputs; j++) {

@@ -11,7 +11,7 @@
 #include "kernels/skyline.h"
 #include "stages/expr/node.h"
 
-enum { MAX_OPERANDS = MAX_SKYLINE_COLUMNS, MAX_RESULTS = 5, MAX_SCALARS = 4 };
+enum { MAX_OPERANDS = MAX_SKYLINE_COLUMNS, MAX_KEYS = 8, MAX_SCALARS = 16, MAX_RESULTS = 20 };
 
 typedef struct Aggregate Aggregate;
 typedef struct Graph Graph;
@@ -20,20 +20,22 @@ typedef struct StageType StageType;
 typedef struct Task Task;
 typedef struct Work Work;
 
-// An axis of an expression.
-typedef struct {
-    Node *node;
-    int axis;
-} NodeAxis;
-
 typedef enum {
     RESULT_HELD,      // in memory
     RESULT_STREAMED,  // `node`, written to the file tile by tile
     RESULT_COMPACTED, // appended to the file by a Compaction
+    RESULT_BORROWED,  // `lender`, a held result of a helper
 } Storage;
 
 // What a task gives: an aggregate's finalize kernel writes these, and a scan the first two.
-typedef enum { OUTPUT_VALUE, OUTPUT_MASK, OUTPUT_COMPANION, N_OUTPUTS, OUTPUT_NONE = N_OUTPUTS } OutputKind;
+typedef enum {
+    OUTPUT_VALUE,
+    OUTPUT_MASK,
+    OUTPUT_COMPANION,
+    OUTPUT_SECOND,
+    N_OUTPUTS,
+    OUTPUT_NONE = N_OUTPUTS
+} OutputKind;
 
 // A dataset of /results/<stage>.
 struct Result {
@@ -46,6 +48,8 @@ struct Result {
     Storage storage;
     OutputKind output;
     int64_t first_entry; // of the aggregate's state, that its first element comes from
+    int own_rank;        // of its last axes, such as bins, that are neither kept nor groups
+    Result *lender;
     Node *node;          // its elements, if it is streamed
     bool is_unwritten;   // `save` leaves it out of the file
     bool is_file_only;   // asked for by `save`, so later stages cannot name it
@@ -53,11 +57,13 @@ struct Result {
     bool fills_high;     // a missing integer is written as the type's highest value, not its lowest
 
     // For viewers. Each pointer may be NULL.
-    bool is_positions;
-    NodeAxis *lineage;                                     // what each of its axes runs along
-    const Result *positions;                               // the flat indices that go with compacted values
-    const Result *edges[2];                                // of a histogram's bins
-    enum { EDGES_GIVEN, EDGES_LINEAR, EDGES_LOG } spacing; // of such edges
+    bool is_positions; // or keys: nothing to plot
+    bool has_uhi;
+    NodeAxis *lineage;       // what each of its axes runs along; an entry without a node, along nothing
+    const Result *positions; // the flat indices that go with compacted values
+    const Result **scales;   // of a reduction's result, for each axis: its keys or edges, or NULL
+    const char *axis_name;   // of the axis that it is such a scale of
+    enum { NO_EDGES, EDGES_GIVEN, EDGES_LINEAR, EDGES_LOG } spacing;
 
     // From the stage's sweep on.
     void *data; // of a held result; missing elements hold the fill value
@@ -80,8 +86,28 @@ enum { COLUMN_OPERANDS = 1, COLUMN_FLAGS = 2, COLUMN_FILLED = 4 };
 typedef struct {
     Flow flow;
     bool needs_slabs; // tiles must be runs of the C order; otherwise any box will do
-    bool whole_lanes; // the axes of `axis` are never cut, and flow.cut_rank counts the others
+    bool whole_lanes; // tiles hold whole lanes or blocks, and flow.cut_rank counts axes of the results
 } Cuts;
+
+// What `axis`, `by` and `block` make of a reduction.
+typedef struct {
+    Shape shape;      // of its results, without the op's own axes
+    int first, count; // the axes of that which ids number, in C order
+    Node *ids;        // int32, of the stage's shape; NULL if it needs none
+    bool by_position; // they vary only along the lanes
+    bool has_blocks;
+    int64_t block[MAX_RANK];  // for each axis of the stage; 1 for those that are kept
+    Result *scales[MAX_KEYS]; // each key's distinct values or edges
+} Groups;
+
+static inline int64_t groups_count(const Groups *groups) {
+    return shape_span(&groups->shape, groups->first, groups->first + groups->count);
+}
+
+// The results from one id to the next.
+static inline int64_t groups_stride(const Groups *groups) {
+    return shape_span(&groups->shape, groups->first + groups->count, groups->shape.rank);
+}
 
 // What running a stage has found so far.
 typedef struct {
@@ -96,28 +122,31 @@ struct Stage {
     const char *owner;    // `stage "peak": `, to start a message
     const Value *options; // checked
     Site site;            // of its input
-    bool is_helper;       // added for another stage's sake, and not written
 
-    // The operands and `where` have the stage's shape. An element is used if `where` is true and no
-    // operand is missing. The first n_inputs operands are `input`, which @n_missing counts.
+    // The operands and `where` have the stage's shape. An element is used if `where` is true, no operand is
+    // missing, and it has a group. The first n_inputs operands are `input`, which @n_missing counts.
     Shape shape;
     Node *operands[MAX_OPERANDS];
     int n_operands, n_inputs;
-    Node *where; // or NULL
-    bool has_axis;
-    int axis_first, axis_count;
+    Node *where;                // or NULL
     Node *scalars[MAX_SCALARS]; // single values that are known when its sweep begins
     Node *lookup;               // a whole NODE_RESULT that it reads on the host
+    uint32_t axes;              // a bit for each that its lanes run along: all, without `axis`
+    int axis_first, axis_count;
+    bool has_axis;
+    bool is_helper; // added for another stage's sake, and not written
 
     // Set by `bind`.
-    const Aggregate *aggregate; // or NULL; it takes the last operand
-    int variant;                // the aggregate's own, such as min for max
-    const Complaint *overflow;  // if the aggregate's value may not fit its type
+    bool leaves_gaps;           // its stream may have missing elements even if all of its input is used
     unsigned columns;           // COLUMN_*
+    int aggregated;             // the operand that the aggregate takes; the next, if there is one, weighs it
+    const Aggregate *aggregate; // or NULL
+    int64_t parameter;          // the aggregate's own, as is `variant`: min for max, say
+    int variant, n_results;
+    const Complaint *overflow; // if the aggregate's value may not fit its type
+    Groups groups;
     Cuts cuts;
-    bool leaves_gaps; // its stream may have missing elements even if all of its input is used
     Result results[MAX_RESULTS];
-    int n_results;
     const Result *tally; // or NULL: a held result whose elements add up to @n_used
     const Result *shown; // or NULL: a single held value that is written as @value, for the summary
     Node *value;         // what its name stands for, or NULL
@@ -169,27 +198,61 @@ const StageType *stage_type_named(const char *op);
             .choices = "all|value|none"                                                                      \
     }
 
-static inline int64_t stage_lane_length(const Stage *stage) {
-    return shape_span(&stage->shape, stage->axis_first, stage->axis_first + stage->axis_count);
+extern const Option key_options[];
+// clang-format off
+#define OPTIONS_OF_GROUPS \
+    {"axis", OPTION_INTEGER, "work along this axis, or these axes, and keep the others", .list_depth = 1}, \
+    {"by", OPTION_EXPRESSION, "a result for each distinct value of this key, or of each key in a list; or for " \
+        "each bin of {value: KEY, bins: N}", .list_depth = 1, .keys = key_options}, \
+    {"block", OPTION_INTEGER, "a result for each block of this length, or of one for each axis", \
+        .list_depth = 1, .excludes = "by"}
+// clang-format on
+
+static inline bool stage_reduces(const Stage *stage, int axis) {
+    return stage->axes >> axis & 1;
 }
 
-static inline int64_t stage_lane_count(const Stage *stage) {
-    return size_mul(shape_span(&stage->shape, 0, stage->axis_first),
-                    shape_span(&stage->shape, stage->axis_first + stage->axis_count, stage->shape.rank));
+// Makes the whole of its shape one lane.
+static inline void stage_use_all_axes(Stage *stage) {
+    stage->axes = (uint32_t)(((uint64_t)1 << stage->shape.rank) - 1);
+    stage->axis_first = 0;
+    stage->axis_count = stage->shape.rank;
 }
 
-// The stage's shape without the axes of `axis`.
-static inline Shape stage_kept_shape(const Stage *stage) {
-    Shape kept = {0};
+static inline bool stage_axes_are_adjacent(const Stage *stage) {
+    return stage->axes >> stage->axis_first == ((uint64_t)1 << stage->axis_count) - 1;
+}
+
+// The stage's shape with only the axes of its lanes, or only the others.
+static inline Shape stage_axes_shape(const Stage *stage, bool reduced) {
+    Shape shape = {0};
     for (int a = 0; a < stage->shape.rank; a++)
-        if (a < stage->axis_first || a >= stage->axis_first + stage->axis_count)
-            kept.extent[kept.rank++] = stage->shape.extent[a];
-    return kept;
+        if (stage_reduces(stage, a) == reduced)
+            shape.extent[shape.rank++] = stage->shape.extent[a];
+    return shape;
+}
+
+static inline Shape stage_kept_shape(const Stage *stage) {
+    return stage_axes_shape(stage, false);
+}
+
+static inline int64_t stage_lane_length(const Stage *stage) {
+    int64_t length = 1;
+    for (int a = 0; a < stage->shape.rank; a++)
+        length = stage_reduces(stage, a) ? size_mul(length, shape_span(&stage->shape, a, a + 1)) : length;
+    return length;
+}
+
+// The axis of the results that a kept axis becomes.
+static inline int stage_result_axis(const Stage *stage, int axis) {
+    int kept_before = axis - __builtin_popcount(stage->axes & (((uint32_t)1 << axis) - 1));
+    return stage->groups.has_blocks ? axis
+                                    : kept_before + (axis > stage->axis_first ? stage->groups.count : 0);
 }
 
 // The axes that tiles may cut, of which the first cuts.flow.cut_rank are.
 static inline Shape stage_cut_shape(const Stage *stage) {
-    return stage->cuts.whole_lanes ? stage_kept_shape(stage) : stage->shape;
+    return stage->cuts.whole_lanes ? stage->groups.shape : stage->shape;
 }
 
 // Visits a pointer to each result of a stage.

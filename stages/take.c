@@ -22,6 +22,20 @@ static bool gathers(const Node *table, const Node *at) {
             (shape_is_decided(at->shape) && table->shape->extent[0] <= shape_count(at->shape)));
 }
 
+static Status gather_rows(Graph *graph, Node *table, Node *at, const Result *values, Site site, Node **rows) {
+    int at_rank = at->shape->rank;
+    Take *take = NEW(graph->arena, Take);
+    *take = (Take){{table->shape->rank, {{FIXED_AXIS, 0, 1}}}, 0, 1, values->lineage};
+    for (int a = 1; a < table->shape->rank; a++)
+        take->table.axis[a] = (AxisMap){at_rank + a - 1, 0, 1};
+    View leading = view_identity(at_rank);
+    if (values->shape.rank > at_rank)
+        TRY(node_view(&graph->scope, at, arena_copy(graph->arena, &values->shape, sizeof(Shape)),
+                      arena_copy(graph->arena, &leading, sizeof leading), site, &at));
+    *rows = node_take(&graph->scope, at, materialize(graph, table), take, site);
+    return STATUS_OK;
+}
+
 static Status bind(Graph *graph, Stage *stage) {
     Scope *scope = &graph->scope;
     Node *table = stage->operands[0], *at, *rows;
@@ -45,11 +59,7 @@ static Status bind(Graph *graph, Stage *stage) {
     result_follows(scope, values, 0, at->shape->rank, at, 0);
     result_follows(scope, values, at->shape->rank, table->shape->rank - 1, table, 1);
     if (gathers(table, at)) {
-        rows = node_new(scope, NODE_TAKE, table->type, shape, site);
-        rows->result = values;
-        rows->units = table->units;
-        node_attach(rows, 0, at);
-        node_attach(rows, 1, materialize(graph, table));
+        TRY(gather_rows(graph, table, at, values, site, &rows));
     } else {
         rows = materialize_rows(graph, table, materialize(graph, at), shape, site);
     }
@@ -58,8 +68,8 @@ static Status bind(Graph *graph, Stage *stage) {
     values->is_unwritten = save_leaves_out(stage, true);
     values->node = stage->value = stage->operands[0] = rows;
     stage->shape = *shape;
-    stage->axis_count = shape->rank;
-    return graph_bind_where(graph, stage);
+    stage_use_all_axes(stage);
+    return operand_bind_where(graph, stage);
 }
 
 const StageType stage_take = {

@@ -90,13 +90,11 @@ static void TYPED(count_run)(const CountArgs *args, const Run *run) {
 #define TEMPLATE "kernels/cpu/count.c"
 #include "kernels/cpu/each_type.h"
 
-static void scatter(const CountArgs *args) {
-    const Lanes *lanes = &args->grouping.lanes;
-    for (int64_t i = 0, count = lanes->outer * lanes->length * lanes->inner; i < count; i++) {
-        int64_t entry = entry_of_element(&args->grouping, i);
-        if (entry != NO_GROUP)
-            add_to_count(&args->counts[entry], 1, args->shared);
-    }
+static void scatter(const CountArgs *given) {
+    const CountArgs args = *given; // a copy, which no store to the state can change
+    const uint8_t *valid = args.in.valid;
+    EACH_GROUPED(&args.grouping, i, position, entry,
+                 add_to_count(&args.counts[entry], !valid || valid[i], args.shared));
 }
 
 void CPU(count)(const CountArgs *args) {
@@ -110,7 +108,12 @@ void CPU(count)(const CountArgs *args) {
 }
 
 void CPU(count_finalize)(const FinalizeArgs *args) {
-    memcpy(args->value, (const int64_t *)args->state.plane[0] + args->first, (size_t)args->count * 8);
+    for (int64_t k = 0, length; k < args->count; k += length) {
+        length =
+            args->run ? min64(args->count - k, args->run - (args->skipped + k) % args->run) : args->count;
+        memcpy((int64_t *)args->value + k, (const int64_t *)args->state.plane[0] + finalized_entry(args, k),
+               (size_t)length * sizeof(int64_t));
+    }
 }
 
 #endif

@@ -16,6 +16,8 @@ extern const CpuKernel cpu_kernels_baseline[N_KERNELS], cpu_kernels_avx2[N_KERNE
 #define DECLARE_KERNEL(name, Args) void CPU(name)(const Args *args);
 EACH_KERNEL(DECLARE_KERNEL)
 #undef DECLARE_KERNEL
+// The part of CPU(sum) for ids.
+void CPU(scatter_sum)(const SumArgs *args);
 // Writes `count` elements of an integer operand as 64 bits.
 void CPU(widen)(const Operand *operand, int64_t count, int64_t *out);
 #endif
@@ -29,6 +31,27 @@ ALWAYS_INLINE void add_to_count(int64_t *count, int64_t x, bool atomically) {
     else
         *count += x;
 }
+
+// Does `body` for each element of a tile that has an entry, with its index, its position in its lane and that
+// entry. NOLINTBEGIN(bugprone-macro-parentheses): these are names to declare
+#define EACH_GROUPED(grouping, i, position, entry, body)                                                     \
+    do {                                                                                                     \
+        const Lanes *lanes_ = &(grouping)->lanes;                                                            \
+        for (int64_t outer_ = 0, i = 0; outer_ < lanes_->outer; outer_++) {                                  \
+            int64_t first_ = index_at(&lanes_->kept, outer_ * lanes_->inner);                                \
+            for (int64_t position = 0; position < lanes_->length; position++)                                \
+                for (int64_t inner_ = 0; inner_ < lanes_->inner; inner_++, i++) {                            \
+                    int64_t id_ =                                                                            \
+                        (grouping)->ids ? (grouping)->ids[(grouping)->by_position ? position : i] : 0;       \
+                    int64_t entry =                                                                          \
+                        (inner_ ? index_at(&lanes_->kept, outer_ * lanes_->inner + inner_) : first_) +       \
+                        id_ * (grouping)->id_stride;                                                         \
+                    if (id_ != NO_GROUP)                                                                     \
+                        body;                                                                                \
+                }                                                                                            \
+        }                                                                                                    \
+    } while (0)
+// NOLINTEND(bugprone-macro-parentheses)
 
 // Elements that a kernel takes at a time when it needs temporaries; they stay in the L1 cache.
 enum { BLOCK = 512 };

@@ -119,7 +119,7 @@ ALWAYS_INLINE void TYPED(best_down)(const ExtremeArgs *args, const Run *run, con
     for (int64_t k = 0; k < count; k++)
         if (top[k] >= best[k] && row[k] != none)
             TYPED(offer)
-            (top[k], index_at(&args->grouping.lanes.along, first + (int64_t)row[k]), best + k, index + k);
+    (top[k], index_at(&args->grouping.lanes.along, first + (int64_t)row[k]), best + k, index + k);
     if (args->shared)
         page_unlock(run->state);
 }
@@ -156,10 +156,27 @@ static void TYPED(extreme_run)(const ExtremeArgs *args, const Run *run) {
         TYPED(best_of_lanes)(args, run, NULL);
 }
 
+ALWAYS_INLINE void TYPED(offer_element)(const ExtremeArgs *args, int64_t i, int64_t position, int64_t entry) {
+    if (!TYPED(present)(args->in.data, args->in.valid, i))
+        return;
+    T x = TYPED(flipped)(((const T *)args->in.data)[i], TYPED(flip_bits)(args->flip)),
+      *best = (T *)args->best + entry;
+    if (args->shared)
+        page_lock(entry);
+    if (x >= *best)
+        TYPED(offer)(x, index_at(&args->grouping.lanes.along, position), best, args->index + entry);
+    if (args->shared)
+        page_unlock(entry);
+}
+
+static void TYPED(scatter)(const ExtremeArgs *args) {
+    EACH_GROUPED(&args->grouping, i, position, entry, TYPED(offer_element)(args, i, position, entry));
+}
+
 // Adding zero turns -0 into +0.
 static void TYPED(finalize)(const FinalizeArgs *args) {
-    const T *best = (const T *)args->state.plane[EXTREME_BEST] + args->first;
-    const int64_t *index = (const int64_t *)args->state.plane[EXTREME_INDEX] + args->first;
+    const T *best = (const T *)args->state.plane[EXTREME_BEST] + finalized_entry(args, 0);
+    const int64_t *index = (const int64_t *)args->state.plane[EXTREME_INDEX] + finalized_entry(args, 0);
     T *restrict values = args->value, fill = TYPED(from_scalar)(type_fill_value(TAG, args->variant));
     uint8_t *restrict valid = args->valid;
     BITS flip = TYPED(flip_bits)(args->variant);
@@ -170,8 +187,8 @@ static void TYPED(finalize)(const FinalizeArgs *args) {
     }
     for (int64_t k = 0; valid && k < count; k++)
         valid[k] = index[k] >= 0;
-    if (args->companion)
-        memcpy(args->companion, index, (size_t)count * sizeof *index);
+    for (int64_t k = 0; args->companion && k < count; k++)
+        args->companion[k] = index[k] < 0 ? index[k] : index[k] + index_at(&args->starts, k);
 }
 
 #else
@@ -188,6 +205,11 @@ static bool goes_down(const Lanes *lanes) {
 
 void CPU(extreme)(const ExtremeArgs *args) {
     static void (*const extreme_run[])(const ExtremeArgs *, const Run *) = BY_TYPE(extreme_run);
+    static void (*const scatter[])(const ExtremeArgs *) = BY_TYPE(scatter);
+    if (args->grouping.ids) {
+        scatter[args->in.type](args);
+        return;
+    }
     for (Run run = {0};
          run_next(&args->grouping.lanes, args->shared && !goes_down(&args->grouping.lanes), &run);)
         extreme_run[args->in.type](args, &run);

@@ -44,6 +44,7 @@ static Operand load(const Block *block, const Instruction *instruction, int64_t 
     gather.element_bytes = type_size(type);
     gather.from = instruction->from;
     gather.out = out;
+    gather.scatters = false;
     CPU(gather)(&gather);
     return (Operand){type, out};
 }
@@ -83,6 +84,19 @@ static Operand take(const Block *block, const Instruction *instruction, void *ou
     return (Operand){instruction->type, out};
 }
 
+static Operand count_up(const Block *block, const Instruction *instruction, int64_t *out) {
+    IndexMap map;
+    map_offsets(block, instruction, &map);
+    map.base += instruction->rows;
+    if (map.rank == 0 || (map.rank == 1 && map.stride[0] == 0))
+        return (Operand){TYPE_I64, NULL, scalar_int(map.base)};
+    for (int64_t i = 0, count = block->count; map.rank == 1 && i < count; i++)
+        out[i] = map.base + i * map.stride[0];
+    for (int64_t i = 0; map.rank > 1 && i < block->count; i++)
+        out[i] = index_at(&map, i);
+    return (Operand){TYPE_I64, out};
+}
+
 static Operand map(const Block *block, const Instruction *instruction, void *out) {
     Operand counts = operand_of(block, &instruction->in[CHECKED]);
     MapArgs args = {instruction->op,
@@ -112,9 +126,10 @@ static void run_instruction(Block *block, const Instruction *instruction) {
     char *store =
         instruction->store ? (char *)instruction->store + block->first * type_size(instruction->type) : NULL;
     void *out = store ? store : buffers[value->data == buffers[0]];
-    *value = instruction->kind == INSTRUCTION_LOAD   ? load(block, instruction, 0, out)
-             : instruction->kind == INSTRUCTION_TAKE ? take(block, instruction, out)
-                                                     : map(block, instruction, out);
+    *value = instruction->kind == INSTRUCTION_LOAD    ? load(block, instruction, 0, out)
+             : instruction->kind == INSTRUCTION_INDEX ? count_up(block, instruction, out)
+             : instruction->kind == INSTRUCTION_TAKE  ? take(block, instruction, out)
+                                                      : map(block, instruction, out);
     if (store && value->data != store)
         CPU(map)(&(MapArgs){MAP_COPY, block->count, {*value}, value->type, store});
 }

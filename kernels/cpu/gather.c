@@ -19,7 +19,7 @@ ALWAYS_INLINE bool gather_column(const GatherArgs *args, size_t size) {
 
 void CPU(gather)(const GatherArgs *args) {
     const IndexMap *map = &args->map;
-    if (gather_column(args, 4) || gather_column(args, 8))
+    if (!args->scatters && (gather_column(args, 4) || gather_column(args, 8)))
         return;
     int64_t size = args->element_bytes, to_stride[MAX_RANK], from_stride[MAX_RANK];
     Shape shape = {.rank = map->rank};
@@ -28,6 +28,9 @@ void CPU(gather)(const GatherArgs *args) {
         from_stride[a] = map->stride[a] * size;
     }
     shape_strides(&shape, size, to_stride);
-    copy_strided(&shape, size, args->out, to_stride, (const char *)args->from + map->base * size,
-                 from_stride);
+    if (args->scatters)
+        copy_strided(&shape, size, (char *)args->out + map->base * size, from_stride, args->from, to_stride);
+    else
+        copy_strided(&shape, size, args->out, to_stride, (const char *)args->from + map->base * size,
+                     from_stride);
 }

@@ -161,7 +161,7 @@ static void basic_arithmetic(const MapArgs *args) {
 }
 
 static int operand_count(MapOp op) {
-    return op == MAP_SELECT ? 3 : 2;
+    return op == MAP_SELECT || op == MAP_NEST ? 3 : 2;
 }
 
 static void in_reals(const MapArgs *args) {
@@ -239,6 +239,7 @@ static void in_integers(const MapArgs *args) {
         uint8_t *mask = (uint8_t *)args->out + first;
         if (args->type != TYPE_I64) {
             switch (args->op) {
+                LOOP(MAP_NEST, (int32_t *)args->out + first, nested_id(a[i], b[i], c[i]))
                 COMPARISONS(mask)
             default: by_definition(args, first, first + count);
             }

@@ -58,10 +58,9 @@ static void TYPED(advance)(const ScanArgs *args) {
         if (inner == 1)
             for (int64_t entry = 0; entry < count * segments; entry++)
                 TYPED(pass_segment)
-                (best + entry, flags + entry, running + entry / segments, seen + entry / segments);
-        else
-            for (int64_t k = 0; k < count; k++)
-                TYPED(pass_segment)(best + k, flags + k, running + k, seen + k);
+        (best + entry, flags + entry, running + entry / segments, seen + entry / segments);
+        else for (int64_t k = 0; k < count; k++)
+            TYPED(pass_segment)(best + k, flags + k, running + k, seen + k);
         if (!args->ends_lanes) {
             memcpy(carry + run.state, running, (size_t)count * sizeof(T));
             memcpy(args->carry_seen + run.state, seen, (size_t)count);

@@ -231,53 +231,12 @@ static void TYPED(sum_run)(const SumArgs *args, Grid *grid, const Run *run) {
         TYPED(sum_run_with)(args, grid, run, NULL);
 }
 
-static void TYPED(scatter)(const SumArgs *args) {
-    const Lanes *lanes = &args->grouping.lanes;
-    for (int64_t i = 0, count = lanes->outer * lanes->length * lanes->inner; i < count; i++) {
-        int64_t entry = sum_entry(args, i);
-        if (entry == NO_GROUP || !TYPED(present)(args->in.data, args->in.valid, i))
-            continue;
-        if (args->shared)
-            page_lock(entry);
-        sum_add_element(&args->state, entry, scalar_load(TAG, args->in.data, i), false);
-        if (args->shared)
-            page_unlock(entry);
-    }
-}
-
 #else
 
-#include "kernels/cpu/cpu.h"
+#include "kernels/cpu/grid.h"
 #include "kernels/cpu/runs.h"
 
-enum { SIDE_BY_SIDE = 256, ROW_PAIRS = 64, ROWS_AT_ONCE = 4, MOST_ROWS = 64 };
-
-ALWAYS_INLINE uint64_t bits_of(double x) {
-    uint64_t bits;
-    memcpy(&bits, &x, sizeof bits);
-    return bits;
-}
-
-ALWAYS_INLINE double real_of(uint64_t bits) {
-    double x;
-    memcpy(&x, &bits, sizeof x);
-    return x;
-}
-
-// Adding 1.5 times a power of two rounds a smaller number to a multiple of that one's last bit, and leaves
-// the multiple in the sum's own bits. What is rounded off goes on a finer grid in the same way. That takes a
-// third of the additions of a pair, and holds all of an element that is within 2^-35 of the largest.
-typedef struct {
-    double coarse, fine; // 0 until there is one
-    bool uses_fine, expects_nan;
-} Grid;
-
-// Both have room for MOST_ROWS addends, and the first for elements 8 times as large. Where it would overflow,
-// it is one that no element fits.
-static Grid grid_for(double largest) {
-    int exponent = largest > 0x1p-900 ? (int)(bits_of(largest) >> 52) - 1023 + 11 : -889;
-    return exponent > 950 ? (Grid){1.5, NAN} : (Grid){ldexp(1.5, exponent), ldexp(1.5, exponent - 45)};
-}
+enum { SIDE_BY_SIDE = 256, ROW_PAIRS = 64, ROWS_AT_ONCE = 4 };
 
 // Sums side by side. Pair k spills to `entry` + k * `entry_step` of `state`.
 typedef struct {
@@ -325,10 +284,9 @@ static void fold_pairs(const Pairs *pairs) {
 
 void CPU(sum)(const SumArgs *args) {
     static void (*const sum_run[])(const SumArgs *, Grid *, const Run *) = BY_TYPE(sum_run);
-    static void (*const scatter[])(const SumArgs *) = BY_TYPE(scatter);
     chain_write(&args->chain);
     if (args->grouping.ids || args->renamed) {
-        scatter[args->in.type](args);
+        CPU(scatter_sum)(args);
         return;
     }
     Grid grid = {0};
@@ -338,16 +296,16 @@ void CPU(sum)(const SumArgs *args) {
 
 void CPU(sum_finalize)(const FinalizeArgs *args) {
     const Planes *state = &args->state;
-    int64_t count = args->count;
-    if (!type_is_float(args->in_type) || !state->plane[SUM_COUNT]) {
+    int64_t count = args->count, first = finalized_entry(args, 0);
+    if (!type_is_float(args->in_type) || !state->plane[SUM_COUNT] || args->run) {
         for (int64_t k = 0; k < count; k++)
             sum_finalize_entry(args, k);
         return;
     }
-    const double *high = (const double *)state->plane[SUM_HIGH] + args->first,
-                 *low = (const double *)state->plane[SUM_LOW] + args->first;
-    const int64_t *counts = (const int64_t *)state->plane[SUM_COUNT] + args->first;
-    const uint32_t *spilled = (const uint32_t *)state->plane[SUM_SPILLED] + args->first;
+    const double *high = (const double *)state->plane[SUM_HIGH] + first,
+                 *low = (const double *)state->plane[SUM_LOW] + first;
+    const int64_t *counts = (const int64_t *)state->plane[SUM_COUNT] + first;
+    const uint32_t *spilled = (const uint32_t *)state->plane[SUM_SPILLED] + first;
     double *restrict values = args->value;
     uint32_t spills = 0;
     for (int64_t k = 0, variant = args->variant; k < count; k++) {

@@ -115,6 +115,7 @@ static cudaError_t count_by_ids(Launch &launch, const CountBinsArgs &args) {
     lanes_flat(args.count, &count.grouping.lanes);
     count.grouping.ids = (const int32_t *)launch.scratch;
     count.grouping.id_stride = 1;
+    count.grouping.n_groups = args.rule.bins + 2;
     count.counts = args.counts;
     return launch_count(launch, count);
 }

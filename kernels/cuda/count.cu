@@ -31,8 +31,9 @@ static __global__ void count_segments(const IN_PLACE CountArgs args, Column in, 
 // address.
 static __global__ void scatter(const IN_PLACE CountArgs args, int64_t count) {
     for (int64_t first = thread_index() / WARP * WARP; first < count; first += thread_count()) {
-        int64_t i = first + threadIdx.x % WARP,
-                entry = i < count ? entry_of_element(&args.grouping, i) : NO_GROUP;
+        int64_t i = first + threadIdx.x % WARP, entry = i < count && (!args.in.valid || args.in.valid[i])
+                                                            ? entry_of_element(&args.grouping, i)
+                                                            : NO_GROUP;
         unsigned peers = __match_any_sync(WHOLE_WARP, entry);
         if (entry != NO_GROUP && (int)(threadIdx.x % WARP) == __ffs((int)peers) - 1)
             atomic_add(args.counts + entry, __popc(peers));
@@ -42,7 +43,7 @@ static __global__ void scatter(const IN_PLACE CountArgs args, int64_t count) {
 cudaError_t launch_count(Launch &launch, const CountArgs &args) {
     if (args.grouping.ids) {
         const Lanes &lanes = args.grouping.lanes;
-        int64_t count = lanes.outer * lanes.length * lanes.inner;
+        int64_t count = lanes_elements(&lanes);
         scatter<<<blocks_for(launch, count), THREADS, 0, launch.stream>>>(args, count);
         return cudaGetLastError();
     }
@@ -66,7 +67,12 @@ cudaError_t launch_count(Launch &launch, const CountArgs &args) {
     });
 }
 
+static __global__ void finalize(const IN_PLACE FinalizeArgs args) {
+    for (int64_t k = thread_index(); k < args.count; k += thread_count())
+        ((int64_t *)args.value)[k] = ((const int64_t *)args.state.plane[0])[finalized_entry(&args, k)];
+}
+
 cudaError_t launch_count_finalize(Launch &launch, const FinalizeArgs &args) {
-    return cudaMemcpyAsync(args.value, (const int64_t *)args.state.plane[0] + args.first,
-                           (size_t)args.count * sizeof(int64_t), cudaMemcpyDeviceToDevice, launch.stream);
+    finalize<<<blocks_for(launch, args.count), THREADS, 0, launch.stream>>>(args);
+    return cudaGetLastError();
 }

@@ -45,7 +45,51 @@ static __global__ void __launch_bounds__(1024)
     }
 }
 
+// Raises `*best` to `x`, and says whether it did. A narrow value is swapped within its whole word.
+template <class T>
+static __device__ bool raise_to(T *best, T x) {
+    using Word = std::conditional_t<sizeof(T) == 8, unsigned long long, unsigned>;
+    uintptr_t offset = (uintptr_t)best % sizeof(Word);
+    Word *word = (Word *)((char *)best - offset);
+    for (Word seen = *(volatile Word *)word;;) {
+        Word wanted = seen;
+        T held;
+        memcpy(&held, (const char *)&seen + offset, sizeof held);
+        if (!(x > held))
+            return false;
+        memcpy((char *)&wanted + offset, &x, sizeof x);
+        Word found = atomicCAS(word, seen, wanted);
+        if (found == seen)
+            return true;
+        seen = found;
+    }
+}
+
+// First the best values rise, and lose their index. Then each takes the lowest position that has it.
+template <class T>
+static __global__ void scatter(const IN_PLACE ExtremeArgs args, bool finds_positions) {
+    const Lanes &lanes = args.grouping.lanes;
+    for (int64_t i = thread_index(); i < lanes_elements(&lanes); i += thread_count()) {
+        T x = ((const T *)args.in.data)[i];
+        int64_t entry = is_present(args.in, i, x) ? entry_of_element(&args.grouping, i) : NO_GROUP;
+        if (entry == NO_GROUP)
+            continue;
+        x = flipped(x, args.flip);
+        if (!finds_positions && raise_to((T *)args.best + entry, x))
+            args.index[entry] = -1;
+        if (finds_positions && x == ((const T *)args.best)[entry])
+            atomicMin((unsigned long long *)args.index + entry,
+                      (unsigned long long)index_at(&lanes.along, i / lanes.inner % lanes.length));
+    }
+}
+
 cudaError_t launch_extreme(Launch &launch, const ExtremeArgs &args) {
+    if (args.grouping.ids)
+        return with_type(args.in.type, [&](auto zero) {
+            unsigned blocks = blocks_for(launch, lanes_elements(&args.grouping.lanes));
+            for (bool finds_positions : {false, true})
+                scatter<decltype(zero)><<<blocks, THREADS, 0, launch.stream>>>(args, finds_positions);
+        });
     int size = type_size(args.in.type);
     Segments segments = cut_lanes(launch, args.grouping.lanes, size);
     CUDA_TRY(launch.reserve((size_t)segments.count * (size + 1)));
@@ -65,13 +109,13 @@ cudaError_t launch_extreme(Launch &launch, const ExtremeArgs &args) {
 template <class T>
 static __global__ void finalize(const IN_PLACE FinalizeArgs args, T fill) {
     for (int64_t k = thread_index(); k < args.count; k += thread_count()) {
-        T best = ((const T *)args.state.plane[EXTREME_BEST])[args.first + k];
-        int64_t index = ((const int64_t *)args.state.plane[EXTREME_INDEX])[args.first + k];
+        T best = ((const T *)args.state.plane[EXTREME_BEST])[finalized_entry(&args, k)];
+        int64_t index = ((const int64_t *)args.state.plane[EXTREME_INDEX])[finalized_entry(&args, k)];
         ((T *)args.value)[k] = index < 0 ? fill : (T)(flipped(best, args.variant) + (T)0);
         if (args.valid)
             args.valid[k] = index >= 0;
         if (args.companion)
-            args.companion[k] = index;
+            args.companion[k] = index < 0 ? index : index + index_at(&args.starts, k);
     }
 }
 

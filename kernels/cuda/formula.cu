@@ -26,19 +26,25 @@ struct Thread {
 
     __device__ void read_bits(const Argument &argument, uint64_t (&x)[DEPTH]) const {
         if (argument.temporary == NO_TEMPORARY)
-            EACH_ELEMENT(j)
-        x[j] = argument.constant.u;
-        else EACH_ELEMENT(j) x[j] = item(argument.temporary, j);
+            EACH_ELEMENT (j)
+                x[j] = argument.constant.u;
+        else
+            EACH_ELEMENT (j)
+                x[j] = item(argument.temporary, j);
     }
 
     __device__ void read_reals(const Argument &argument, double (&x)[DEPTH]) const {
         uint64_t bits[DEPTH];
         read_bits(argument, bits);
         if (type_is_float(argument.type))
-            EACH_ELEMENT(j)
-        x[j] = __longlong_as_double((long long)bits[j]);
-        else if (argument.type == TYPE_U64) EACH_ELEMENT(j) x[j] = (double)bits[j];
-        else EACH_ELEMENT(j) x[j] = (double)(int64_t)bits[j];
+            EACH_ELEMENT (j)
+                x[j] = __longlong_as_double((long long)bits[j]);
+        else if (argument.type == TYPE_U64)
+            EACH_ELEMENT (j)
+                x[j] = (double)bits[j];
+        else
+            EACH_ELEMENT (j)
+                x[j] = (double)(int64_t)bits[j];
     }
 
     __device__ Scalar scalar(const Argument &argument, int j) const {
@@ -59,11 +65,11 @@ struct Thread {
 #pragma unroll
             for (int a = 0; a < FORMULA_RANK; a++)
                 base += a < args.rank ? piece.index[a] * instruction.stride[a] : 0;
-            EACH_ELEMENT(j)
-            offsets[j] = j < piece.count ? base + j * step : base;
+            EACH_ELEMENT (j)
+                offsets[j] = j < piece.count ? base + j * step : base;
             return;
         }
-        EACH_ELEMENT(j) {
+        EACH_ELEMENT (j) {
             uint32_t rest = (uint32_t)piece.first + (j < piece.count ? j * FORMULA_THREADS : 0);
             offsets[j] = 0;
 #pragma unroll 1
@@ -95,20 +101,25 @@ static __device__ T from_bits(uint64_t bits) {
 static __device__ void load(const Thread &thread, const Instruction &instruction, uint64_t (&out)[DEPTH]) {
     int64_t offsets[DEPTH];
     thread.find_offsets(instruction, offsets);
+    if (instruction.kind == INSTRUCTION_INDEX) {
+        EACH_ELEMENT (j)
+            out[j] = (uint64_t)(instruction.rows + offsets[j]);
+        return;
+    }
     if (instruction.kind == INSTRUCTION_TAKE) {
         uint64_t rows[DEPTH], counts[DEPTH];
         thread.read_bits(instruction.in[0], rows);
         thread.read_bits(instruction.in[CHECKED], counts);
-        EACH_ELEMENT(j)
-        offsets[j] +=
-            instruction.row_stride * row_to_take(&instruction, instruction_check(&thread.args, &instruction),
-                                                 (int64_t)rows[j], counts[j] && j < thread.piece.count);
+        EACH_ELEMENT (j)
+            offsets[j] += instruction.row_stride *
+                          row_to_take(&instruction, instruction_check(&thread.args, &instruction),
+                                      (int64_t)rows[j], counts[j] && j < thread.piece.count);
     }
     switch (instruction.type) {
 #define CASE(tag, T)                                                                                         \
     case tag:                                                                                                \
-        EACH_ELEMENT(j)                                                                                      \
-        out[j] = bits_of(((const T *)instruction.from)[offsets[j]]);                                         \
+        EACH_ELEMENT (j)                                                                                     \
+            out[j] = bits_of(((const T *)instruction.from)[offsets[j]]);                                     \
         break;
         EACH_TYPE(CASE)
 #undef CASE
@@ -120,9 +131,9 @@ static __device__ void store(const Piece &piece, const Instruction &instruction,
     switch (instruction.type) {
 #define CASE(tag, T)                                                                                         \
     case tag:                                                                                                \
-        EACH_ELEMENT(j)                                                                                      \
-        if (j < piece.count)                                                                                 \
-            ((T *)instruction.store)[piece.first + j * FORMULA_THREADS] = from_bits<T>(x[j]);                \
+        EACH_ELEMENT (j)                                                                                     \
+            if (j < piece.count)                                                                             \
+                ((T *)instruction.store)[piece.first + j * FORMULA_THREADS] = from_bits<T>(x[j]);            \
         break;
         EACH_TYPE(CASE)
 #undef CASE
@@ -132,8 +143,8 @@ static __device__ void store(const Piece &piece, const Instruction &instruction,
 
 #define LOOP(op, value)                                                                                      \
     case op:                                                                                                 \
-        EACH_ELEMENT(j)                                                                                      \
-        out[j] = bits_of(value);                                                                             \
+        EACH_ELEMENT (j)                                                                                     \
+            out[j] = bits_of(value);                                                                         \
         return true;
 #define COMPARISONS(low, high)                                                                               \
     LOOP(MAP_LESS, a[j] < b[j])                                                                              \
@@ -177,11 +188,11 @@ static __device__ bool in_integers(const Thread &thread, const Instruction &inst
     int64_t a[DEPTH], b[DEPTH];
     bool selects = instruction.op == MAP_SELECT;
     thread.read_bits(instruction.in[selects], out);
-    EACH_ELEMENT(j)
-    a[j] = (int64_t)out[j];
+    EACH_ELEMENT (j)
+        a[j] = (int64_t)out[j];
     thread.read_bits(instruction.in[1 + selects], out);
-    EACH_ELEMENT(j)
-    b[j] = (int64_t)out[j];
+    EACH_ELEMENT (j)
+        b[j] = (int64_t)out[j];
     if (selects)
         thread.read_bits(instruction.in[0], out);
     switch (instruction.op) {
@@ -196,6 +207,7 @@ static __device__ bool in_integers(const Thread &thread, const Instruction &inst
         LOOP(MAP_AND, a[j] & b[j])
         LOOP(MAP_OR, a[j] | b[j])
         LOOP(MAP_XOR, a[j] ^ b[j])
+        LOOP(MAP_NEST, (int64_t)nested_id(a[j], b[j], instruction.in[2].constant.i))
         LOOP(MAP_SELECT, out[j] ? a[j] : b[j])
         COMPARISONS(instruction.in[1].constant.i, instruction.in[2].constant.i)
     default: return false;
@@ -223,8 +235,8 @@ static __device__ void map(const Thread &thread, const Instruction &instruction,
         thread.item(instruction.temporary, j) =
             by_definition(instruction, instruction_check(&thread.args, &instruction), thread.scalar(in[0], j),
                           thread.scalar(in[1], j), thread.scalar(in[2], j), thread.scalar(in[CHECKED], j).u);
-    EACH_ELEMENT(j)
-    out[j] = thread.item(instruction.temporary, j);
+    EACH_ELEMENT (j)
+        out[j] = thread.item(instruction.temporary, j);
 }
 
 // `rows` is 0 where pieces run across rows. The tile then has under 2^32 elements.
@@ -257,8 +269,8 @@ static __global__ void __launch_bounds__(FORMULA_THREADS)
             map(thread, instruction, out);
         else
             load(thread, instruction, out);
-        EACH_ELEMENT(j)
-        thread.item(instruction.temporary, j) = out[j];
+        EACH_ELEMENT (j)
+            thread.item(instruction.temporary, j) = out[j];
         if (instruction.store)
             store(piece, instruction, out);
     }

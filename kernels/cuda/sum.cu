@@ -120,7 +120,7 @@ cudaError_t launch_sum(Launch &launch, const SumArgs &args) {
     if (args.chain.rows)
         CUDA_TRY(launch_chain(launch, args.chain));
     if (scatters) {
-        int64_t count = lanes.outer * lanes.length * lanes.inner;
+        int64_t count = lanes_elements(&lanes);
         scatter<<<blocks_for(launch, count), THREADS, 0, launch.stream>>>(args, count);
         return cudaGetLastError();
     }

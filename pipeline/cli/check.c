@@ -25,7 +25,7 @@ static void print_stage(const Stage *stage) {
     }
     printf("    %s: %s over %s", stage->name, stage->type->op, shape_text(&stage->shape).text);
     const char *separator = " -> ";
-    EACH_RESULT(result, stage) {
+    EACH_RESULT (result, stage) {
         if (result->is_unwritten)
             continue;
         printf("%s%s%s%s", separator, result->name, result->shape.rank ? " " : "",
@@ -76,8 +76,9 @@ static Status print_plan(Job *job) {
     for (int k = 0; k < schedule->sweeps.count; k++)
         print_sweep(&schedule->sweeps.items[k], &estimate.sweeps[k],
                     may_use_gpu ? &with_gpu.sweeps[k] : NULL);
-    printf("passes: %d\nmemory: %s of %s allowed\n", schedule->passes, bytes_text(estimate.peak_bytes).text,
-           bytes_text(job->resources.host_bytes).text);
+    printf("passes: %d\nmemory: %s of %s allowed%s\n", schedule->passes, bytes_text(estimate.peak_bytes).text,
+           bytes_text(job->resources.host_bytes).text,
+           estimate.depends_on_keys ? ", with one group for each key; the rest depends on the keys" : "");
     print_safely(
         stdout, "output: %s%s, to %s\n",
         bytes_text(size_add(estimate.output_bytes, size_of_labels(&job->plan.graph, &job->inputs))).text,

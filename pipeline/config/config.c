@@ -99,9 +99,14 @@ static Status check_syntax(const Checker *checker, Syntax *syntax) {
     return STATUS_OK;
 }
 
-static Status check_expressions(const Checker *checker, const char *owner, const Value *value) {
-    EACH (item, value->entries)
-        TRY(check_expressions(checker, owner, item->value));
+static Status check_expressions(const Checker *checker, const char *owner, const Option *option,
+                                const Value *value) {
+    if (!value || option->kind != OPTION_EXPRESSION)
+        return STATUS_OK;
+    for (const Option *key = option->keys; value->kind == VALUE_MAP && key->name; key++)
+        TRY(check_expressions(checker, owner, key, value_get(value, key->name)));
+    for (int k = 0; value->kind == VALUE_LIST && k < value_count(value); k++)
+        TRY(check_expressions(checker, owner, option, value_item(value, k)));
     if (value->kind != VALUE_TEXT)
         return STATUS_OK;
     Arena arena = {0};
@@ -157,8 +162,7 @@ static Status check_stage(const Checker *checker, Entry *stage) {
         return FAIL_AT(STATUS_CONFIG, value_get(checked, "save")->at,
                        "%s\"save\" cannot be none and something else as well", owner);
     for (const Option *option = type->options; option->name; option++)
-        if (option->kind == OPTION_EXPRESSION && value_get(checked, option->name))
-            TRY(check_expressions(checker, owner, value_get(checked, option->name)));
+        TRY(check_expressions(checker, owner, option, value_get(checked, option->name)));
     return STATUS_OK;
 }
 

@@ -81,7 +81,8 @@ static Status lower_scalars(Lowerer *lowerer, Task *task) {
 }
 
 // Gives the first operand, present exactly where an element is used; and counts for the stage's attributes.
-static Lowered find_used(Emitter *emitter, PlannedTask *planned, Lowered *const *operands, Lowered *where) {
+static Lowered find_used(Emitter *emitter, PlannedTask *planned, Lowered *const *operands, Lowered *where,
+                         const Lowered *ids) {
     const Stage *stage = planned->task.stage;
     bool counts = !planned->task.is_replay && !stage->is_helper && !stage->outcome.passes,
          has_several = stage->n_operands > 1;
@@ -92,12 +93,14 @@ static Lowered find_used(Emitter *emitter, PlannedTask *planned, Lowered *const 
             used.valid = emit_and(emitter, used.valid, lowered_present(emitter, operands[k]));
         if (counts && k == stage->n_inputs - 1)
             planned->present_counter =
-                stage->tally && !where && !has_several
+                stage->tally && !where && !has_several && !stage->groups.ids
                     ? COUNT_TALLY
                     : count_present(emitter, has_several ? used.valid : used.data, used.valid);
     }
     if (where)
         used.valid = emit_and(emitter, used.valid, lowered_truth(emitter, where));
+    if (ids)
+        used.valid = emit_and(emitter, used.valid, emit_is_row(emitter, ids->data));
     if (counts)
         planned->used_counter =
             stage->tally ? COUNT_TALLY
@@ -105,10 +108,10 @@ static Lowered find_used(Emitter *emitter, PlannedTask *planned, Lowered *const 
     return used;
 }
 
-static Step *add_task_step(Emitter *emitter, const Task *task, Lowered *const *operands,
-                           const Lowered *used) {
+static Step *add_task_step(Emitter *emitter, const Task *task, Lowered *const *operands, const Lowered *used,
+                           Register *ids) {
     const Stage *stage = task->stage;
-    Register *in[IN_OPERANDS + MAX_OPERANDS] = {0};
+    Register *in[IN_OPERANDS + MAX_OPERANDS] = {[IN_IDS] = ids};
     for (int k = 0; stage->columns & COLUMN_OPERANDS && k < stage->n_operands; k++)
         in[IN_OPERANDS + k] = emit_dense(emitter, operands[k]->data);
     if (stage->columns & (COLUMN_OPERANDS | COLUMN_FILLED))
@@ -129,7 +132,7 @@ static Step *add_task_step(Emitter *emitter, const Task *task, Lowered *const *o
 static Register **add_outputs(Emitter *emitter, const Stage *stage, Step *step, const Lowered *used) {
     Register **outputs = NEW_ARRAY(emitter->program->arena, Register *, N_OUTPUTS);
     outputs[OUTPUT_MASK] = emit_truth(emitter, true);
-    EACH_RESULT(result, stage) {
+    EACH_RESULT (result, stage) {
         if (result->storage != RESULT_STREAMED || result->output == OUTPUT_NONE)
             continue;
         const Frame *frame = program_frame(emitter->program, &result->shape, NULL);
@@ -179,6 +182,23 @@ static PlannedTask *add_task(Compiler *compiler, Stage *stage) {
     return planned;
 }
 
+// Ids that all lanes share are computed for one lane. `each` gets them for every element as well, if those
+// without a group must be masked: to be counted as unused, or to be left out of what is saved.
+static Status lower_ids(Lowerer *lowerer, const Stage *stage, Register **ids, Lowered **each) {
+    Emitter *emitter = &lowerer->emitter;
+    const Frame *frame = emitter->frame;
+    Lowered *x;
+    if (!stage->groups.ids)
+        return STATUS_OK;
+    if (stage->groups.by_position)
+        emitter->frame = program_narrow_frame(emitter->program, frame, stage->axes);
+    TRY(lower_whole(lowerer, stage->groups.ids, &x));
+    *ids = emit_dense(emitter, x->data);
+    emitter->frame = frame;
+    bool masks = !stage->groups.has_blocks && (!stage->tally || stage->cuts.needs_slabs);
+    return masks ? lower_whole(lowerer, stage->groups.ids, each) : STATUS_OK;
+}
+
 static Status lower_task(Lowerer *lowerer, Stage *stage, Register *const **outputs) {
     Emitter *emitter = &lowerer->emitter;
     Program *program = emitter->program;
@@ -192,19 +212,22 @@ static Status lower_task(Lowerer *lowerer, Stage *stage, Register *const **outpu
     PlannedTask *planned = add_task((Compiler *)lowerer, stage);
     emitter->frame = planned->frame;
 
-    Lowered **operands = NEW_ARRAY(program->arena, Lowered *, stage->n_operands), *where = NULL;
+    Lowered **operands = NEW_ARRAY(program->arena, Lowered *, stage->n_operands), *where = NULL,
+            *each_id = NULL;
+    Register *ids = NULL;
+    TRY(lower_ids(lowerer, stage, &ids, &each_id));
     for (int k = 0; k < stage->n_operands; k++)
         TRY(lower_whole(lowerer, stage->operands[k], &operands[k]));
     if (stage->where)
         TRY(lower_whole(lowerer, stage->where, &where));
     TRY(lower_scalars(lowerer, &planned->task));
     TRY(task_plan(&planned->task));
-    Lowered used = find_used(emitter, planned, operands, where);
-    Step *step = add_task_step(emitter, &planned->task, operands, &used);
+    Lowered used = find_used(emitter, planned, operands, where, each_id);
+    Step *step = add_task_step(emitter, &planned->task, operands, &used, ids);
     *outputs = emit_remember(emitter, key, add_outputs(emitter, stage, step, &used));
-    EACH_RESULT(result, stage)
-    if (result->storage == RESULT_STREAMED && !result->is_unwritten && !planned->task.is_replay)
-        TRY(add_save(lowerer, result, &planned->saved[result - stage->results]));
+    EACH_RESULT (result, stage)
+        if (result->storage == RESULT_STREAMED && !result->is_unwritten && !planned->task.is_replay)
+            TRY(add_save(lowerer, result, &planned->saved[result - stage->results]));
     emitter->task = outer_task;
     emitter->frame = outer_frame;
     return STATUS_OK;

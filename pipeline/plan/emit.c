@@ -119,7 +119,7 @@ static int magnitude_bits(const Register *reg) {
 static bool can_overflow(MapOp op, Register *const in[3]) {
     if (op == MAP_MULTIPLY)
         return magnitude_bits(in[0]) + magnitude_bits(in[1]) > 63;
-    if (op == MAP_ADD || op == MAP_SUBTRACT || op == MAP_NEGATE || op == MAP_ABS)
+    if (op == MAP_ADD || op == MAP_SUBTRACT || op == MAP_FLOOR_DIVIDE || op == MAP_NEGATE || op == MAP_ABS)
         return max64(magnitude_bits(in[0]), magnitude_bits(in[1])) > 62;
     return in[0]->type == TYPE_U64 || (in[1] && in[1]->type == TYPE_U64) ||
            (in[2] && in[2]->type == TYPE_U64);

@@ -56,9 +56,13 @@ void emit_result(Emitter *emitter, const Result *result, const View *view, Regis
 
 // A register of another frame, as `view` sees it from the current one.
 Register *emit_viewed(Emitter *emitter, Register *reg, const View *view);
-// The rows `at` of a result. `view` sees its first row. *valid comes as the mask of `at`.
-void emit_take(Emitter *emitter, const Result *result, const View *view, Register *at, Site site,
-               Register **data, Register **valid);
+// The positions that `view` sees of a 1-D array.
+Register *emit_index(Emitter *emitter, const View *view);
+// A mask of where `at` is not -1.
+Register *emit_is_row(Emitter *emitter, Register *at);
+// The rows `at` of a NODE_TAKE's table. `view` sees its first row. *valid comes as the mask of `at`.
+void emit_take(Emitter *emitter, const Node *node, const View *view, Register *at, Register **data,
+               Register **valid);
 
 static inline bool is_always(const Register *mask, bool truth) {
     return mask->is_constant && mask->constant.u == truth;

@@ -57,9 +57,9 @@ static Load *load_for(Emitter *emitter, const SourceInfo *source, const View *vi
     for (int a = 0; a < source->shape.rank; a++) {
         AxisMap map = view->axis[a];
         int64_t count = map.from == FIXED_AXIS ? 1 : emitter->frame->shape.extent[map.from];
-        int cut = frame_cut_axis(emitter->frame, map.from, program->cut_rank);
-        if (cut != FIXED_AXIS && count != 1)
-            wanted.axis[a] = (LoadAxis){{cut, map.start, map.step}, 0};
+        int64_t cut = count == 1 ? FIXED_AXIS : emitter->frame->cut[map.from];
+        if (cut != FIXED_AXIS)
+            wanted.axis[a] = (LoadAxis){{cut, map.start, map.step}, count, emitter->frame->scale[map.from]};
         else
             wanted.axis[a] = (LoadAxis){{FIXED_AXIS, map.start, count == 1 ? 1 : map.step}, max64(count, 0)};
     }
@@ -112,8 +112,9 @@ void emit_input(Emitter *emitter, const InputInfo *input, const View *view, Regi
     View stored;
     view_compose(&input->view, view, &stored);
     for (int a = input->source->shape.rank; a < stored.rank; a++) {
-        int cut = frame_cut_axis(emitter->frame, stored.axis[a].from, emitter->cell_axis);
-        emitter->cell_axis = cut == FIXED_AXIS ? emitter->cell_axis : cut;
+        int64_t cut =
+            stored.axis[a].from == FIXED_AXIS ? FIXED_AXIS : emitter->frame->cut[stored.axis[a].from];
+        emitter->cell_axis = cut == FIXED_AXIS ? emitter->cell_axis : (int)min64(emitter->cell_axis, cut);
     }
     Load *load = load_for(emitter, input->source, &stored);
     Step like = {.input = input, .load = load, .view = emit_view(emitter, &stored)};
@@ -161,8 +162,17 @@ Register *emit_viewed(Emitter *emitter, Register *reg, const View *view) {
     return is_same || reg->is_constant ? reg : gather(emitter, (Step){.view = view}, reg, reg->type);
 }
 
-static Register *take(Emitter *emitter, const Result *result, bool of_mask, const View *view, Register *at,
+Register *emit_index(Emitter *emitter, const View *view) {
+    if (view->axis[0].from == FIXED_AXIS)
+        return emit_constant(emitter, TYPE_I64, scalar_int(view->axis[0].start));
+    Step *step = emit_step(emitter, STEP_INDEX, CHECKED + 1);
+    step->view = view;
+    return emit_output(emitter, step, 0, TYPE_I64);
+}
+
+static Register *take(Emitter *emitter, const Node *node, bool of_mask, const View *view, Register *at,
                       Register *valid) {
+    const Result *result = node->in[1]->result;
     Key key = KEY(KEY_TAKE, (uintptr_t)result, of_mask, (uintptr_t)view, (uintptr_t)emitter->frame,
                   (uintptr_t)at, (uintptr_t)valid);
     Register *known = emit_recall(emitter, key);
@@ -174,6 +184,7 @@ static Register *take(Emitter *emitter, const Result *result, bool of_mask, cons
     step->result = result;
     step->of_mask = of_mask;
     step->view = view;
+    step->take = node->take;
     return emit_remember(emitter, key, emit_output(emitter, step, 0, of_mask ? TYPE_U8 : result->type));
 }
 
@@ -187,22 +198,30 @@ static bool lacks_marker(const Result *result) {
     return !found;
 }
 
-void emit_take(Emitter *emitter, const Result *result, const View *view, Register *at, Site site,
-               Register **data, Register **valid) {
-    const Result *positions = at->producer && at->producer->kind == STEP_GATHER ? at->producer->result : NULL;
-    Register *asks = *valid;
-    if (!positions || !lacks_marker(positions))
-        *valid = asks = emit_and(
-            emitter, asks,
-            emit_compare(emitter, MAP_DIFFERENT, at, emit_constant(emitter, TYPE_I64, scalar_int(-1))));
-    *data = take(emitter, result, false, view, at, asks);
+Register *emit_is_row(Emitter *emitter, Register *at) {
+    const Result *held = at->producer && at->producer->kind == STEP_GATHER ? at->producer->result : NULL;
+    return held && lacks_marker(held)
+               ? emit_truth(emitter, true)
+               : emit_compare(emitter, MAP_DIFFERENT, at, emit_constant(emitter, TYPE_I64, scalar_int(-1)));
+}
+
+void emit_take(Emitter *emitter, const Node *node, const View *view, Register *at, Register **data,
+               Register **valid) {
+    const Result *result = node->in[1]->result;
+    if (shape_count(&result->shape) == 0) { // there are no groups
+        *data = emit_constant(emitter, result->type, scalar_int(0));
+        *valid = emit_truth(emitter, false);
+        return;
+    }
+    Register *asks = *valid = emit_and(emitter, *valid, emit_is_row(emitter, at));
+    *data = take(emitter, node, false, view, at, asks);
     Step *step = (*data)->producer;
     if (!step->is_root) {
-        step->number = emit_complaint(
-            emitter, position_complaint(emitter->program->arena, site, at->type, result->shape.extent[0]));
+        step->number = emit_complaint(emitter, position_complaint(emitter->program->arena, node->site,
+                                                                  at->type, result->shape.extent[0]));
         (*data)->has_no_nan = type_is_float(result->type) && lacks_marker(result);
     }
     step->is_root = true;
     if (has_missing_integers(result))
-        *valid = emit_and(emitter, asks, take(emitter, result, true, view, at, asks));
+        *valid = emit_and(emitter, asks, take(emitter, node, true, view, at, asks));
 }

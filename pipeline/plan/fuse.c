@@ -75,15 +75,20 @@ static void add_member(Fuser *fuser, Step *step) {
     for (int k = 0; k <= CHECKED; k++)
         if (in[k].temporary != NO_TEMPORARY && --step->in[k]->n_users == 0)
             fuser->held[in[k].temporary] = NULL;
-    fuser->formula->of[fuser->formula->args.n_instructions].gather = step->kind == STEP_TAKE ? step : NULL;
-    Instruction *instruction = add_instruction(
-        fuser, step, step->kind == STEP_TAKE ? INSTRUCTION_TAKE : INSTRUCTION_MAP, step->out[0]);
+    fuser->formula->of[fuser->formula->args.n_instructions].gather = step->kind == STEP_MAP ? NULL : step;
+    Instruction *instruction = add_instruction(fuser, step,
+                                               step->kind == STEP_TAKE    ? INSTRUCTION_TAKE
+                                               : step->kind == STEP_INDEX ? INSTRUCTION_INDEX
+                                                                          : INSTRUCTION_MAP,
+                                               step->out[0]);
     memcpy(instruction->in, in, sizeof in);
     instruction->op = step->op;
     instruction->check_code = step->number;
     if (step->kind == STEP_TAKE) {
-        instruction->rows = step->result->shape.extent[0];
-        instruction->row_stride = shape_span(&step->result->shape, 1, step->result->shape.rank);
+        const Shape *table = &step->result->shape;
+        int end = step->take->first + step->take->count;
+        instruction->rows = shape_span(table, step->take->first, end);
+        instruction->row_stride = shape_span(table, end, table->rank);
     }
     if (!step->out[0]->n_users)
         fuser->held[instruction->temporary] = NULL;
@@ -147,7 +152,8 @@ static bool feeds_aggregate(const Program *program, const Step *formula, const S
     const Stage *stage = program->tasks.items[next->task]->task.stage;
     return formula->n_out == 1 && formula->out[0]->n_users == 1 && next->kind == STEP_TASK &&
            stage->aggregate && stage->aggregate->takes_chains && !stage->cuts.whole_lanes &&
-           !stage->type->process && next->in[next->n_in - 1] == formula->out[0];
+           !stage->type->process && !stage->groups.ids && stage_axes_are_adjacent(stage) &&
+           next->in[next->n_in - 1] == formula->out[0];
 }
 
 void program_fuse(Program *program) {
@@ -158,7 +164,7 @@ void program_fuse(Program *program) {
                 (*step)->in[k]->n_users++;
     EACH (each, program->steps) {
         Step *step = *each;
-        bool is_member = step->kind == STEP_MAP || step->kind == STEP_TAKE;
+        bool is_member = step->kind >= STEP_TAKE && step->kind <= STEP_MAP;
         if (fuser.formula && (is_member ? !has_room(&fuser, step) : step->kind >= STEP_TASK))
             close_formula(&fuser);
         if (is_member && !fuser.formula)

@@ -36,7 +36,7 @@ typedef struct {
 
 static void choose_depth(const Program *program, Tiling *tiling) {
     EACH (step, program->residents) {
-        bool follows_frames = (*step)->kind == STEP_TAKE || (*step)->frame->gap_count;
+        bool follows_frames = (*step)->kind == STEP_TAKE || (*step)->frame->cut[0] != 0;
         for (int a = 0; a < (*step)->view->rank; a++)
             follows_frames |= (*step)->view->axis[a].from == 0;
         if (!follows_frames && program->cut_rank > 1 && result_bytes((*step)->result) > CPU_TILE_BYTES / 2)
@@ -49,6 +49,10 @@ static void choose_depth(const Program *program, Tiling *tiling) {
             state_bytes(&task->layout) > CPU_TILE_BYTES / 2)
             tiling->deep_axis = count - 1, tiling->depth = DEPTH;
     }
+    // Groups within each frame are summed best from a long run of one frame.
+    EACH (planned, program->tasks)
+        if ((*planned)->task.stage->groups.count && (*planned)->task.stage->axis_first > 0)
+            tiling->depth = 0;
 }
 
 static Sizer size_up(const Program *program, const Resources *resources, Tiling *tiling) {
@@ -78,7 +82,8 @@ static Sizer size_up(const Program *program, const Resources *resources, Tiling 
     for (int a = 0; sizer.costliest && a < sizer.costliest->source->shape.rank; a++) {
         AxisMap map = sizer.costliest->axis[a].map;
         if (map.from != FIXED_AXIS)
-            tiling->grain[map.from] = (Grain){sizer.costliest->source, a, map.start, map.step};
+            tiling->grain[map.from] =
+                (Grain){sizer.costliest->source, a, map.start, map.step * sizer.costliest->axis[a].scale};
     }
     return sizer;
 }

@@ -26,7 +26,10 @@ static Lowered lower_map(Emitter *emitter, const Node *node, Lowered *const *in)
         Register *both = emit_and(emitter, first, lowered_present(emitter, in[1]));
         return (Lowered){holds, both, emit_and(emitter, valid, holds)};
     }
-    if (node->op == MAP_MODULO && node->type == TYPE_I64)
+    if (node->op == MAP_NEST)
+        return (Lowered){emit_map(emitter, MAP_NEST, TYPE_I32, operands[0], operands[1], in[2]->data), valid,
+                         NULL};
+    if ((node->op == MAP_MODULO || node->op == MAP_FLOOR_DIVIDE) && node->type == TYPE_I64)
         valid = emit_and(emitter, valid, emit_nonzero(emitter, operands[1]));
     return (Lowered){emit_checked(emitter, node->op, node->type, operands, valid, node->site), valid, NULL};
 }
@@ -88,15 +91,23 @@ __attribute__((noinline)) static Status look_through(Lowerer *lowerer, const Nod
     return STATUS_OK;
 }
 
-// Splits the view of a take into those of its positions and of its table's first row.
-__attribute__((noinline)) static const View *split_view(Emitter *emitter, const Node *take,
-                                                        const View **view) {
-    View at = **view, row = {take->in[1]->shape->rank, {{FIXED_AXIS, 0, 1}}};
-    at.rank = take->in[0]->shape->rank;
-    for (int a = 1; a < row.rank; a++)
-        row.axis[a] = at.axis[at.rank + a - 1];
-    *view = emit_view(emitter, &at);
-    return emit_view(emitter, &row);
+__attribute__((noinline)) static Lowered lower_take(Emitter *emitter, const Node *node, const View *view,
+                                                    const Lowered *at) {
+    View row;
+    Lowered x = {.valid = at->valid};
+    view_compose(&node->take->table, view, &row);
+    emit_take(emitter, node, emit_view(emitter, &row), at->data, &x.data, &x.valid);
+    return x;
+}
+
+__attribute__((noinline)) static Lowered lower_generated(Lowerer *lowerer, const Node *node,
+                                                         const View *view) {
+    Emitter *emitter = &lowerer->emitter;
+    if (node->kind == NODE_INDEX)
+        return (Lowered){emit_index(emitter, view), emit_truth(emitter, true), NULL};
+    Shape sizes = scope_shape(lowerer->scope, node->sizes);
+    return (Lowered){emit_constant(emitter, TYPE_I64, scalar_int(shape_count(&sizes))),
+                     emit_truth(emitter, true), NULL};
 }
 
 static Status lower_stream(Lowerer *lowerer, const Result *result, const View *view, Lowered *x) {
@@ -122,10 +133,10 @@ static Status lower(Lowerer *lowerer, const Node *node, const View *view, Lowere
     if (node->kind == NODE_STREAM) {
         TRY(lower_stream(lowerer, node->result, view, x));
     } else if (node->kind == NODE_TAKE) {
-        const View *row = split_view(emitter, node, &view);
         TRY(lower(lowerer, node->in[0], view, &in[0]));
-        x->valid = in[0]->valid;
-        emit_take(emitter, node->in[1]->result, row, in[0]->data, node->site, &x->data, &x->valid);
+        *x = lower_take(emitter, node, view, in[0]);
+    } else if (node->kind == NODE_INDEX || node->kind == NODE_SIZE) {
+        *x = lower_generated(lowerer, node, view);
     } else {
         for (int k = 0; k < 3 && node->in[k]; k++)
             TRY(lower(lowerer, node->in[k], view, &in[k]));

@@ -1,10 +1,11 @@
 #include "pipeline/plan/plan.h"
 
 #include "pipeline/plan/compile.h"
+#include "stages/graph/groups.h"
 
 Status plan_make(Arena *arena, const Config *config, const InputInfo *inputs, int64_t memory_bytes,
-                 Plan *plan) {
-    graph_open(&plan->graph, arena, memory_bytes);
+                 Notes *notes, Plan *plan) {
+    graph_open(&plan->graph, arena, memory_bytes, notes);
     for (int k = 0; k < config->inputs->entries.count; k++)
         TRY(graph_add_input(&plan->graph, &inputs[k], config->inputs->entries.items[k].key));
     EACH (stage, config->stages->entries)
@@ -26,10 +27,24 @@ Status plan_sweep(Arena *arena, Plan *plan, const Sweep *sweep, Resources resour
     return layout_choose(program, &resources, layout);
 }
 
+Status plan_blame_groups(const Plan *plan, const Sweep *sweep, Status status) {
+    const Stage *most = NULL;
+    int64_t most_entries = 0;
+    EACH (stage, sweep->stages) {
+        Shape shape = scope_shape(&plan->graph.scope, &(*stage)->groups.shape);
+        if ((*stage)->groups.count && shape_count(&shape) > most_entries)
+            most = *stage, most_entries = shape_count(&shape);
+    }
+    return status == STATUS_RESOURCE && most
+               ? FAIL(status, "%s%s", failure_text(), groups_blame(&plan->graph, most).text)
+               : status;
+}
+
 static void count_results(const Stage *stage, Resources *resources, Estimate *estimate) {
-    EACH_RESULT(result, stage) {
+    EACH_RESULT (result, stage) {
         if (result->storage == RESULT_HELD)
             resources->held_bytes = size_add(resources->held_bytes, result_bytes(result));
+        estimate->depends_on_keys |= !shape_is_decided(&result->shape) && result->axis_name;
         if (stage->is_helper || result->is_unwritten)
             continue;
         if (shape_is_decided(&result->shape))
@@ -44,6 +59,9 @@ static Status estimate_sweep(Arena *arena, Plan *plan, const Sweep *sweep, Resou
                              SweepEstimate *estimate) {
     Program program;
     Layout layout;
+    if (resources.held_bytes > resources.host_bytes) // before the plan, which can take long for so much
+        return FAIL(STATUS_RESOURCE, "the job needs %s of memory or more (for results), and `memory` is %s",
+                    bytes_text(resources.held_bytes).text, bytes_text(resources.host_bytes).text);
     TRY(plan_sweep(arena, plan, sweep, resources, false, &program, &layout));
     *estimate = (SweepEstimate){
         .host_bytes = layout.host_bytes, .workers = layout.workers, .may_spill = layout.may_spill};
@@ -66,14 +84,10 @@ Status plan_estimate(Plan *plan, Resources resources, Estimate *estimate) {
     EACH (sweep, plan->schedule.sweeps) {
         EACH (stage, sweep->stages)
             count_results(*stage, &resources, estimate);
-        if (resources.held_bytes > resources.host_bytes) // before the plan, which can take long for so much
-            return FAIL(STATUS_RESOURCE,
-                        "the job needs %s of memory or more (for results), and `memory` is %s",
-                        bytes_text(resources.held_bytes).text, bytes_text(resources.host_bytes).text);
         Arena arena = {0};
         Status status = estimate_sweep(&arena, plan, sweep, resources, next);
         arena_free(&arena);
-        TRY(status);
+        TRY(plan_blame_groups(plan, sweep, status));
         estimate->read_bytes = size_add(estimate->read_bytes, sweep->pass ? next->read_bytes : 0);
         estimate->ring_bytes = max64(estimate->ring_bytes, next->ring_bytes);
         estimate->batch_bytes = max64(estimate->batch_bytes, next->batch_bytes);

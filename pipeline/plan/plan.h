@@ -12,12 +12,15 @@ typedef struct {
 
 // `inputs` are in the config's order. graph_close releases the plan, also after a failure.
 MUST_USE Status plan_make(Arena *arena, const Config *config, const InputInfo *inputs, int64_t memory_bytes,
-                          Plan *plan);
+                          Notes *notes, Plan *plan);
 
 // Compiles and sizes one sweep, for those of its stages that are not done. resources->held_bytes must count
 // the sweep's own results.
 MUST_USE Status plan_sweep(Arena *arena, Plan *plan, const Sweep *sweep, Resources resources, bool is_final,
                            Program *program, Layout *layout);
+
+// Returns `status`. If that is a lack of memory, it adds to the message which key makes the most groups.
+MUST_USE Status plan_blame_groups(const Plan *plan, const Sweep *sweep, Status status);
 
 // Of a load that has chunks to decode.
 typedef struct {
@@ -40,7 +43,8 @@ typedef struct {
     int64_t ring_bytes,
         batch_bytes; // the most that a sweep on a GPU takes of pinned slots, and of its memory
     int64_t output_bytes;
-    bool output_grows; // it also has results whose size the data decides
+    bool depends_on_keys; // `peak_bytes` leaves out groups whose number the data decides
+    bool output_grows;    // it also has results whose size the data decides
 } Estimate;
 
 // Sizes every sweep before any runs, so that a job that cannot fit fails at once.

@@ -1,47 +1,81 @@
 // A program's geometry and memory.
 #include "pipeline/plan/program.h"
 
-const Frame *program_frame(Program *program, const Shape *shape, const Stage *stage) {
-    bool has_gap = stage && stage->cuts.whole_lanes && stage->axis_first < program->cut_rank;
-    Frame wanted = {*shape, has_gap ? stage->axis_first : 0, has_gap ? stage->axis_count : 0};
+static const Frame *known_frame(Program *program, const Frame *wanted) {
     EACH (frame, program->frames)
-        if (shape_equal(&(*frame)->shape, shape) && (*frame)->gap_first == wanted.gap_first &&
-            (*frame)->gap_count == wanted.gap_count)
+        if (shape_equal(&(*frame)->shape, &wanted->shape) &&
+            memcmp((*frame)->cut, wanted->cut, sizeof wanted->cut) == 0 &&
+            memcmp((*frame)->scale, wanted->scale, sizeof wanted->scale) == 0)
             return *frame;
-    PUSH(program->arena, program->frames, arena_copy(program->arena, &wanted, sizeof wanted));
+    PUSH(program->arena, program->frames, arena_copy(program->arena, wanted, sizeof *wanted));
     return program->frames.items[program->frames.count - 1];
+}
+
+const Frame *program_frame(Program *program, const Shape *shape, const Stage *stage) {
+    bool streams = stage && stage->cuts.whole_lanes, in_blocks = streams && stage->groups.has_blocks;
+    Frame wanted = {*shape};
+    for (int a = 0, cut = 0; a < shape->rank; a++) {
+        bool is_cut = cut < program->cut_rank && (!streams || in_blocks || !stage_reduces(stage, a));
+        wanted.cut[a] = is_cut ? cut++ : FIXED_AXIS;
+        wanted.scale[a] = is_cut && in_blocks ? stage->groups.block[a] : 1;
+    }
+    return known_frame(program, &wanted);
+}
+
+const Frame *program_narrow_frame(Program *program, const Frame *frame, uint32_t axes) {
+    Frame wanted = *frame;
+    for (int a = 0; a < frame->shape.rank; a++)
+        if (!(axes >> a & 1))
+            wanted.shape.extent[a] = min64(1, shape_span(&frame->shape, a, a + 1)),
+            wanted.cut[a] = FIXED_AXIS;
+    return known_frame(program, &wanted);
+}
+
+// What `extent` positions of a tile, from `origin` on, cover of `count`.
+static int64_t scaled_extent(int64_t origin, int64_t extent, int64_t scale, int64_t count) {
+    return scale == 1 ? extent : min64(size_mul(extent, scale), count - origin * scale);
 }
 
 void frame_box(const Frame *frame, const Box *tile, Box *box) {
     box->shape.rank = frame->shape.rank;
     for (int a = 0; a < frame->shape.rank; a++) {
-        int cut = frame_cut_axis(frame, a, tile->shape.rank);
-        box->origin[a] = cut == FIXED_AXIS ? 0 : tile->origin[cut];
-        box->shape.extent[a] = cut == FIXED_AXIS ? frame->shape.extent[a] : tile->shape.extent[cut];
+        int64_t cut = frame->cut[a], extent = frame->shape.extent[a];
+        box->origin[a] = cut == FIXED_AXIS ? 0 : tile->origin[cut] * frame->scale[a];
+        box->shape.extent[a] = cut == FIXED_AXIS ? extent
+                                                 : scaled_extent(tile->origin[cut], tile->shape.extent[cut],
+                                                                 frame->scale[a], extent);
     }
 }
 
 int64_t frame_count(const Frame *frame, const Shape *tile) {
-    int gap_end = frame->gap_first + frame->gap_count;
-    return size_mul(size_mul(shape_count(tile), shape_span(&frame->shape, frame->gap_first, gap_end)),
-                    shape_span(&frame->shape, tile->rank + frame->gap_count, frame->shape.rank));
+    int64_t count = 1;
+    for (int a = 0; a < frame->shape.rank; a++)
+        count = size_mul(count, frame->cut[a] == FIXED_AXIS
+                                    ? shape_span(&frame->shape, a, a + 1)
+                                    : scaled_extent(0, tile->extent[frame->cut[a]], frame->scale[a],
+                                                    frame->shape.extent[a]));
+    return count;
 }
 
 void load_selection(const Load *load, const Box *tile, Selection *selection) {
     selection->shape.rank = load->source->shape.rank;
     for (int a = 0; a < selection->shape.rank; a++) {
-        AxisMap map = load->axis[a].map;
-        selection->start[a] = map.start + (map.from == FIXED_AXIS ? 0 : map.step * tile->origin[map.from]);
-        selection->step[a] = map.step;
+        LoadAxis axis = load->axis[a];
+        int64_t from = axis.map.from, origin = from == FIXED_AXIS ? 0 : tile->origin[from];
+        selection->start[a] = axis.map.start + axis.map.step * origin * axis.scale;
+        selection->step[a] = axis.map.step;
         selection->shape.extent[a] =
-            map.from == FIXED_AXIS ? load->axis[a].count : tile->shape.extent[map.from];
+            from == FIXED_AXIS ? axis.count
+                               : scaled_extent(origin, tile->shape.extent[from], axis.scale, axis.count);
     }
 }
 
 int64_t load_count(const Load *load, const Shape *tile) {
     int64_t count = 1;
     for (const LoadAxis *axis = load->axis; axis < load->axis + load->source->shape.rank; axis++)
-        count = size_mul(count, axis->map.from == FIXED_AXIS ? axis->count : tile->extent[axis->map.from]);
+        count = size_mul(count, axis->map.from == FIXED_AXIS ? axis->count
+                                                             : scaled_extent(0, tile->extent[axis->map.from],
+                                                                             axis->scale, axis->count));
     return count;
 }
 
@@ -70,6 +104,10 @@ int load_repeating_axis(const Load *load, const Shape *part, const Shape *whole)
 static void gathered_part(const Step *step, const Box *tile, const Box *strip, Selection *part) {
     Box whole;
     part->shape.rank = 0;
+    if (step->kind == STEP_INDEX) {
+        *part = (Selection){{1, {1}}, {0}, {1}};
+        return;
+    }
     if (step->load)
         load_selection(step->load, tile, part);
     if (!step->load && !step->result)
@@ -169,5 +207,5 @@ int64_t program_place(const Program *program, const Shape *tile, const Shape *st
     }
     arena_free(&placer.arena);
     *scratch_offset = placer.end_bytes;
-    return size_add(placer.end_bytes, padded(size_add(scratch_bytes, 8 * (int64_t)512)));
+    return size_add(placer.end_bytes, padded(size_add(scratch_bytes, 32 * (int64_t)512)));
 }

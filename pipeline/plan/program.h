@@ -10,25 +10,18 @@
 #include "stages/task/task.h"
 
 // The stages of a sweep may differ in shape, but for the `cut_rank` axes that are cut into tiles. A frame is
-// one of those shapes. Its cut axes are its first ones, less a gap: lanes that stay whole.
+// one of those shapes, and how it follows the tiles.
 typedef struct {
     Shape shape;
-    int gap_first, gap_count;
+    int64_t cut[MAX_RANK]; // the cut axis that each of its axes follows, or FIXED_AXIS if tiles hold it whole
+    int64_t scale[MAX_RANK]; // its positions for each one of that axis: a block's length, or 1
 } Frame;
 
-// Which of `cut_rank` cut axes a frame's axis is, or FIXED_AXIS if tiles hold it whole.
-static inline int frame_cut_axis(const Frame *frame, int64_t axis, int cut_rank) {
-    int64_t cut = axis < frame->gap_first                      ? axis
-                  : axis < frame->gap_first + frame->gap_count ? FIXED_AXIS
-                                                               : axis - frame->gap_count;
-    return cut < cut_rank ? (int)cut : FIXED_AXIS;
-}
-
-// Along one axis of a source, a load follows the tile (map.from is a cut axis), or takes the same
-// `count` positions every time (FIXED_AXIS).
+// Along one axis of a source, a load follows the tile (map.from is a cut axis) with `scale` positions for
+// each of the tile's, up to `count` in all; or it takes the same `count` positions every time (FIXED_AXIS).
 typedef struct {
     AxisMap map;
-    int64_t count;
+    int64_t count, scale;
 } LoadAxis;
 
 typedef struct Formula Formula;
@@ -65,6 +58,7 @@ typedef enum {
     STEP_CONVERT,
     STEP_GATHER, // from a load, a held result or a register of another frame, through a view
     STEP_TAKE,   // likewise from a held result, in the rows in[0]; it always becomes part of a formula
+    STEP_INDEX,  // the positions that its view sees; likewise
     STEP_MAP,
     STEP_FORMULA,
     STEP_COUNT, // takes elements, a mask and the two ends of a range, each of which may be NULL
@@ -73,7 +67,7 @@ typedef enum {
 } StepKind;
 
 // Places in Step.in for STEP_TASK. A STEP_MAP and a STEP_TAKE have those of an Instruction.
-enum { IN_VALID, IN_FLAGS, IN_FILLED, IN_OPERANDS };
+enum { IN_VALID, IN_FLAGS, IN_FILLED, IN_IDS, IN_OPERANDS };
 
 struct Step {
     StepKind kind;
@@ -90,6 +84,7 @@ struct Step {
     const Result *result; // saved, or gathered from: its elements, or with `of_mask` its mask
     bool of_mask;
     const View *view;
+    const Take *take;
     const void *resident; // the runner's: that array on the device
     Formula *formula;
 };
@@ -129,12 +124,16 @@ typedef struct {
 // The one frame of a shape. With a `stage`, it is that stage's own.
 const Frame *program_frame(Program *program, const Shape *shape, const Stage *stage);
 
+// The same frame with only one position on each of the axes that are not among `axes`.
+const Frame *program_narrow_frame(Program *program, const Frame *frame, uint32_t axes);
+
 // For tiles and strips of up to these extents on the cut axes: places the registers, reusing dead ones, and
 // returns a worker's bytes. Its scratch starts at *scratch_offset.
 int64_t program_place(const Program *program, const Shape *tile, const Shape *strip, int64_t *scratch_offset);
 
 // `tile` is a box on the cut axes, and so is a strip: a part of it, or all.
 void frame_box(const Frame *frame, const Box *tile, Box *box);
+// At most, for a tile of that shape.
 int64_t frame_count(const Frame *frame, const Shape *tile);
 void load_selection(const Load *load, const Box *tile, Selection *selection);
 int64_t load_count(const Load *load, const Shape *tile);

@@ -39,6 +39,37 @@ static Unit *unit_of(const Grouper *grouper, const Stage *stage) {
     return table_get(&grouper->units, &stage, sizeof(Stage *));
 }
 
+static void need(Grouper *grouper, Unit *unit, const Stage *stage) {
+    Unit *needed = unit_of(grouper, stage);
+    PUSH(&grouper->arena, unit->needs, needed);
+    PUSH(&grouper->arena, needed->needed_by, unit);
+}
+
+// An undecided size needs the first stage that has a result of that size, or those of the sizes that it comes
+// from.
+static void need_size(Grouper *grouper, Unit *unit, int64_t extent) {
+    const OpenSize *size = extent < 0 ? &grouper->graph->scope.sizes.items[-1 - extent] : NULL;
+    if (size && size->joined[0]) {
+        need_size(grouper, unit, size->joined[0]);
+        if (!size->block)
+            need_size(grouper, unit, size->joined[1]);
+        return;
+    }
+    for (int k = 0; size && k < grouper->graph->stages.count; k++)
+        EACH_RESULT (result, grouper->graph->stages.items[k])
+            if (result->shape.rank && result->shape.extent[0] == extent) {
+                need(grouper, unit, result->stage);
+                return;
+            }
+}
+
+static void need_sizes(Grouper *grouper, Unit *unit, const Shape *shape) {
+    for (int a = 0; a < shape->rank; a++)
+        need_size(grouper, unit, shape->extent[a]);
+}
+
+static void find_stage_leaves(Grouper *grouper, Unit *unit, const Stage *stage, int walk);
+
 static void find_leaves(Grouper *grouper, Unit *unit, Node *node, int walk) {
     if (!node || node->visit == walk || node->is_constant)
         return;
@@ -46,24 +77,29 @@ static void find_leaves(Grouper *grouper, Unit *unit, Node *node, int walk) {
     if (node->kind == NODE_INPUT &&
         (!unit->sources.count || unit->sources.items[unit->sources.count - 1] != node->input->source->id))
         PUSH(&grouper->arena, unit->sources, node->input->source->id);
-    if (node->kind == NODE_RESULT) {
-        Unit *needed = unit_of(grouper, node->result->stage);
-        PUSH(&grouper->arena, unit->needs, needed);
-        PUSH(&grouper->arena, needed->needed_by, unit);
-    }
+    if (node->kind == NODE_RESULT)
+        need(grouper, unit, node->result->stage);
+    if (node->kind == NODE_STREAM)
+        find_stage_leaves(grouper, unit, node->result->stage, walk);
+    if (node->kind == NODE_INDEX || node->kind == NODE_SIZE)
+        need_sizes(grouper, unit, node->kind == NODE_SIZE ? node->sizes : node->shape);
     for (int k = 0; k < COUNT_OF(node->in); k++)
         find_leaves(grouper, unit, node->in[k], walk);
 }
 
-static void find_needs(Grouper *grouper, Unit *unit) {
-    Stage *stage = unit->stage;
-    int walk = scope_begin_walk(&grouper->graph->scope);
+static void find_stage_leaves(Grouper *grouper, Unit *unit, const Stage *stage, int walk) {
     for (int k = 0; k < stage->n_operands; k++)
         find_leaves(grouper, unit, stage->operands[k], walk);
     for (int k = 0; k < MAX_SCALARS; k++)
         find_leaves(grouper, unit, stage->scalars[k], walk);
     find_leaves(grouper, unit, stage->where, walk);
     find_leaves(grouper, unit, stage->lookup, walk);
+    find_leaves(grouper, unit, stage->groups.ids, walk);
+}
+
+static void find_needs(Grouper *grouper, Unit *unit) {
+    const Stage *stage = unit->stage;
+    find_stage_leaves(grouper, unit, stage, scope_begin_walk(&grouper->graph->scope));
     unit->is_pass =
         unit->sources.count && (!stage->type->works_on_host || stage->operands[0]->flow.has_stream);
 }

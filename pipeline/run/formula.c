@@ -28,17 +28,22 @@ static void join_axes(Geometry *geometry, const Shape *shape, int n_instructions
         geometry->extent[geometry->rank++] = 1;
 }
 
-// Returns where an instruction reads, and sets its strides along the axes of `box`.
-static const char *source_of(const Worker *worker, const Formula *formula, int k, const Box *box,
-                             int64_t *stride) {
+// Returns where an instruction reads, or gives an index its first value; and sets its strides along the axes
+// of `box`.
+static const char *source_of(const Worker *worker, const Formula *formula, int k, Instruction *instruction,
+                             const Box *box, int64_t *stride) {
     const Step *gather = formula->of[k].gather;
     if (!gather) {
         shape_strides(&box->shape, formula->of[k].dense != NULL, stride);
         return worker_address(worker, formula->of[k].dense);
     }
     int64_t base = gather_strides(gather, &worker->assignment.tile, worker->strip, stride);
+    if (gather->kind == STEP_INDEX) {
+        instruction->rows = base;
+        return NULL;
+    }
     return (const char *)(gather->result ? gather->resident : worker_address(worker, gather->in[0])) +
-           base * type_size(formula->args.instructions[k].type);
+           base * type_size(instruction->type);
 }
 
 // Axes beyond a formula's rank get a launch for each position.
@@ -49,8 +54,11 @@ Status run_formula(Worker *worker, const Step *step) {
     Box box;
     const char *from[MAX_INSTRUCTIONS];
     frame_box(step->frame, worker->strip, &box);
-    for (int k = 0; k < args.n_instructions; k++)
-        from[k] = source_of(worker, formula, k, &box, geometry.stride[k]);
+    int64_t rows[MAX_INSTRUCTIONS];
+    for (int k = 0; k < args.n_instructions; k++) {
+        from[k] = source_of(worker, formula, k, &args.instructions[k], &box, geometry.stride[k]);
+        rows[k] = args.instructions[k].rows;
+    }
     join_axes(&geometry, &box.shape, args.n_instructions);
 
     int outer = (int)max64(0, geometry.rank - FORMULA_RANK);
@@ -68,6 +76,7 @@ Status run_formula(Worker *worker, const Step *step) {
                 offset += index[a] * geometry.stride[k][a];
             memcpy(instruction->stride, geometry.stride[k] + outer, (size_t)args.rank * sizeof(int64_t));
             instruction->from = from[k] ? from[k] + offset * size : NULL;
+            instruction->rows = rows[k] + (instruction->kind == INSTRUCTION_INDEX ? offset : 0);
             instruction->store = stored ? stored + done * size : NULL;
         }
         if (formula->feeds_aggregate && !worker->executor->device->is_host &&

@@ -77,7 +77,8 @@ static Status check_output(Job *job) {
 
 Status job_prepare(Job *job) {
     TRY(open_inputs(job));
-    TRY(plan_make(job->arena, job->config, job->inputs.infos, job->resources.host_bytes, &job->plan));
+    TRY(plan_make(job->arena, job->config, job->inputs.infos, job->resources.host_bytes, &job->notes,
+                  &job->plan));
     return job->output_path ? check_output(job) : STATUS_OK;
 }
 
@@ -105,7 +106,7 @@ static Status prepare_to_run(Job *job) {
     checkpoint->path = job->output.rules.paths[OUTPUT_CHECKPOINT];
     TRY(checkpoint_find(checkpoint));
     return plan_make(job->arena, job->config, job->inputs.infos, checkpoint->header.planned_bytes,
-                     &job->plan);
+                     &job->notes, &job->plan);
 }
 
 typedef struct {

@@ -92,6 +92,7 @@ static Status run_task(Worker *worker, const Step *step, int64_t count) {
             (Column){work->task->stage->operands[k]->type, worker_address(worker, step->in[IN_OPERANDS + k])};
     work->in[0].valid = worker_address(worker, step->in[IN_VALID]);
     work->flags = worker_address(worker, step->in[IN_FLAGS]);
+    work->ids = worker_address(worker, step->in[IN_IDS]);
     work->filled = worker_address(worker, step->in[IN_FILLED]);
     for (int k = 0; k < N_OUTPUTS; k++)
         work->out[k] = worker_address(worker, step->out[k]);
@@ -113,7 +114,9 @@ static Status run_save(Worker *worker, const Step *step, int64_t count) {
 static Status run_range(Worker *worker, int first, int end) {
     for (int s = first; s < end; s++) {
         const Step *step = worker->executor->program.steps.items[s];
-        int64_t count = frame_count(step->frame, &worker->strip->shape);
+        Box box;
+        frame_box(step->frame, worker->strip, &box);
+        int64_t count = shape_count(&box.shape);
         worker->task = step->task;
         if (count == 0)
             continue;

@@ -9,9 +9,9 @@
 static Status allocate_results(Runner *runner, const Sweep *sweep) {
     EACH (stage, sweep->stages) {
         stage_resolve_shapes(&runner->plan->graph.scope, *stage);
-        EACH_RESULT(result, *stage)
-        if (result->storage == RESULT_HELD && !result->data && shape_is_decided(&result->shape))
-            TRY(result_allocate(result, &runner->budget));
+        EACH_RESULT (result, *stage)
+            if (result->storage == RESULT_HELD && !result->data && shape_is_decided(&result->shape))
+                TRY(result_allocate(result, &runner->budget));
     }
     return STATUS_OK;
 }
@@ -148,7 +148,7 @@ static void add_up_times(const Sweeper *sweeper, const Worker *worker) {
                        worker->task_seconds[k]);
 }
 
-static Status run_all(Sweeper *sweeper) {
+static Status set_up(Sweeper *sweeper) {
     const Sweep *sweep = sweeper->sweep;
     Runner *runner = sweeper->runner;
     Executor *executor = &sweeper->executor;
@@ -159,7 +159,11 @@ static Status run_all(Sweeper *sweeper) {
                    &executor->layout));
     TRY(begin_tasks(sweeper));
     open_feeds(sweeper);
-    TRY(equip_workers(sweeper));
+    return equip_workers(sweeper);
+}
+
+static Status run_all(Sweeper *sweeper) {
+    TRY(plan_blame_groups(sweeper->runner->plan, sweeper->sweep, set_up(sweeper)));
     TRY(sweeper_run_epochs(sweeper));
     return sweeper_finish(sweeper);
 }

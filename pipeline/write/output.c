@@ -55,11 +55,11 @@ static Status unless_lost(const Output *output, Status status) {
 
 void output_add_sinks(Output *output, const Graph *graph, int64_t page_bytes) {
     EACH (stage, graph->stages)
-        EACH_RESULT(result, *stage)
-    if (result->storage != RESULT_HELD && !result->is_unwritten) {
-        result->sink = sink_new(output->arena, result, output->target, page_bytes);
-        PUSH(output->arena, output->sinks, result->sink);
-    }
+        EACH_RESULT (result, *stage)
+            if (result_has_sink(result)) {
+                result->sink = sink_new(output->arena, result, output->target, page_bytes);
+                PUSH(output->arena, output->sinks, result->sink);
+            }
 }
 
 Status output_claim(Output *output) {

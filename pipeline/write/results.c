@@ -63,9 +63,9 @@ static bool write_stage(hid_t file, const Stage *stage) {
                 tag_integer(group, "n_missing", stage->outcome.n_missing) &&
                 tag_integer(group, "n_used", stage->outcome.n_used) &&
                 (!stage->shown || write_shown(group, stage->shown));
-    EACH_RESULT(result, stage)
-    if (result->storage == RESULT_HELD && !result->is_unwritten)
-        good = good && results_add_dataset(file, result, &(int64_t){0});
+    EACH_RESULT (result, stage)
+        if (!result_has_sink(result) && !result->is_unwritten)
+            good = good && results_add_dataset(file, result, &(int64_t){0});
     return good;
 }
 
@@ -79,7 +79,7 @@ bool results_write(hid_t file, const Graph *graph) {
 bool results_mark_missing(hid_t file, const Graph *graph, Notes *notes) {
     bool good = true;
     EACH (stage, graph->stages)
-        EACH_RESULT(result, *stage)
-    good = good && mark_missing(file, result, notes);
+        EACH_RESULT (result, *stage)
+            good = good && mark_missing(file, result, notes);
     return good;
 }

@@ -23,7 +23,12 @@ static const void *find_coordinate(void *context, const InputInfo *input, int ax
 // The datasets of a stage share a scale.
 static int64_t coordinate_bytes(Sizer *sizer, const Result *result, int axis) {
     int64_t length = result->shape.extent[axis];
-    const Coordinate *coordinate = lineage_trace(sizer->graph, result, axis, find_coordinate, sizer);
+    const Result *scale;
+    const Coordinate *coordinate = lineage_trace(sizer->graph, result, axis, find_coordinate, sizer, &scale);
+    if (scale && !table_get(&sizer->counted, &scale, sizeof(const Result *))) {
+        table_put(&sizer->arena, &sizer->counted, &scale, sizeof(const Result *), sizer);
+        return size_mul(length, type_size(scale->type));
+    }
     uintptr_t key[] = {(uintptr_t)coordinate, (uintptr_t)axis};
     if (!coordinate || !coordinate->has_values || table_get(&sizer->counted, key, sizeof key))
         return 0;
@@ -31,11 +36,11 @@ static int64_t coordinate_bytes(Sizer *sizer, const Result *result, int axis) {
     return size_mul(length, type_size(coordinate->scale->type));
 }
 
-// The centres of the bins; and for UHI the counts again, with any edges that are not evenly spaced.
-static int64_t histogram_bytes(const Result *counts, bool has_uhi) {
-    int64_t total = !has_uhi ? 0 : size_mul(shape_count(&counts->shape), type_size(counts->type));
-    for (int a = 0; a < COUNT_OF(counts->edges) && counts->edges[a]; a++)
-        total += (!has_uhi || counts->edges[a]->spacing == EDGES_LINEAR ? 8 : 16) * counts->shape.extent[a];
+// The counts again, with any edges that are not evenly spaced.
+static int64_t uhi_bytes(const Result *counts) {
+    int64_t total = size_mul(shape_count(&counts->shape), type_size(counts->type));
+    for (int a = 0; a < counts->shape.rank; a++)
+        total += counts->scales[a]->spacing == EDGES_LINEAR ? 0 : 8 * counts->shape.extent[a];
     return total;
 }
 
@@ -46,9 +51,8 @@ int64_t size_of_labels(Graph *graph, const Inputs *inputs) {
         const Stage *stage = *each;
         if (stage->is_helper || !stage->n_results)
             continue;
-        if (stage->results[0].edges[0] && !stage->results[0].is_unwritten)
-            total = size_add(total, histogram_bytes(&stage->results[0],
-                                                    !stage->results[stage->n_results - 1].is_unwritten));
+        if (stage->results[0].has_uhi)
+            total = size_add(total, uhi_bytes(&stage->results[0]));
         sizer.counted = (Table){0};
         for (const Result *result = stage->results; result < stage->results + stage->n_results; result++)
             for (int a = 0;

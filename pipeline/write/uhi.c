@@ -40,7 +40,7 @@ bool uhi_write(hid_t parent, const Result *counts) {
     int rank = counts->shape.rank;
     for (int a = 0; a < rank; a++) {
         Phrase name = phrase("axis_%d", a);
-        if (!write_axis(axes, name.text, counts->edges[a], rank == 1) ||
+        if (!write_axis(axes, name.text, counts->scales[a], rank == 1) ||
             !went_well(H5Rcreate(&references[a], axes, name.text, H5R_OBJECT, -1)))
             return false;
     }

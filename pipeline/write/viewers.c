@@ -7,10 +7,11 @@
 #include "pipeline/write/uhi.h"
 #include "stages/graph/lineage.h"
 
-// A scale in a stage's group. It holds an input's coordinates, or the centres of bins, or only a length.
+// A scale in a stage's group. It holds an input's coordinates, or keys, or the centres of bins, or only a
+// length.
 typedef struct {
     const Coordinate *coordinate;
-    const Result *edges;
+    const Result *scale; // keys or edges
     int64_t length;
     int axis;
     const char *name;
@@ -132,12 +133,13 @@ static bool write_coordinate(Labeller *labeller, const ResultAxis *dimension, hi
 
 static bool write_scale(Labeller *labeller, ResultAxis *dimension) {
     const Coordinate *coordinate = dimension->coordinate;
-    const Result *edges = dimension->edges;
-    hid_t scale = edges ? put_dataset(labeller->group, dimension->name, H5T_NATIVE_DOUBLE,
-                                      &(Shape){1, {dimension->length}}, NULL)
-                        : H5I_INVALID_HID;
-    bool good = edges || !coordinate || write_coordinate(labeller, dimension, &scale);
-    dimension->has_values = edges || scale >= 0;
+    const Result *own = dimension->scale;
+    hid_t scale =
+        own ? put_dataset(labeller->group, dimension->name, h5_native_type(own->type),
+                          &(Shape){1, {dimension->length}}, own->spacing == NO_EDGES ? own->data : NULL)
+            : H5I_INVALID_HID;
+    bool good = own || !coordinate || write_coordinate(labeller, dimension, &scale);
+    dimension->has_values = own || scale >= 0;
     if (!dimension->has_values)
         scale = put_bare_dataset(labeller->group, dimension->name, dimension->length);
     good =
@@ -145,10 +147,10 @@ static bool write_scale(Labeller *labeller, ResultAxis *dimension) {
                     scale, dimension->has_values
                                ? dimension->name
                                : phrase("%s%10lld", H5_BARE_DIMENSION, (long long)dimension->length).text));
-    if (edges)
-        good = good && write_centers(scale, edges) &&
-               (!edges->units || tag_text(scale, "units", edges->units)) &&
-               tag_calendar(labeller, scale, edges->units);
+    if (own)
+        good = good && (own->spacing == NO_EDGES || write_centers(scale, own)) &&
+               (!own->units || tag_text(scale, "units", own->units)) &&
+               tag_calendar(labeller, scale, own->units);
     for (int k = 0; coordinate && dimension->has_values && k < N_COORDINATE_LABELS; k++) {
         const char *label = coordinate->scale->labels[k];
         good = good && (!label || tag_text(scale, coordinate_labels[k], label));
@@ -158,22 +160,22 @@ static bool write_scale(Labeller *labeller, ResultAxis *dimension) {
 
 // The datasets of a group share a scale where they have the same thing on the same axis.
 static bool find_dimension(Labeller *labeller, const Result *result, int axis, ResultAxis *found) {
-    *found = (ResultAxis){lineage_trace(labeller->graph, result, axis, find_coordinate, labeller),
-                          axis < COUNT_OF(result->edges) ? result->edges[axis] : NULL,
-                          result->shape.extent[axis], axis};
+    *found = (ResultAxis){.length = result->shape.extent[axis], .axis = axis};
+    found->coordinate =
+        lineage_trace(labeller->graph, result, axis, find_coordinate, labeller, &found->scale);
     int n_plain = 0;
     EACH (known, labeller->dimensions) {
-        n_plain += !known->coordinate && !known->edges;
-        if (known->coordinate == found->coordinate && known->edges == found->edges &&
-            known->length == found->length && known->axis == axis) {
+        n_plain += !known->coordinate && !known->scale;
+        if (known->coordinate == found->coordinate && known->scale == found->scale &&
+            known->length == found->length &&
+            (known->axis == axis || (found->scale && result->shape.rank == 1))) {
             *found = *known;
             return true;
         }
     }
-    found->name =
-        free_name(labeller, found->coordinate ? found->coordinate->scale->name
-                            : found->edges    ? phrase("centers%s", found->edges->name + strlen("edges")).text
-                                              : phrase("dim_%d", n_plain).text);
+    found->name = free_name(labeller, found->coordinate ? found->coordinate->scale->name
+                                      : found->scale    ? found->scale->axis_name
+                                                        : phrase("dim_%d", n_plain).text);
     bool good = write_scale(labeller, found);
     PUSH(&labeller->arena, labeller->dimensions, *found);
     return good;
@@ -205,9 +207,7 @@ static const Result *signal_of(const Stage *stage) {
 }
 
 static bool label_stage(Labeller *labeller, const Stage *stage) {
-    bool good = !stage->n_results || !stage->results[0].edges[0] ||
-                stage->results[stage->n_results - 1].is_unwritten ||
-                uhi_write(labeller->group, &stage->results[0]);
+    bool good = !stage->results[0].has_uhi || uhi_write(labeller->group, &stage->results[0]);
     labeller->dimensions.count = 0;
     for (const Result *result = stage->results; good && result < stage->results + stage->n_results;
          result++) {

@@ -15,13 +15,21 @@ typedef struct {
     int share, n_shares;
 } Flush;
 
+// Elements of a tile, with where they go.
+typedef struct {
+    Column in, weights; // weights.data may be NULL
+    Grouping grouping;
+    const Planes *state; // if it is flat
+    bool shared;         // other threads may be updating it
+} Batch;
+
 // Only `serialize` is always needed.
 struct Aggregate {
     // Sets task->layout, for task->n_entries; and what else of the task it needs to plan.
     void (*layout)(Task *task);
     Status (*open)(Task *task);
     // Takes a tile's elements into the entries that the grouping names. Called on many threads at once.
-    Status (*update)(Work *work, Column in, const Grouping *grouping, const Planes *state, bool shared);
+    Status (*update)(Work *work, const Batch *batch);
     // Writes the state, or combines it with one that it reads.
     Status (*serialize)(Task *task, Stream *stream);
     Status (*flush)(Task *task, Flush flush);
@@ -31,7 +39,8 @@ struct Aggregate {
     KernelId finalize_kernel; // of a flat state
 };
 
-extern const Aggregate aggregate_count, aggregate_extreme, aggregate_sum;
+extern const Aggregate aggregate_count, aggregate_extreme, aggregate_sum, aggregate_moments,
+    aggregate_distinct;
 
 // The layout of `n_entries` plain counters.
 StateLayout counts_layout(int64_t n_entries);

@@ -15,9 +15,8 @@ static void layout(Task *task) {
     task->layout = counts_layout(task->n_entries);
 }
 
-static Status update(Work *work, Column in, const Grouping *grouping, const Planes *state, bool shared) {
-    (void)in;
-    CountArgs args = {{TYPE_U8, work->flags, work->flags}, *grouping, state->plane[0], shared};
+static Status update(Work *work, const Batch *batch) {
+    CountArgs args = {batch->in, batch->grouping, batch->state->plane[0], batch->shared};
     return LAUNCH(work, count, &args);
 }
 

@@ -23,10 +23,13 @@ static void layout(Task *task) {
         combine};
 }
 
-static Status update(Work *work, Column in, const Grouping *grouping, const Planes *state, bool shared) {
-    ExtremeArgs args = {
-        in,    work->task->stage->variant, *grouping, state->plane[EXTREME_BEST], state->plane[EXTREME_INDEX],
-        shared};
+static Status update(Work *work, const Batch *batch) {
+    ExtremeArgs args = {batch->in,
+                        work->task->stage->variant,
+                        batch->grouping,
+                        batch->state->plane[EXTREME_BEST],
+                        batch->state->plane[EXTREME_INDEX],
+                        batch->shared};
     return LAUNCH(work, extreme, &args);
 }
 

@@ -5,55 +5,10 @@
 static const int64_t HOST_STRETCH = 16 * KIB, DEVICE_STRETCH = 4 * MIB;
 
 static const Result *result_with(const Stage *stage, OutputKind output) {
-    EACH_RESULT(result, stage)
-    if (result->output == output)
-        return result;
+    EACH_RESULT (result, stage)
+        if (result->output == output)
+            return result;
     return NULL;
-}
-
-// The state lives in the scratch, with an entry for each of the tile's lanes.
-static Status reduce_whole_lanes(Work *work, Column in, Grouping *grouping) {
-    const Task *task = work->task;
-    const Stage *stage = task->stage;
-    FinalizeArgs args = {.count = grouping->lanes.outer * grouping->lanes.inner,
-                         .in_type = in.type,
-                         .type = result_with(stage, OUTPUT_VALUE)->type,
-                         .variant = stage->variant,
-                         .value = work->out[OUTPUT_VALUE],
-                         .valid = work->out[OUTPUT_MASK],
-                         .companion = work->out[OUTPUT_COMPANION],
-                         .check = work->check,
-                         .in = in,
-                         .lanes = grouping->lanes};
-    grouping->lanes.kept.rank = 0;
-    grouping->lanes.kept.base = 0;
-    index_map_append(&grouping->lanes.kept, args.count, 1);
-    for (int plane = 0; plane < MAX_PLANES; plane++) {
-        MapArgs clearing = state_clearing(&task->layout, plane, NULL, args.count);
-        if (!clearing.count)
-            continue;
-        clearing.out = args.state.plane[plane] =
-            work_scratch(work, clearing.count * type_size(clearing.type));
-        TRY(LAUNCH(work, map, &clearing));
-    }
-    TRY(stage->aggregate->update(work, in, grouping, &args.state, false));
-    return work->ops->launch(work, stage->aggregate->finalize_kernel, &args);
-}
-
-Status aggregate_update(Work *work, const int32_t *ids) {
-    const Task *task = work->task;
-    const Stage *stage = task->stage;
-    Column in = work->in[stage->n_operands - 1];
-    in.valid = work->in[0].valid;
-    Grouping grouping;
-    work_lanes(work, &grouping.lanes);
-    grouping.ids = ids;
-    grouping.id_stride = 1;
-    if (stage->cuts.whole_lanes)
-        return reduce_whole_lanes(work, in, &grouping);
-    return stage->aggregate->update(work, in, &grouping,
-                                    task->state.copies ? state_planes(&task->state, work->worker) : NULL,
-                                    task->state.shared);
 }
 
 Status flat_serialize(Task *task, Stream *stream) {
@@ -69,11 +24,12 @@ typedef struct {
 static FinalizeArgs stretch_of(const Finalizing *job, int64_t number) {
     FinalizeArgs args = job->all;
     int64_t skipped = number * job->stretch;
-    args.first += skipped;
+    args.skipped = skipped;
     args.count = min64(job->stretch, args.count - skipped);
     args.value = (char *)args.value + skipped * type_size(args.type);
     args.valid = args.valid ? args.valid + skipped : NULL;
     args.companion = args.companion ? args.companion + skipped : NULL;
+    args.second = args.second ? args.second + skipped : NULL;
     return args;
 }
 
@@ -98,16 +54,18 @@ static Status finalize_on_device(const Finalizing *job) {
     char *room;
     Finalizing pages = {job->task, job->all, 256 * KIB};
     parallel_for(job->task->threads, ceil_div(job->all.count, pages.stretch), touch_pages, &pages);
-    TRY(pool_alloc(pool, ON_DEVICE, 17 * most, job->task->state.purpose, &room));
+    TRY(pool_alloc(pool, ON_DEVICE, 25 * most, job->task->state.purpose, &room));
     for (int64_t number = 0; number * job->stretch < job->all.count; number++) {
         FinalizeArgs host = stretch_of(job, number), args = host;
         args.value = room;
         args.companion = host.companion ? (int64_t *)(void *)(room + 8 * most) : NULL;
-        args.valid = host.valid ? (uint8_t *)room + 16 * most : NULL;
+        args.valid = host.valid ? (uint8_t *)room + 24 * most : NULL;
+        args.second = host.second ? (double *)(void *)(room + 16 * most) : NULL;
         TRY(pool->device->launch(pool->device, job->task->stage->aggregate->finalize_kernel, &args));
         TRY(device_copy_now(pool->device, host.value, args.value, args.count * type_size(args.type)));
         TRY(device_copy_now(pool->device, host.companion, args.companion,
                             host.companion ? args.count * 8 : 0));
+        TRY(device_copy_now(pool->device, host.second, args.second, host.second ? args.count * 8 : 0));
         TRY(device_copy_now(pool->device, host.valid, args.valid, host.valid ? args.count : 0));
     }
     pool_free(pool, room);
@@ -124,6 +82,7 @@ Status flat_finalize_entries(Task *task, FinalizeArgs args) {
     args.state = task->state.copies[0];
     args.in_type = task->layout.type;
     args.variant = task->stage->variant;
+    args.parameter = task->stage->parameter;
     args.check.code = 1;
     if (overflow)
         TRY(pool_upload(task->pool, &error, sizeof error, task->state.purpose, &args.check.flag));
@@ -137,15 +96,26 @@ Status flat_finalize_entries(Task *task, FinalizeArgs args) {
     return overflow && error.code ? complain(overflow, error.value) : STATUS_OK;
 }
 
+FinalizeArgs flat_entries_of(const Task *task, const Result *result) {
+    const Result *companion = result_with(task->stage, OUTPUT_COMPANION),
+                 *second = result_with(task->stage, OUTPUT_SECOND);
+    const Shape *shape = &result->shape;
+    bool is_first = result == task->stage->results;
+    return (FinalizeArgs){
+        .first = result->first_entry,
+        .count = shape_count(shape),
+        .run = task->entry_width > 1 ? shape_span(shape, shape->rank - result->own_rank, shape->rank) : 0,
+        .period = task->entry_width,
+        .type = result->type,
+        .value = result->data,
+        .valid = result->valid,
+        .companion = is_first && companion ? companion->data : NULL,
+        .second = is_first && second ? second->data : NULL};
+}
+
 Status flat_finalize(Task *task) {
-    const Result *companion = result_with(task->stage, OUTPUT_COMPANION);
-    EACH_RESULT(result, task->stage)
-    if (result->output == OUTPUT_VALUE)
-        TRY(flat_finalize_entries(task, (FinalizeArgs){.first = result->first_entry,
-                                                       .count = shape_count(&result->shape),
-                                                       .type = result->type,
-                                                       .value = result->data,
-                                                       .valid = result->valid,
-                                                       .companion = companion ? companion->data : NULL}));
+    EACH_RESULT (result, task->stage)
+        if (result->output == OUTPUT_VALUE)
+            TRY(flat_finalize_entries(task, flat_entries_of(task, result)));
     return STATUS_OK;
 }

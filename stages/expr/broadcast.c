@@ -42,8 +42,7 @@ Status node_resolve_view(const Scope *scope, const Node *node, View *view) {
     return STATUS_OK;
 }
 
-static Status make_view(Scope *scope, Node *child, const Shape *shape, const View *view, Site site,
-                        Node **result) {
+Status node_view(Scope *scope, Node *child, const Shape *shape, const View *view, Site site, Node **result) {
     Node *node = *result = node_new(scope, NODE_VIEW, child->type, shape, site);
     node->view = view;
     node->units = child->units;
@@ -73,22 +72,38 @@ Status node_subscript(Scope *scope, Node *node, const Index *indices, int n_indi
     }
     if (view->rank < shape->rank || !shape_equal(shape, from) ||
         memcmp(view, (View[]){view_identity(from->rank)}, sizeof *view) != 0)
-        return make_view(scope, node, shape, view, site, result);
+        return node_view(scope, node, shape, view, site, result);
     *result =
         arena_copy(scope->arena, node, sizeof *node); // x[:] is x, but no longer lines up as a reduced result
     (*result)->reduction = (Reduction){0};
     return STATUS_OK;
 }
 
-// Which axis of an array of `rank` the node's axis `a` lines up with.
-static int lined_up(const Node *node, int a, int rank) {
-    Reduction reduction = node->reduction;
-    if (reduction.source_rank != rank)
-        return a + rank - node->shape->rank;
-    return a < reduction.axis_first ? a : a + reduction.axis_count;
+static uint32_t all_axes(int rank) {
+    return (uint32_t)(((uint64_t)1 << rank) - 1);
 }
 
-Status node_broadcast_to(Scope *scope, Node **node, const Shape *shape, Site site) {
+// The axes of an array of `rank` that a node runs along: those that it remembers, or else the last ones.
+static uint32_t axes_within(const Node *node, int rank) {
+    Reduction own = node->reduction;
+    int more = rank - own.source_rank;
+    if (own.source_rank && (more == 0 || (more > 0 && own.is_coordinate)))
+        return (all_axes(own.source_rank) & ~own.dropped) << more;
+    return all_axes(rank) & ~all_axes(rank - node->shape->rank);
+}
+
+// Which axis of the target the node's axis `a` lines up with. The target has the axes that `target` keeps.
+static int lined_up(const Node *node, int a, Reduction target) {
+    uint32_t kept = all_axes(target.source_rank) & ~target.dropped,
+             own = axes_within(node, target.source_rank);
+    if (own & ~kept)
+        return a + __builtin_popcount(kept) - node->shape->rank;
+    while (a--)
+        own &= own - 1;
+    return __builtin_popcount(kept & ((own & -own) - 1));
+}
+
+static Status broadcast(Scope *scope, Node **node, const Shape *shape, Reduction target, Site site) {
     static const View no_axes = {0};
     const Shape *from = (*node)->shape;
     if (shape_equal(from, shape))
@@ -98,8 +113,44 @@ Status node_broadcast_to(Scope *scope, Node **node, const Shape *shape, Site sit
                        shape_text(shape).text);
     View *view = from->rank ? NEW(scope->arena, View) : NULL;
     for (int a = 0; view && a < from->rank; a++)
-        view->axis[view->rank++] = (AxisMap){lined_up(*node, a, shape->rank), 0, 1};
-    return make_view(scope, *node, shape, view ? view : &no_axes, site, node);
+        view->axis[view->rank++] = (AxisMap){lined_up(*node, a, target), 0, 1};
+    return node_view(scope, *node, shape, view ? view : &no_axes, site, node);
+}
+
+// An array of lower rank than a coordinate's source has that one's last axes.
+static Reduction target_for(const Node *node, int rank) {
+    int source_rank = node->reduction.is_coordinate ? (int)max64(rank, node->reduction.source_rank) : rank;
+    return (Reduction){source_rank, all_axes(source_rank - rank)};
+}
+
+Status node_broadcast_to(Scope *scope, Node **node, const Shape *shape, Site site) {
+    return broadcast(scope, node, shape, target_for(*node, shape->rank), site);
+}
+
+Status node_broadcast_like(Scope *scope, Node **node, const Node *like, Site site) {
+    Reduction own = (*node)->reduction;
+    return own.is_coordinate && own.source_rank == like->reduction.source_rank
+               ? broadcast(scope, node, like->shape, like->reduction, site)
+               : node_broadcast_to(scope, node, like->shape, site);
+}
+
+// With coordinates among them, the operands together span the axes that any runs along. A plain array of the
+// shape that the coordinates span has their axes. Gives a source_rank of 0 if there are no coordinates to go
+// by.
+static Reduction span_of_coordinates(Node *const *nodes, int count) {
+    int rank = 0;
+    uint32_t axes = 0;
+    const Shape *spanned = NULL;
+    for (int k = 0; k < count; k++)
+        if (nodes[k]->reduction.is_coordinate && nodes[k]->reduction.source_rank > rank)
+            rank = nodes[k]->reduction.source_rank, spanned = nodes[k]->shape;
+    for (int k = 0; k < count; k++) {
+        if (nodes[k]->shape->rank > rank)
+            return (Reduction){0};
+        if (rank && (nodes[k]->reduction.source_rank == rank || !shape_equal(nodes[k]->shape, spanned)))
+            axes |= axes_within(nodes[k], rank);
+    }
+    return (Reduction){rank, all_axes(rank) & ~axes, true};
 }
 
 // The reduction that the operands of the full rank agree on, if they do.
@@ -109,7 +160,7 @@ static Reduction common_reduction(Node *const *nodes, int count, int rank) {
         Reduction own = nodes[k]->reduction;
         if (nodes[k]->shape->rank != rank || !own.source_rank)
             continue;
-        if (common.source_rank && memcmp(&own, &common, sizeof own) != 0)
+        if (common.source_rank && (own.source_rank != common.source_rank || own.dropped != common.dropped))
             return (Reduction){0};
         common = own;
     }
@@ -121,10 +172,17 @@ Status node_broadcast_together(Scope *scope, Node **nodes, int count, Site site,
     for (int k = 1; k < count; k++)
         widest = nodes[k]->shape->rank > widest->rank ? nodes[k]->shape : widest;
     Shape shape = *widest;
+    Reduction target = span_of_coordinates(nodes, count);
+    if (target.source_rank) {
+        shape.rank = target.source_rank - __builtin_popcount(target.dropped);
+        for (int a = 0; a < shape.rank; a++)
+            shape.extent[a] = 1;
+    } else {
+        target = (Reduction){shape.rank};
+    }
     for (int k = 0; k < count; k++)
         for (int a = 0; a < nodes[k]->shape->rank; a++) {
-            int64_t own = nodes[k]->shape->extent[a],
-                    *common = &shape.extent[lined_up(nodes[k], a, shape.rank)];
+            int64_t own = nodes[k]->shape->extent[a], *common = &shape.extent[lined_up(nodes[k], a, target)];
             if (own == *common || own == 1)
                 continue;
             if (own >= 0 && *common >= 0 && *common != 1)
@@ -137,10 +195,10 @@ Status node_broadcast_together(Scope *scope, Node **nodes, int count, Site site,
         }
     if (shape_count(&shape) == INT64_MAX)
         return FAIL_IN(STATUS_INPUT, site, "shape %s has more than 2^63 elements", shape_text(&shape).text);
-    *reduction = common_reduction(nodes, count, shape.rank);
+    *reduction = target.is_coordinate ? target : common_reduction(nodes, count, shape.rank);
     const Shape *common =
         shape_equal(&shape, widest) ? widest : arena_copy(scope->arena, &shape, sizeof shape);
     for (int k = 0; k < count; k++)
-        TRY(node_broadcast_to(scope, &nodes[k], common, site));
+        TRY(broadcast(scope, &nodes[k], common, target, site));
     return STATUS_OK;
 }

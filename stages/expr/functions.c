@@ -30,6 +30,7 @@ static const Function functions[] = {
     {ARITHMETIC("-", 2, MAP_SUBTRACT, GIVES_NUMBER)},
     {ARITHMETIC("*", 2, MAP_MULTIPLY, GIVES_NUMBER)},
     {ARITHMETIC("%", 2, MAP_MODULO, GIVES_NUMBER)},
+    {ARITHMETIC("//", 2, MAP_FLOOR_DIVIDE, GIVES_NUMBER)},
     {ARITHMETIC("/", 2, MAP_DIVIDE, GIVES_REAL)},
     {ARITHMETIC("**", 2, MAP_POWER, GIVES_REAL), .inexact = true},
     {ARITHMETIC("&", 2, MAP_AND, GIVES_INTEGER)},
@@ -53,6 +54,8 @@ static const Function functions[] = {
     {LOGIC("or", 2, NODE_OR)},
     {LOGIC("not", 1, NODE_NOT)},
     {LOGIC("ismissing", 1, NODE_IS_MISSING)},
+    {.word = "index", .n_operands = 2, .kind = NODE_INDEX},
+    {.word = "ungroup", .n_operands = 1, .kind = NODE_TAKE},
     {.word = "where", .n_operands = 3, .kind = NODE_CHOOSE, .typing = GIVES_SAME_FLOAT},
 };
 
@@ -97,10 +100,25 @@ static Status result_type(const Function *function, Node *const *operands, Site 
     return STATUS_OK;
 }
 
+static Status call_index(Scope *scope, Node *const *given, Site site, Node **result) {
+    int rank = given[0]->shape->rank;
+    int64_t axis = given[1]->literal.i;
+    if (given[1]->kind != NODE_LITERAL || given[1]->type != TYPE_I64)
+        return FAIL_IN(STATUS_CONFIG, given[1]->site,
+                       "the second argument of index must be the number of an axis");
+    if (axis < -rank || axis >= rank)
+        return FAIL_IN(STATUS_INPUT, given[1]->site, "axis %lld is out of range for shape %s",
+                       (long long)axis, shape_text(given[0]->shape).text);
+    *result = node_index(scope, given[0], (int)(axis + rank) % rank, site);
+    return STATUS_OK;
+}
+
 Status node_call(Scope *scope, const char *word, int n_operands, Node *const *given, Site site,
                  Node **result) {
     const Function *function;
     TRY(find_function(word, n_operands, site, &function));
+    if (function->kind == NODE_INDEX)
+        return call_index(scope, given, site, result);
     Node *operands[3] = {given[0], given[n_operands > 1], given[n_operands - 1]};
     assert(operands[0] && operands[1]);
     if (function->swaps)
@@ -130,6 +148,13 @@ static Status bind(Scope *scope, Syntax *syntax) {
     Node *operands[3] = {0};
     if (syntax->bound)
         return STATUS_OK;
+    if (syntax->kind == SYNTAX_CALL && strcmp(syntax->word, "ungroup") == 0) {
+        const Syntax *named = syntax->operands[0];
+        return named->kind == SYNTAX_NAME
+                   ? scope->ungroup(scope, named->word, named->member, named->site, &syntax->bound)
+                   : FAIL_IN(STATUS_CONFIG, named->site,
+                             "ungroup takes the name of a stage, or of one of its results");
+    }
     for (int k = 0; k < syntax->n_operands; k++) {
         TRY(bind(scope, syntax->operands[k]));
         operands[k] = syntax->operands[k]->bound;

@@ -4,7 +4,8 @@ Node *node_new(Scope *scope, NodeKind kind, ElemType type, const Shape *shape, S
     Node *node = NEW(scope->arena, Node);
     *node = (Node){.kind = kind, .type = type, .shape = shape, .site = site};
     node->may_read = kind == NODE_INPUT;
-    node->is_constant = kind != NODE_INPUT && kind != NODE_RESULT && kind != NODE_STREAM;
+    node->has_data = kind == NODE_INPUT || kind == NODE_RESULT || kind == NODE_STREAM;
+    node->is_constant = !node->has_data && kind != NODE_INDEX && kind != NODE_SIZE;
     return node;
 }
 
@@ -13,6 +14,30 @@ Node *node_literal(Scope *scope, Scalar number, Site site) {
     ElemType type = number.kind == SCALAR_REAL ? TYPE_F64 : number.kind == SCALAR_UINT ? TYPE_U64 : TYPE_I64;
     Node *node = node_new(scope, NODE_LITERAL, type, &scalar, site);
     node->literal = number;
+    return node;
+}
+
+Node *node_index(Scope *scope, const Node *like, int axis, Site site) {
+    Shape shape = {1, {like->shape->extent[axis]}};
+    Node *node = node_new(scope, NODE_INDEX, TYPE_I64, arena_copy(scope->arena, &shape, sizeof shape), site);
+    int rank = like->shape->rank;
+    node->reduction = (Reduction){rank, (uint32_t)(((uint64_t)1 << rank) - 1) & ~((uint32_t)1 << axis), true};
+    return node;
+}
+
+Node *node_size(Scope *scope, const Shape *sizes, Site site) {
+    static const Shape scalar = {0};
+    Node *node = node_new(scope, NODE_SIZE, TYPE_I64, &scalar, site);
+    node->sizes = arena_copy(scope->arena, sizes, sizeof *sizes);
+    return node;
+}
+
+Node *node_take(Scope *scope, Node *rows, Node *table, const Take *take, Site site) {
+    Node *node = node_new(scope, NODE_TAKE, table->type, rows->shape, site);
+    node->take = take;
+    node->units = table->units;
+    node_attach(node, 0, rows);
+    node_attach(node, 1, table);
     return node;
 }
 
@@ -36,6 +61,7 @@ void node_attach(Node *node, int k, Node *operand) {
     node->in[k] = operand;
     node->depth = (int)max64(node->depth, operand->depth + 1);
     node->is_constant &= operand->is_constant;
+    node->has_data |= operand->has_data;
     node->may_read |= operand->may_read;
     node->flow = flow_join(node->flow, operand->flow);
     if (node->kind == NODE_VIEW)
@@ -68,6 +94,20 @@ bool node_is_subscript(const Node *node) {
 }
 
 bool node_repeats(const Node *node) {
-    return (node->kind == NODE_VIEW || node->kind == NODE_TAKE) && !node_is_subscript(node) &&
+    return node->kind == NODE_VIEW && !node_is_subscript(node) &&
            (shape_count(node->shape) > shape_count(node->in[0]->shape) || !shape_is_decided(node->shape));
+}
+
+uint32_t node_varying_axes(const Node *node) {
+    uint32_t axes = 0;
+    for (int k = 0; node->kind == NODE_MAP && node->op == MAP_NEST && k < 2; k++)
+        axes |= node_varying_axes(node->in[k]);
+    for (int a = 0; node->kind == NODE_VIEW && a < node->view->rank; a++)
+        if (node->view->axis[a].from != FIXED_AXIS && node->in[0]->shape->extent[a] != 1)
+            axes |= (uint32_t)1 << node->view->axis[a].from;
+    for (int a = 0;
+         node->kind != NODE_VIEW && (node->kind != NODE_MAP || node->op != MAP_NEST) && a < node->shape->rank;
+         a++)
+        axes |= (uint32_t)(node->shape->extent[a] != 1) << a;
+    return axes;
 }

@@ -1,7 +1,7 @@
 // Expressions with their types and shapes: a graph over inputs and the results of stages.
 //
-// The operands of a node have its shape, except those of a view, a take and a stream. Broadcasting and
-// subscripts are NODE_VIEWs, which the planner pushes down to the arrays at the leaves.
+// The operands of a node have its shape, except those of a view and a stream, and the table of a take.
+// Broadcasting and subscripts are NODE_VIEWs, which the planner pushes down to the arrays at the leaves.
 #pragma once
 
 #include "base/input_info.h"
@@ -15,8 +15,10 @@ typedef enum {
     NODE_INPUT,
     NODE_RESULT, // `result`, held in memory
     NODE_STREAM, // `result`, computed from in[0] tile by tile wherever it is needed
+    NODE_INDEX,  // 0, 1, 2, ...
+    NODE_SIZE,   // the number of elements in `sizes`, once the data has decided it
     NODE_VIEW,
-    NODE_TAKE, // `result`: the rows of in[1], a NODE_RESULT, at the positions in[0]
+    NODE_TAKE, // from in[1], a NODE_RESULT, in the rows in[0]
     NODE_MAP,  // arithmetic and comparisons: missing where an operand is
     NODE_AND,
     NODE_OR,
@@ -26,11 +28,28 @@ typedef enum {
     NODE_FILTER, // in[0], missing wherever in[1] is not true
 } NodeKind;
 
-// Where the axes of a result that was reduced over `axis` came from.
+// Which axes of an array of `source_rank` a node runs along: all but those that are `dropped`, by a reduction
+// or because it comes from index().
 typedef struct {
-    int source_rank; // 0 if it is no such result
-    int axis_first, axis_count;
+    int source_rank; // 0 if it remembers no axes
+    uint32_t dropped;
+    bool is_coordinate;
 } Reduction;
+
+typedef struct Node Node;
+
+// An axis of an expression.
+typedef struct {
+    Node *node;
+    int axis;
+} NodeAxis;
+
+// How a NODE_TAKE sees its table.
+typedef struct {
+    View table;        // the first row, from the node's axes
+    int first, count;  // the table's axes that the rows number, in C order
+    NodeAxis *lineage; // what each of the node's axes runs along
+} Take;
 
 // How an expression may be cut into tiles. A stream's tile must be computed once and in order, so whatever
 // uses it can be cut only on the leading axes that the two share.
@@ -40,7 +59,6 @@ typedef struct {
     int64_t widest; // the most elements in any array that its streams are computed from
 } Flow;
 
-typedef struct Node Node;
 struct Node {
     NodeKind kind;
     ElemType type;
@@ -51,6 +69,8 @@ struct Node {
         const InputInfo *input;
         Result *result;
         const View *view; // a fixed index may be negative; see node_resolve_view
+        const Take *take;
+        const Shape *sizes;
         MapOp op;
     };
     Site site;
@@ -59,6 +79,7 @@ struct Node {
     Flow flow;
     int depth;
     bool is_constant; // made of literals alone
+    bool has_data;    // an input or a result is below it
     bool may_read;    // if false, no NODE_INPUT is below it
     bool is_prepared; // see stages/graph/operands.h
     int visit;        // scratch for walks: see scope_begin_walk
@@ -66,6 +87,10 @@ struct Node {
 
 Node *node_new(Scope *scope, NodeKind kind, ElemType type, const Shape *shape, Site site);
 Node *node_literal(Scope *scope, Scalar number, Site site);
+// The positions along an axis of `like`, which they line up with.
+Node *node_index(Scope *scope, const Node *like, int axis, Site site);
+Node *node_size(Scope *scope, const Shape *sizes, Site site);
+Node *node_take(Scope *scope, Node *rows, Node *table, const Take *take, Site site);
 // Sets in[k], and what follows from it.
 void node_attach(Node *node, int k, Node *operand);
 // Works out what follows from the operands again, after one has been replaced.
@@ -76,6 +101,8 @@ Node *node_filter(Scope *scope, Node *node, Node *condition);
 bool node_is_subscript(const Node *node);
 // Whether the node uses each element of in[0] more than once.
 bool node_repeats(const Node *node);
+// A bit for each axis along which the node may vary.
+uint32_t node_varying_axes(const Node *node);
 // The flow of something that uses both.
 Flow flow_join(Flow a, Flow b);
 
@@ -90,6 +117,10 @@ MUST_USE Status node_from_text(Scope *scope, const char *owner, const Value *tex
 // These fail with STATUS_INPUT where the shapes do not fit.
 MUST_USE Status node_subscript(Scope *scope, Node *node, const Index *indices, int n_indices, Site site,
                                Node **result);
+MUST_USE Status node_view(Scope *scope, Node *node, const Shape *shape, const View *view, Site site,
+                          Node **result);
+// To the shape of `like`, and by the axes that both remember.
+MUST_USE Status node_broadcast_like(Scope *scope, Node **node, const Node *like, Site site);
 MUST_USE Status node_broadcast_to(Scope *scope, Node **node, const Shape *shape, Site site);
 // Also gives the `reduction` of the common shape.
 MUST_USE Status node_broadcast_together(Scope *scope, Node **nodes, int count, Site site,

@@ -9,6 +9,13 @@ int64_t scope_new_size(Scope *scope) {
     return scope_join_sizes(scope, 0, 0);
 }
 
+int64_t scope_count_blocks(Scope *scope, int64_t extent, int64_t block) {
+    if (extent >= 0)
+        return ceil_div(extent, block);
+    PUSH(scope->arena, scope->sizes, (OpenSize){-1, {extent, extent}, block});
+    return -scope->sizes.count;
+}
+
 // A joined size comes after its two parts, so one pass settles all that can be.
 void scope_decide_size(Scope *scope, int64_t extent, int64_t value) {
     OpenSize *sizes = scope->sizes.items;
@@ -17,7 +24,7 @@ void scope_decide_size(Scope *scope, int64_t extent, int64_t value) {
         if (!size->joined[0])
             continue;
         int64_t a = sizes[-1 - size->joined[0]].value, b = sizes[-1 - size->joined[1]].value;
-        size->value = a < 0 || b < 0 ? -1 : a == 1 ? b : a;
+        size->value = a < 0 || b < 0 ? -1 : size->block ? ceil_div(a, size->block) : a == 1 ? b : a;
     }
 }
 

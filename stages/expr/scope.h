@@ -8,6 +8,7 @@
 typedef struct {
     int64_t value;     // negative until it is decided
     int64_t joined[2]; // or, if not 0: the two such sizes that broadcast to this one
+    int64_t block;     // or, if not 0: it is the number of such blocks in joined[0]
 } OpenSize;
 
 typedef struct Scope Scope;
@@ -15,6 +16,8 @@ struct Scope {
     Arena *arena;
     // Gives what `name`, or `name.member`, stands for. `member` may be NULL.
     Status (*look_up)(Scope *scope, const char *name, const char *member, Site site, struct Node **node);
+    // The same for ungroup(name) and ungroup(name.member).
+    Status (*ungroup)(Scope *scope, const char *name, const char *member, Site site, struct Node **node);
     VECTOR(OpenSize) sizes;
     const char *inexact_function; // one that is used and whose last bits may differ between devices
     int walk;
@@ -28,6 +31,8 @@ static inline int scope_begin_walk(Scope *scope) {
 // Both return the extent that stands for the new size.
 int64_t scope_new_size(Scope *scope);
 int64_t scope_join_sizes(Scope *scope, int64_t a, int64_t b);
+// The number of blocks in an extent, which may be undecided; so then is the result.
+int64_t scope_count_blocks(Scope *scope, int64_t extent, int64_t block);
 void scope_decide_size(Scope *scope, int64_t extent, int64_t value);
 // Returns `shape` with the sizes that are decided by now filled in.
 Shape scope_shape(const Scope *scope, const Shape *shape);

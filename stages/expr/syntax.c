@@ -67,7 +67,6 @@ static Status unexpected(const Parser *parser, const char *wanted) {
         {"!", "write not"},
         {"~", "write not"},
         {"^", "write ** for a power"},
-        {"/", "write floor(a / b) for //"},
         {",", "write a decimal point, and no thousands commas"},
         {"\"", "text cannot be compared; expressions take numbers only"},
         {"'", "text cannot be compared; expressions take numbers only"},
@@ -259,7 +258,7 @@ static const char *const operators[][7] = {
     [LEVEL_BIT_OR] = {"|"},
     [LEVEL_BIT_AND] = {"&"},
     [LEVEL_SUM] = {"+", "-"},
-    [LEVEL_PRODUCT] = {"*", "/", "%"},
+    [LEVEL_PRODUCT] = {"*", "//", "/", "%"},
 };
 
 static const char *accept_operator(Parser *parser, Level level) {

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "stages/graph/groups.h"
 #include "stages/graph/materialize.h"
 #include "stages/graph/operands.h"
 
@@ -35,11 +36,11 @@ static Status no_such_member(Stage *stage, const char *member, Site site) {
                                                          : "; a second job can read it from the result file");
     Phrase all = phrase("%s", "");
     Suggestion nearest = {.word = member};
-    EACH_RESULT(result, stage)
-    if (!result->is_file_only) {
-        suggestion_offer(&nearest, result->name);
-        all = phrase("%s%s%s", all.text, *all.text ? ", " : "; it has ", result->name);
-    }
+    EACH_RESULT (result, stage)
+        if (!result->is_file_only) {
+            suggestion_offer(&nearest, result->name);
+            all = phrase("%s%s%s", all.text, *all.text ? ", " : "; it has ", result->name);
+        }
     return FAIL_IN(STATUS_CONFIG, site, "stage \"%s\" has no result \"%s\"%s", stage->name, member,
                    nearest.best ? suggestion_hint(&nearest).text : all.text);
 }
@@ -56,10 +57,10 @@ static Status look_up(Scope *scope, const char *name, const char *member, Site s
             name, member);
     if (!member) {
         *node = named->input ? named->input : named->stage->value;
-        return *node
-                   ? STATUS_OK
-                   : FAIL_IN(STATUS_CONFIG, site,
-                             "\"%s\" has an axis, so its bare name is ambiguous; write %s.count", name, name);
+        return *node ? STATUS_OK
+                     : FAIL_IN(STATUS_CONFIG, site,
+                               "\"%s\" has lanes or groups, so its bare name is ambiguous; write %s.count",
+                               name, name);
     }
     Result *result = stage_result(named->stage, member);
     if (!result || result->is_file_only)
@@ -68,57 +69,57 @@ static Status look_up(Scope *scope, const char *name, const char *member, Site s
     return STATUS_OK;
 }
 
+static Status ungroup(Scope *scope, const char *name, const char *member, Site site, Node **node) {
+    const Named *named = table_get(&((Graph *)scope)->names, name, strlen(name));
+    TRY(look_up(scope, name, member, site, node));
+    if (named->input || !named->stage->n_results)
+        return FAIL_IN(STATUS_CONFIG, site, "ungroup takes a reduction, and \"%s\" is none", name);
+    return groups_ungroup(
+        (Graph *)scope, member ? stage_result(named->stage, member) : &named->stage->results[0], site, node);
+}
+
 static Status bind_axes(Stage *stage) {
     const Value *axes = value_get(stage->options, "axis");
     int rank = stage->shape.rank;
     stage->has_axis = axes != NULL;
-    stage->axis_count = axes ? value_count(axes) : rank;
-    uint64_t chosen = 0;
+    stage_use_all_axes(stage);
+    if (!axes)
+        return STATUS_OK;
+    stage->axes = 0;
     for (int k = 0; k < value_count(axes); k++) {
         const Value *axis = value_item(axes, k);
         if (axis->number.i < -rank || axis->number.i >= rank)
             return FAIL_AT(STATUS_INPUT, axis->at, "%saxis %" PRId64 " is out of range for shape %s",
                            stage->owner, axis->number.i, shape_text(&stage->shape).text);
-        chosen |= (uint64_t)1 << (axis->number.i + (axis->number.i < 0 ? rank : 0));
+        stage->axes |= (uint32_t)1 << (axis->number.i + rank) % rank;
     }
-    if (!axes || !chosen)
-        return STATUS_OK;
-    stage->axis_first = __builtin_ctzll(chosen);
-    if (stage->axis_count > rank || chosen >> stage->axis_first != ((uint64_t)1 << stage->axis_count) - 1)
-        return FAIL_AT(STATUS_CONFIG, axes->at, "%sthe axes must be adjacent, and each named once",
-                       stage->owner);
-    return STATUS_OK;
+    stage->axis_first = __builtin_ctz(stage->axes);
+    stage->axis_count = __builtin_popcount(stage->axes);
+    return stage->axis_count == value_count(axes)
+               ? STATUS_OK
+               : FAIL_AT(STATUS_CONFIG, axes->at, "%seach axis must be named once", stage->owner);
 }
 
-void graph_open(Graph *graph, Arena *arena, int64_t memory_bytes) {
-    *graph = (Graph){.scope = {arena, look_up}, .arena = arena, .memory_bytes = memory_bytes};
+void graph_open(Graph *graph, Arena *arena, int64_t memory_bytes, Notes *notes) {
+    *graph = (Graph){
+        .scope = {arena, look_up, ungroup}, .arena = arena, .memory_bytes = memory_bytes, .notes = notes};
 }
 
-Status graph_bind_operand(Graph *graph, Stage *stage, const char *key, Node **node) {
-    const Value *text = value_get(stage->options, key);
-    if (!text)
-        return STATUS_OK;
-    TRY(node_from_text(&graph->scope, stage->owner, text, node));
-    return node_broadcast_to(&graph->scope, node, stage->operands[0]->shape, (Site){stage->owner, text, 0});
-}
-
-Status graph_bind_where(Graph *graph, Stage *stage) {
-    TRY(graph_bind_operand(graph, stage, "where", &stage->where));
-    Flow *flow = &stage->cuts.flow;
-    *flow = (Flow){true, stage->shape.rank, shape_count(&stage->shape)};
-    for (int k = 0; k < stage->n_operands + (stage->where != NULL); k++) {
-        Node *node = k < stage->n_operands ? stage->operands[k] : stage->where;
-        operand_prepare(graph, node);
-        *flow = flow_join(*flow, node->flow);
+// An input that is made only of coordinates takes the shape of its weights.
+static Status bind_inputs(Graph *graph, Stage *stage, const Value *inputs) {
+    const Value *weights = value_get(stage->options, "weights");
+    bool has_data = false, has_coordinates = false;
+    stage->n_inputs = stage->n_operands = value_count(inputs);
+    for (int k = 0; k < stage->n_inputs; k++) {
+        TRY(node_from_text(&graph->scope, stage->owner, value_item(inputs, k), &stage->operands[k]));
+        has_data |= stage->operands[k]->has_data;
+        has_coordinates |= stage->operands[k]->reduction.is_coordinate;
     }
-    return STATUS_OK;
-}
-
-static Status bind_stage(Graph *graph, Stage *stage) {
-    TRY(stage->type->bind(graph, stage));
-    EACH_RESULT(result, stage)
-    stage->cuts.needs_slabs |= result->storage != RESULT_HELD && !result->is_unwritten;
-    PUSH(graph->arena, graph->stages, stage);
+    if (weights && has_coordinates && !has_data)
+        TRY(node_from_text(&graph->scope, stage->owner, weights, &stage->operands[stage->n_operands++]));
+    Reduction ignored;
+    TRY(node_broadcast_together(&graph->scope, stage->operands, stage->n_operands, stage->site, &ignored));
+    stage->shape = *stage->operands[0]->shape;
     return STATUS_OK;
 }
 
@@ -130,28 +131,19 @@ Status graph_add_stage(Graph *graph, const StageType *type, const char *name, co
     stage->owner = arena_format(graph->arena, "stage \"%s\": ", name);
     stage->options = options;
     stage->site = (Site){stage->owner, value_item(inputs, 0), 0};
-    stage->n_inputs = stage->n_operands = value_count(inputs);
-    for (int k = 0; k < stage->n_inputs; k++)
-        TRY(node_from_text(&graph->scope, stage->owner, value_item(inputs, k), &stage->operands[k]));
-    Reduction ignored;
-    TRY(node_broadcast_together(&graph->scope, stage->operands, stage->n_inputs, stage->site, &ignored));
-    stage->shape = *stage->operands[0]->shape;
+    TRY(bind_inputs(graph, stage, inputs));
     TRY(bind_axes(stage));
-    TRY(bind_stage(graph, stage));
+    TRY(type->bind(graph, stage));
+    groups_add_keys(graph, stage);
+    EACH_RESULT (result, stage)
+        stage->cuts.needs_slabs |= result_has_sink(result);
+    PUSH(graph->arena, graph->stages, stage);
     add_name(graph, name, (Named){.stage = stage});
-    return STATUS_OK;
-}
-
-Status graph_add_helper(Graph *graph, const StageType *type, Node **node) {
-    operand_prepare(graph, *node);
-    Stage *stage = helper_new(graph, type, *node);
-    TRY(bind_stage(graph, stage));
-    *node = stage->value;
     return STATUS_OK;
 }
 
 void graph_close(Graph *graph) {
     EACH (stage, graph->stages)
-        EACH_RESULT(result, *stage)
-    free(result->data);
+        EACH_RESULT (result, *stage)
+            free(result->storage == RESULT_HELD ? result->data : NULL);
 }

@@ -1,6 +1,7 @@
 // A job's inputs and stages, bound to one another by name.
 #pragma once
 
+#include "base/notes.h"
 #include "base/table.h"
 #include "stages/graph/results.h"
 
@@ -9,6 +10,7 @@ struct Graph {
     Arena *arena;
     int64_t memory_bytes;  // that it is planned for
     int64_t hoisted_bytes; // of the formulas that are kept in memory only to save computing them
+    Notes *notes;
     Table names;
     VECTOR(Stage *) stages; // helpers too
 };
@@ -23,18 +25,9 @@ static inline int64_t graph_stream_row(const Graph *graph) {
     return min64(graph->memory_bytes / 256, 64 * KIB);
 }
 
-void graph_open(Graph *graph, Arena *arena, int64_t memory_bytes);
+void graph_open(Graph *graph, Arena *arena, int64_t memory_bytes, Notes *notes);
 // Add the inputs first, then the stages in order. `options` is a stage's checked map.
 MUST_USE Status graph_add_input(Graph *graph, const InputInfo *input, const Value *name);
 MUST_USE Status graph_add_stage(Graph *graph, const StageType *type, const char *name, const Value *options);
 // Frees the results.
 void graph_close(Graph *graph);
-
-// For a stage's `bind`.
-
-// Binds the expression under `key`, if there is one, broadcast to the stage's shape.
-MUST_USE Status graph_bind_operand(Graph *graph, Stage *stage, const char *key, Node **node);
-// Binds `where`. Call it once the operands are as they will stay: it also sets how the stage may be cut.
-MUST_USE Status graph_bind_where(Graph *graph, Stage *stage);
-// Adds an unnamed stage over the whole of *node, and replaces *node by its main result.
-MUST_USE Status graph_add_helper(Graph *graph, const StageType *type, Node **node);

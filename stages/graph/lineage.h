@@ -4,5 +4,7 @@
 #include "stages/graph/graph.h"
 
 // Offers each input that the axis runs along, with the axis of its source, until `take` returns something.
+// If the axis is one of groups or bins instead, *scale gets their keys or edges; else NULL.
 typedef const void *(*AxisTaker)(void *context, const InputInfo *input, int source_axis);
-const void *lineage_trace(Graph *graph, const Result *result, int axis, AxisTaker take, void *context);
+const void *lineage_trace(Graph *graph, const Result *result, int axis, AxisTaker take, void *context,
+                          const Result **scale);

@@ -14,7 +14,7 @@ Stage *helper_new(Graph *graph, const StageType *type, Node *node) {
     stage->operands[0] = node;
     stage->n_inputs = stage->n_operands = 1;
     stage->shape = *node->shape;
-    stage->axis_count = stage->shape.rank;
+    stage_use_all_axes(stage);
     stage->cuts.flow = flow_join((Flow){true, stage->shape.rank, shape_count(&stage->shape)}, node->flow);
     return stage;
 }

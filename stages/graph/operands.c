@@ -92,3 +92,55 @@ static void prepare(Graph *graph, Node *node, bool is_whole) {
 void operand_prepare(Graph *graph, Node *node) {
     prepare(graph, node, true);
 }
+
+static bool broadcasts(const Shape *from, const Shape *to) {
+    bool fits = from->rank <= to->rank;
+    for (int a = 0; fits && a < from->rank; a++)
+        fits = from->extent[a] == 1 || from->extent[a] == to->extent[a + to->rank - from->rank];
+    return fits;
+}
+
+Status operand_line_up(Graph *graph, const Stage *stage, Site site, bool prefers_lanes, Node **node) {
+    Shape lane = stage_axes_shape(stage, true);
+    Reduction own = (*node)->reduction;
+    int rank = stage->shape.rank;
+    if (!own.is_coordinate && own.source_rank != rank && lane.rank < rank &&
+        shape_equal((*node)->shape, &lane) && (prefers_lanes || !broadcasts(&lane, &stage->shape))) {
+        View *view = NEW(graph->arena, View);
+        for (int a = 0; a < rank; a++)
+            if (stage_reduces(stage, a))
+                view->axis[view->rank++] = (AxisMap){a, 0, 1};
+        return node_view(&graph->scope, *node, stage->operands[0]->shape, view, site, node);
+    }
+    return node_broadcast_like(&graph->scope, node, stage->operands[0], site);
+}
+
+// Leaves *node as it is if the stage has no such key.
+static Status bind_operand(Graph *graph, const Stage *stage, const char *key, bool prefers_lanes,
+                           Node **node) {
+    const Value *text = value_get(stage->options, key);
+    if (!text)
+        return STATUS_OK;
+    TRY(node_from_text(&graph->scope, stage->owner, text, node));
+    return operand_line_up(graph, stage, (Site){stage->owner, text, 0}, prefers_lanes, node);
+}
+
+Status operand_bind_weights(Graph *graph, Stage *stage) {
+    if (stage->n_operands > stage->n_inputs) // the input took its shape from them
+        return STATUS_OK;
+    TRY(bind_operand(graph, stage, "weights", true, &stage->operands[stage->n_inputs]));
+    stage->n_operands += stage->operands[stage->n_inputs] != NULL;
+    return STATUS_OK;
+}
+
+Status operand_bind_where(Graph *graph, Stage *stage) {
+    TRY(bind_operand(graph, stage, "where", false, &stage->where));
+    Flow *flow = &stage->cuts.flow;
+    *flow = (Flow){true, stage->shape.rank, shape_count(&stage->shape)};
+    for (int k = 0; k < stage->n_operands + (stage->where != NULL); k++) {
+        Node *node = k < stage->n_operands ? stage->operands[k] : stage->where;
+        operand_prepare(graph, node);
+        *flow = flow_join(*flow, node->flow);
+    }
+    return STATUS_OK;
+}

@@ -1,9 +1,19 @@
-// Decides what of an expression is kept in memory, before a stage uses it. That is:
+// Binds a stage's further operands, and decides what of an expression is kept in memory, before a stage uses
+// it. That is:
 // - a small input or a formula that is broadcast, so that it is read or computed once and not for every tile;
 // - a stream that is used in a way that its tiles cannot follow; of a subscript, only what that takes.
 #pragma once
 
 #include "stages/graph/graph.h"
+
+// Broadcasts a node to the stage's shape. With `axis`, one of just the lanes' shape lines up with those:
+// always with `prefers_lanes`, and otherwise if it would not broadcast.
+MUST_USE Status operand_line_up(Graph *graph, const Stage *stage, Site site, bool prefers_lanes, Node **node);
+// Binds `weights`, if there are any, as one more operand.
+MUST_USE Status operand_bind_weights(Graph *graph, Stage *stage);
+// Binds `where`. Call it once the operands are as they will stay: it prepares them, and sets how the stage
+// may be cut.
+MUST_USE Status operand_bind_where(Graph *graph, Stage *stage);
 
 // Changes nodes in place, so that every expression which shares them sees the change.
 void operand_prepare(Graph *graph, Node *node);

@@ -1,5 +1,7 @@
 #include "stages/graph/reduction.h"
 
+#include "stages/graph/groups.h"
+
 // A lane's state and results take about this much.
 static const int64_t LANE_BYTES = 44;
 // A stream is computed again by each later pass that uses it, which pays only if it shrinks the data little.
@@ -7,11 +9,34 @@ static const int64_t SHORT_ROW = 256, LEAST_STREAMED_LANES = 16 * KIB;
 // Lanes along the first axis cut across the file's order, so they stream only for the sake of memory.
 static const int64_t SHORT_COLUMN = 16, MOST_COLUMN_STATE_BYTES = 256 * MIB;
 
+static bool uses_streams(const Stage *stage) {
+    bool any = stage->where && stage->where->flow.has_stream;
+    for (int k = 0; k < stage->n_operands; k++)
+        any |= stage->operands[k]->flow.has_stream;
+    return any;
+}
+
+// How many axes of the results may be cut with the blocks left whole; 0 if the stage should keep a state.
+static int block_cut_rank(const Graph *graph, const Stage *stage) {
+    const Shape *results = &stage->groups.shape;
+    if (!shape_is_decided(&stage->shape) || shape_count(&stage->shape) == 0 || stage->cuts.needs_slabs)
+        return 0;
+    int cut_rank =
+        uses_streams(stage) ? (int)min64(stage->axis_first, stage->cuts.flow.cut_rank) : results->rank;
+    int64_t row = stage->cuts.flow.widest / shape_span(results, 0, cut_rank),
+            most = shape_count(results) > graph_spare_bytes(graph) / LANE_BYTES ? graph->memory_bytes / 64
+                                                                                : graph_stream_row(graph);
+    // Large blocks leave few results, which are better held than computed again for each later pass.
+    bool pays = shape_count(&stage->shape) / shape_count(results) <= SHORT_ROW ||
+                shape_count(results) > graph_spare_bytes(graph) / LANE_BYTES;
+    return pays && row <= most ? cut_rank : 0;
+}
+
 // How many of the kept axes may be cut with the lanes left whole; 0 if the stage should keep a state.
 static int streaming_cut_rank(const Graph *graph, const Stage *stage) {
     const Shape *shape = &stage->shape;
     Flow flow = stage->cuts.flow;
-    int64_t lanes = stage_lane_count(stage), length = stage_lane_length(stage),
+    int64_t lanes = shape_count(&stage->groups.shape), length = stage_lane_length(stage),
             state_bytes = size_mul(lanes, LANE_BYTES);
     if (!shape_is_decided(shape) || shape_count(shape) == 0 || lanes == 1)
         return 0;
@@ -22,8 +47,7 @@ static int streaming_cut_rank(const Graph *graph, const Stage *stage) {
                            : lanes >= LEAST_STREAMED_LANES ? SHORT_ROW
                                                            : 0))
         return leading;
-    if (stage->operands[0]->flow.has_stream || (stage->where && stage->where->flow.has_stream) ||
-        stage->cuts.needs_slabs)
+    if (uses_streams(stage) || stage->cuts.needs_slabs)
         return 0;
     bool pays = length <= SHORT_COLUMN && (is_large || state_bytes > MOST_COLUMN_STATE_BYTES);
     return pays || (state_bytes > graph->memory_bytes / 4 * 3 && length <= graph_stream_row(graph))
@@ -31,12 +55,18 @@ static int streaming_cut_rank(const Graph *graph, const Stage *stage) {
                : 0;
 }
 
-void reduction_bind(const Graph *graph, Stage *stage, const Aggregate *aggregate, int variant) {
-    int cut_rank = streaming_cut_rank(graph, stage);
+Status reduction_bind(Graph *graph, Stage *stage, const Aggregate *aggregate, int variant) {
     stage->aggregate = aggregate;
     stage->variant = variant;
-    stage->cuts.whole_lanes = cut_rank > 0;
-    stage->cuts.flow.cut_rank = cut_rank ? cut_rank : stage->cuts.flow.cut_rank;
+    TRY(groups_bind(graph, stage));
+    int cut_rank = stage->groups.ids          ? 0
+                   : stage->groups.has_blocks ? block_cut_rank(graph, stage)
+                                              : streaming_cut_rank(graph, stage);
+    if (!cut_rank)
+        return groups_use_ids(graph, stage);
+    stage->cuts.whole_lanes = true;
+    stage->cuts.flow.cut_rank = cut_rank;
+    return STATUS_OK;
 }
 
 bool save_leaves_out(const Stage *stage, bool is_main) {
@@ -44,22 +74,21 @@ bool save_leaves_out(const Stage *stage, bool is_main) {
            (!is_main && option_has(stage->options, "save", "value"));
 }
 
-Result *reduction_add_result(Graph *graph, Stage *stage, const char *name, ElemType type, OutputKind output) {
-    Scope *scope = &graph->scope;
-    Shape kept = stage_kept_shape(stage);
-    Result *result = stage_add_result(stage, name, type, &kept);
-    result_follows(scope, result, 0, stage->axis_first, stage->operands[0], 0);
-    result_follows(scope, result, stage->axis_first, kept.rank - stage->axis_first, stage->operands[0],
-                   stage->axis_first + stage->axis_count);
-    if (kept.rank)
-        result->reduction = (Reduction){stage->shape.rank, stage->axis_first, stage->axis_count};
+Result *reduction_add_result(Graph *graph, Stage *stage, const char *name, ElemType type, const char *units,
+                             OutputKind output) {
+    Result *result = groups_add_result(graph, stage, name, type, &(Shape){0});
     result->output = output;
-    result->units =
-        output == OUTPUT_VALUE && stage->columns & COLUMN_OPERANDS ? stage->operands[0]->units : NULL;
+    result->units = units;
     result->is_unwritten = save_leaves_out(stage, output == OUTPUT_VALUE);
     if (stage->cuts.whole_lanes)
-        result_stream(scope, result);
+        result_stream(&graph->scope, result);
     if (output == OUTPUT_VALUE)
-        stage->value = result_node(scope, result);
+        stage->value = result_node(&graph->scope, result);
     return result;
+}
+
+Result *reduction_add_count(Graph *graph, Stage *stage, OutputKind output) {
+    Result *count = reduction_add_result(graph, stage, "count", TYPE_I64, NULL, output);
+    stage->tally = stage->aggregate && count->storage == RESULT_HELD ? count : NULL;
+    return count;
 }

@@ -22,9 +22,9 @@ Result *stage_add_compacted_result(Scope *scope, Stage *stage, const char *name,
 }
 
 Result *stage_result(Stage *stage, const char *name) {
-    EACH_RESULT(result, stage)
-    if (strcmp(result->name, name) == 0)
-        return result;
+    EACH_RESULT (result, stage)
+        if (strcmp(result->name, name) == 0)
+            return result;
     return NULL;
 }
 
@@ -54,13 +54,17 @@ void result_stream(Scope *scope, Result *result) {
 }
 
 Node *result_node(Scope *scope, Result *result) {
-    return result->node ? result->node : new_node(scope, NODE_RESULT, result);
+    return result->node ? result->node
+                        : new_node(scope, NODE_RESULT, result->lender ? result->lender : result);
 }
 
 void stage_resolve_shapes(const Scope *scope, Stage *stage) {
     stage->shape = scope_shape(scope, &stage->shape);
-    EACH_RESULT(result, stage)
-    result->shape = scope_shape(scope, &result->shape);
+    stage->groups.shape = scope_shape(scope, &stage->groups.shape);
+    EACH_RESULT (result, stage) {
+        result->shape = scope_shape(scope, &result->shape);
+        result->data = result->lender ? result->lender->data : result->data;
+    }
 }
 
 static bool has_mask(const Result *result) {

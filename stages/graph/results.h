@@ -20,8 +20,14 @@ void result_stream(Scope *scope, Result *result);
 // The node that stands for a held or streamed result.
 Node *result_node(Scope *scope, Result *result);
 
-// Fills in the sizes that are decided by now, in the stage's shape and its results'.
+// Fills in the sizes that are decided by now, in the stage's shapes; and the data of what it borrows.
 void stage_resolve_shapes(const Scope *scope, Stage *stage);
+
+// Whether its elements go to the file while the stage runs.
+static inline bool result_has_sink(const Result *result) {
+    return (result->storage == RESULT_STREAMED || result->storage == RESULT_COMPACTED) &&
+           !result->is_unwritten;
+}
 
 static inline Scalar result_fill_value(const Result *result) {
     return type_fill_value(result->type, result->fills_high);

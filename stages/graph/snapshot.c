@@ -10,7 +10,7 @@ Status snapshot_stage(const Graph *graph, Stage *stage, bool with_final, Budget 
     TRY(MOVE(stream, stage->outcome));
     if (!stage->outcome.passes || (stage->outcome.is_done && !with_final))
         return STATUS_OK;
-    EACH_RESULT(result, stage) {
+    EACH_RESULT (result, stage) {
         TRY(MOVE(stream, result->n_missing));
         TRY(MOVE(stream, result->n_like_fill));
         if (result->storage == RESULT_HELD && !result->data)

@@ -1,6 +1,6 @@
 #include "stages/task/task.h"
 
-#include "stages/aggregate/flat.h"
+#include "stages/aggregate/update.h"
 #include "stages/graph/graph.h"
 
 // The aggregate whose state lasts for the sweep, or NULL.
@@ -10,15 +10,16 @@ static const Aggregate *lasting_aggregate(const Task *task) {
 
 Status task_plan(Task *task) {
     const Stage *stage = task->stage;
-    task->n_entries = stage_lane_count(stage);
+    task->entry_width = 1;
+    task->n_entries = shape_count(&stage->groups.shape);
     if (stage->type->plan)
         TRY(stage->type->plan(task));
     if (stage->aggregate && stage->aggregate->layout)
         stage->aggregate->layout(task);
-    if (stage->cuts.whole_lanes) {
-        task->layout.n_entries = 0;
-        task->scratch_per_element += ceil_div(state_entry_bytes(&task->layout), stage_lane_length(stage));
-    }
+    if (stage->aggregate)
+        aggregate_plan_update(task);
+    if (task_id_count(task) > INT32_MAX)
+        return FAIL(STATUS_RESOURCE, "%sthere are more than 2^31 groups and bins", stage->owner);
     return STATUS_OK;
 }
 
@@ -54,7 +55,7 @@ Status task_open(Task *task, int workers) {
 
 Status task_process(Work *work) {
     const StageType *type = work->task->stage->type;
-    return type->process ? type->process(work) : aggregate_update(work, NULL);
+    return type->process ? type->process(work) : aggregate_update(work, aggregated_column(work), NULL);
 }
 
 Status task_serialize(Task *task, Stream *stream) {
@@ -83,9 +84,9 @@ Status task_finish(Task *task) {
     if (stage->type->finish)
         TRY(stage->type->finish(task));
     stage_resolve_shapes(&task->graph->scope, stage);
-    EACH_RESULT(result, stage)
-    if (result->storage == RESULT_HELD && !result->is_unwritten && !stage->is_helper)
-        result_count_missing(result);
+    EACH_RESULT (result, stage)
+        if (result->storage == RESULT_HELD && !result->is_unwritten && !stage->is_helper)
+            result_count_missing(result);
     stage->outcome.passes++;
     stage->outcome.is_done = !task->repeats;
     return STATUS_OK;

@@ -22,7 +22,8 @@ struct Task {
     Scalar scalars[MAX_SCALARS];
 
     // Set by `plan`. Scratch is device memory that lasts for one tile.
-    int64_t n_entries; // that the aggregate's grouping has; one for each lane unless `plan` says otherwise
+    int64_t entry_width; // the aggregate's entries for each lane and group: one, unless `plan` says otherwise
+    int64_t n_entries;   // in all
     StateLayout layout;
     Carry carries[N_TICKETS];
     int64_t scratch_per_element, scratch_fixed;
@@ -35,6 +36,14 @@ struct Task {
     void *own, *aggregate_own; // for the stage and for its aggregate to set
     bool repeats;              // set by an aggregate's `finalize`, to ask for another pass
 };
+
+// Ids that take in the op's own axes too are below this.
+static inline int64_t task_id_count(const Task *task) {
+    const Groups *groups = &task->stage->groups;
+    return size_mul(
+        groups->ids ? size_mul(groups_count(groups), task->entry_width > 1 ? groups_stride(groups) : 1) : 1,
+        task->entry_width);
+}
 
 // What the runner does for a tile.
 typedef struct {
@@ -61,6 +70,7 @@ struct Work {
     Column in[MAX_OPERANDS];
     const uint8_t *flags; // with COLUMN_FLAGS: 1 where used
     const void *filled;   // with COLUMN_FILLED: in[0] with the fill value where it is not used
+    const int32_t *ids;   // of the stage's groups, if it has ids
     void *out[N_OUTPUTS]; // of a stream, where something needs them; a reduction always gets its value
     Chain chain;          // if it has rows, the last operand is its result, and is not written yet
     Check check;          // for the stage's `overflow`
@@ -70,7 +80,7 @@ struct Work {
 #define LAUNCH(work, kernel, args) (work)->ops->launch(work, KERNEL_##kernel, args)
 
 void work_lanes(const Work *work, Lanes *lanes);
-// Takes the next piece of the scratch. A task may take up to 8 beyond what it planned, for alignment.
+// Takes the next piece of the scratch. A task may take up to 32 beyond what it planned, for alignment.
 void *work_scratch(Work *work, int64_t size_bytes);
 MUST_USE Status work_fetch_count(Work *work, const int64_t *on_device, int64_t *count);
 

@@ -1,0 +1,148 @@
+// Sums by ids. Where a lane has many elements for few groups, they first add up in a table of integers on a
+// grid (grid.h). Otherwise each goes straight to its entry.
+#include "kernels/cpu/grid.h"
+#include "kernels/cpu/runs.h"
+
+// Each addend is under 2^PART_BITS, so that a table's sums cannot overflow.
+enum { MOST_TABLE_GROUPS = 4200, PART_BITS = 45, MOST_ADDENDS = 1 << 17 };
+
+typedef struct {
+    int64_t coarse, fine, count;
+} Total;
+
+ALWAYS_INLINE void add_element(const SumArgs *args, ElemType type, int64_t i, int64_t entry) {
+    Scalar x = scalar_load(type, args->in.data, i);
+    entry = args->renamed ? args->renamed[entry] : entry;
+    if (entry == NO_GROUP || scalar_is_missing(x) || (args->in.valid && !args->in.valid[i]))
+        return;
+    if (args->shared)
+        page_lock(entry);
+    sum_add_element(&args->state, entry, x, false);
+    if (args->shared)
+        page_unlock(entry);
+}
+
+static void add_one_by_one(const SumArgs *given) {
+    const SumArgs args = *given; // a copy, which no store to the state can change
+    if (args.in.type == TYPE_F64)
+        EACH_GROUPED(&args.grouping, i, position, entry, add_element(&args, TYPE_F64, i, entry));
+    else
+        EACH_GROUPED(&args.grouping, i, position, entry, add_element(&args, args.in.type, i, entry));
+}
+
+// A block's parts, with the ids of absent elements made NO_GROUP. False if the grid cannot hold them.
+static bool split_block(const double *restrict x, const uint8_t *valid, const int32_t *restrict ids,
+                        int64_t count, Grid grid, int64_t parts[2][BLOCK], int32_t *restrict own_ids) {
+    uint64_t strays = 0;
+    for (int64_t i = 0; i < count; i++)
+        own_ids[i] = x[i] == x[i] ? ids[i] : NO_GROUP;
+    for (int64_t i = 0; valid && i < count; i++)
+        own_ids[i] = valid[i] ? own_ids[i] : NO_GROUP;
+    for (int64_t i = 0; i < count; i++) {
+        double own = real_of(bits_of(x[i]) & ~(uint64_t)(int64_t)(own_ids[i] >> 31));
+        double high = own + grid.coarse, rest = own - (high - grid.coarse), low = rest + grid.fine;
+        uint64_t coarse = bits_of(high) - bits_of(grid.coarse);
+        parts[0][i] = (int64_t)coarse;
+        parts[1][i] = (int64_t)(bits_of(low) - bits_of(grid.fine));
+        strays |= (coarse + ((uint64_t)1 << PART_BITS)) | (low - grid.fine != rest ? UINT64_MAX : 0);
+    }
+    return strays >> (PART_BITS + 1) == 0;
+}
+
+static void add_multiple(const Planes *state, int64_t entry, int64_t multiple, double grid) {
+    double unit = grid / 1.5 * 0x1p-52, leading = (double)multiple;
+    if (multiple)
+        sum_add_real(state, entry, leading * unit, false);
+    if (multiple != (int64_t)leading)
+        sum_add_real(state, entry, (double)(multiple - (int64_t)leading) * unit, false);
+}
+
+// Moves the table into the entries of one lane, and leaves it clear.
+static void empty_table(const SumArgs *args, int64_t lane_entry, Grid grid, Total *totals) {
+    for (int64_t id = 0; id < args->grouping.n_groups; id++) {
+        int64_t entry = lane_entry + id * args->grouping.id_stride;
+        Total total = totals[id];
+        if (!total.count)
+            continue;
+        totals[id] = (Total){0};
+        if (args->shared)
+            page_lock(entry);
+        if (type_is_float(args->in.type)) {
+            add_multiple(&args->state, entry, total.coarse, grid.coarse);
+            add_multiple(&args->state, entry, total.fine, grid.fine);
+        } else {
+            sum_add_integer(&args->state, entry, total.coarse, false);
+        }
+        sum_add_count(&args->state, entry, total.count, false);
+        if (args->shared)
+            page_unlock(entry);
+    }
+    totals[NO_GROUP] = (Total){0};
+}
+
+static Grid survey(const double *x, const uint8_t *valid, const int32_t *ids, int64_t count) {
+    double largest = 0;
+    for (int64_t i = 0; i < count; i++)
+        largest = fabs(x[i]) > largest && ids[i] != NO_GROUP && (!valid || valid[i]) ? fabs(x[i]) : largest;
+    return grid_for(largest);
+}
+
+// `first` is the lane's first element, and `ids` its first id.
+static void add_lane(const SumArgs *args, int64_t first, const int32_t *ids, int64_t lane_entry, Grid *grid,
+                     Total *totals) {
+    int64_t parts[2][BLOCK], length = args->grouping.lanes.length, size = type_size(args->in.type);
+    int32_t own_ids[BLOCK];
+    double widened[BLOCK];
+    for (int64_t done = 0, held = 0, skipped = 0; done < length; done += BLOCK, held += BLOCK) {
+        int64_t count = min64(BLOCK, length - done);
+        const uint8_t *valid = args->in.valid ? args->in.valid + first + done : NULL;
+        Operand in = {args->in.type, (const char *)args->in.data + (first + done) * size};
+        if (held >= MOST_ADDENDS)
+            empty_table(args, lane_entry, *grid, totals), held = 0;
+        const double *x = in.type == TYPE_F64 ? in.data : widened;
+        for (int64_t i = 0; in.type == TYPE_F32 && i < count; i++)
+            widened[i] = ((const float *)in.data)[i];
+        bool fits = !type_is_float(in.type) ||
+                    (grid->coarse && split_block(x, valid, ids + done, count, *grid, parts, own_ids));
+        // A larger element calls for a new grid. Emptying the table for each block would cost too much.
+        if (!fits && skipped++ % 8 == 0) {
+            empty_table(args, lane_entry, *grid, totals);
+            *grid = survey(x, valid, ids + done, count);
+            fits = split_block(x, valid, ids + done, count, *grid, parts, own_ids);
+            skipped = !fits;
+        }
+        if (!type_is_float(in.type)) {
+            CPU(widen)(&in, count, parts[0]);
+            for (int64_t i = 0; i < count; i++)
+                own_ids[i] = !valid || valid[i] ? ids[done + i] : NO_GROUP, parts[1][i] = 0;
+        }
+        for (int64_t i = 0; fits && i < count; i++) {
+            Total *total = &totals[own_ids[i]];
+            total->coarse += parts[0][i];
+            total->fine += parts[1][i];
+            total->count++;
+        }
+        for (int64_t i = 0; !fits && i < count; i++)
+            if (ids[done + i] != NO_GROUP)
+                add_element(args, in.type, first + done + i,
+                            lane_entry + ids[done + i] * args->grouping.id_stride);
+    }
+    empty_table(args, lane_entry, *grid, totals);
+}
+
+void CPU(scatter_sum)(const SumArgs *args) {
+    const Grouping *grouping = &args->grouping;
+    const Lanes *lanes = &grouping->lanes;
+    if (args->renamed || lanes->inner > 1 || type_is_wide_integer(args->in.type) ||
+        grouping->n_groups > min64(MOST_TABLE_GROUPS, lanes->length / 3)) {
+        add_one_by_one(args);
+        return;
+    }
+    Total totals[1 + MOST_TABLE_GROUPS]; // the first takes what has no group
+    Grid grid = {0};
+    memset(totals, 0, (size_t)(1 + grouping->n_groups) * sizeof *totals);
+    for (int64_t lane = 0; lane < lanes->outer; lane++)
+        add_lane(args, lane * lanes->length,
+                 grouping->ids + (grouping->by_position ? 0 : lane * lanes->length),
+                 index_at(&lanes->kept, lane), &grid, totals + 1);
+}

@@ -1,0 +1,162 @@
+#include "stages/aggregate/update.h"
+
+#include "stages/aggregate/arrangement.h"
+#include "stages/graph/results.h"
+
+// Rows of this many lanes are worth an update of their own.
+static const int64_t HOST_ROW = 128, DEVICE_ROW = 16 * KIB;
+
+void aggregate_plan_update(Task *task) {
+    const Stage *stage = task->stage;
+    if (arrangement_may_gather(stage))
+        task->scratch_per_element += 8 + 8 + 1 + 4; // two columns, their mask and ids
+    if (!stage->cuts.whole_lanes)
+        return;
+    int64_t lane_bytes = state_entry_bytes(&task->layout) + (stage->groups.has_blocks ? 8 * N_OUTPUTS : 0);
+    task->scratch_per_element += ceil_div(lane_bytes, shape_count(&stage->shape) / task->n_entries);
+    task->layout.n_entries = 0;
+}
+
+Column aggregated_column(const Work *work) {
+    const Stage *stage = work->task->stage;
+    if (stage->aggregate == &aggregate_count)
+        return (Column){TYPE_U8, work->flags, work->flags};
+    return (Column){work->in[stage->aggregated].type, work->in[stage->aggregated].data, work->in[0].valid};
+}
+
+// Replaces *array, unless it is NULL, by its elements in the arrangement's order.
+static Status gather(Work *work, const Arrangement *arrangement, int size, void *array) {
+    GatherArgs args = {lanes_elements(&arrangement->lanes), size, arrangement->gather};
+    memcpy(&args.from, array, sizeof args.from);
+    if (!args.from)
+        return STATUS_OK;
+    args.out = work_scratch(work, args.count * size);
+    memcpy(array, &args.out, sizeof args.out);
+    return LAUNCH(work, gather, &args);
+}
+
+static Status gather_batch(Work *work, const Arrangement *arrangement, Batch *batch) {
+    bool is_mask = batch->in.data == batch->in.valid;
+    TRY(gather(work, arrangement, 1, &batch->in.valid));
+    if (is_mask)
+        batch->in.data = batch->in.valid;
+    else
+        TRY(gather(work, arrangement, type_size(batch->in.type), &batch->in.data));
+    TRY(gather(work, arrangement, type_size(batch->weights.type), &batch->weights.data));
+    return batch->grouping.by_position ? STATUS_OK
+                                       : gather(work, arrangement, sizeof(int32_t), &batch->grouping.ids);
+}
+
+// The state lives in the scratch, with an entry for each of the batch's lanes. A part of a tile has its
+// results there too, until they are put in their places.
+static Status reduce_whole_lanes(Work *work, const Arrangement *arrangement, Batch *batch) {
+    const Task *task = work->task;
+    const Stage *stage = task->stage;
+    Lanes *lanes = &batch->grouping.lanes;
+    ElemType type = stage->results[0].type;
+    int64_t count = lanes->outer * lanes->inner;
+    bool is_part = lanes_elements(lanes) < work->count;
+    const int sizes[N_OUTPUTS] = {
+        [OUTPUT_VALUE] = type_size(type), [OUTPUT_MASK] = 1, [OUTPUT_COMPANION] = 8, [OUTPUT_SECOND] = 8};
+    void *out[N_OUTPUTS];
+    for (int k = 0; k < N_OUTPUTS; k++)
+        out[k] = is_part && work->out[k] ? work_scratch(work, count * sizes[k]) : work->out[k];
+    FinalizeArgs args = {.count = count,
+                         .in_type = batch->in.type,
+                         .type = type,
+                         .variant = stage->variant,
+                         .parameter = stage->parameter,
+                         .value = out[OUTPUT_VALUE],
+                         .valid = out[OUTPUT_MASK],
+                         .companion = out[OUTPUT_COMPANION],
+                         .second = out[OUTPUT_SECOND],
+                         .check = work->check,
+                         .in = batch->in,
+                         .weights = batch->weights,
+                         .lanes = *lanes,
+                         .starts = arrangement->starts};
+    lanes->kept.base = lanes->kept.rank = 0;
+    index_map_append(&lanes->kept, count, 1);
+    for (int plane = 0; plane < MAX_PLANES; plane++) {
+        if (!task->layout.planes[plane].width)
+            continue;
+        MapArgs clearing = state_clearing(&task->layout, plane, NULL, count);
+        clearing.out = args.state.plane[plane] =
+            work_scratch(work, clearing.count * type_size(clearing.type));
+        TRY(LAUNCH(work, map, &clearing));
+    }
+    batch->state = &args.state;
+    Status status = stage->aggregate->update(work, batch);
+    batch->state = NULL;
+    TRY(status);
+    TRY(work->ops->launch(work, stage->aggregate->finalize_kernel, &args));
+    for (int k = 0; is_part && k < N_OUTPUTS; k++)
+        if (out[k])
+            TRY(LAUNCH(work, gather,
+                       &((GatherArgs){count, sizes[k], arrangement->results, out[k], work->out[k], true})));
+    return STATUS_OK;
+}
+
+static Column column_from(Column column, int64_t first) {
+    return (Column){column.type,
+                    column.data ? (const char *)column.data + first * type_size(column.type) : NULL,
+                    column.valid ? column.valid + first : NULL};
+}
+
+// Each run of rows with one id picks its slice of the state, and is then an update without ids.
+static Status update_by_runs(Work *work, const Batch *whole) {
+    const Lanes *lanes = &whole->grouping.lanes;
+    const void *fetched;
+    TRY(work->ops->fetch(work, whole->grouping.ids, lanes->length * (int64_t)sizeof(int32_t), &fetched));
+    const int32_t *ids = fetched;
+    char *scratch = work->scratch;
+    Batch run = *whole;
+    run.grouping.ids = NULL;
+    for (int64_t first = 0, end = 0; first < lanes->length; first = end) {
+        while (end < lanes->length && ids[end] == ids[first])
+            end++;
+        if (ids[first] == NO_GROUP)
+            continue;
+        run.in = column_from(whole->in, first * lanes->inner);
+        run.weights = column_from(whole->weights, first * lanes->inner);
+        run.grouping.lanes.length = end - first;
+        run.grouping.lanes.kept.base = lanes->kept.base + ids[first] * whole->grouping.id_stride;
+        run.grouping.lanes.along.base = index_at(&lanes->along, first);
+        work->scratch = scratch;
+        TRY(work->task->stage->aggregate->update(work, &run));
+    }
+    return STATUS_OK;
+}
+
+static bool goes_by_runs(const Task *task, const Grouping *grouping) {
+    const Lanes *lanes = &grouping->lanes;
+    return grouping->ids && grouping->by_position && lanes->outer == 1 && lanes->along.rank <= 1 &&
+           lanes->inner >= (task->pool->device->is_host ? HOST_ROW : DEVICE_ROW);
+}
+
+Status aggregate_update(Work *work, Column in, const int32_t *ids) {
+    const Task *task = work->task;
+    const Stage *stage = task->stage;
+    char *scratch = work->scratch;
+    for (int part = 0, parts = task->n_entries ? arrangement_count(work) : 0; part < parts; part++) {
+        Arrangement arrangement;
+        if (!arrangement_of(work, part, &arrangement))
+            continue;
+        Batch batch = {.in = in,
+                       .weights = stage->aggregated + 1 < stage->n_operands ? work->in[stage->aggregated + 1]
+                                                                            : (Column){0},
+                       .grouping = {arrangement.lanes, work->ids, stage->groups.by_position,
+                                    groups_stride(&stage->groups), groups_count(&stage->groups)},
+                       .state = task->state.copies ? state_planes(&task->state, work->worker) : NULL,
+                       .shared = task->state.copies && task->state.shared};
+        if (ids)
+            batch.grouping = (Grouping){arrangement.lanes, ids, false, 1, task_id_count(task)};
+        work->scratch = scratch;
+        if (arrangement.is_gathered)
+            TRY(gather_batch(work, &arrangement, &batch));
+        TRY(stage->cuts.whole_lanes               ? reduce_whole_lanes(work, &arrangement, &batch)
+            : goes_by_runs(task, &batch.grouping) ? update_by_runs(work, &batch)
+                                                  : stage->aggregate->update(work, &batch));
+    }
+    return STATUS_OK;
+}
