@@ -4,8 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/text.h"
-
 // In halves, since the range may be wider than the largest number.
 static int cell_of(double value, const double ends[2], int cells) {
     return ends[1] > ends[0] ? (int)lround((value / 2 - ends[0] / 2) /
@@ -27,6 +25,24 @@ bool canvas_scatter(Canvas *canvas, const double *x, const double *y, int64_t co
     return canvas->x[0] <= canvas->x[1];
 }
 
+bool canvas_line(Canvas *canvas, const double *x, const double *y, int64_t count) {
+    if (!canvas_scatter(canvas, x, y, count))
+        return false;
+    for (int64_t i = 1; i < count; i++) {
+        if (!isfinite(x[i - 1]) || !isfinite(y[i - 1]) || !isfinite(x[i]) || !isfinite(y[i]))
+            continue;
+        int column = cell_of(x[i - 1], canvas->x, CANVAS_WIDTH),
+            row = cell_of(y[i - 1], canvas->y, CANVAS_HEIGHT);
+        int across = cell_of(x[i], canvas->x, CANVAS_WIDTH) - column,
+            up = cell_of(y[i], canvas->y, CANVAS_HEIGHT) - row;
+        int steps = (int)max64(abs(across), abs(up));
+        for (int step = 1; step < steps; step++)
+            canvas->ink[row + lround((double)up * step / steps)]
+                       [column + lround((double)across * step / steps)] = INK_DOT;
+    }
+    return true;
+}
+
 void canvas_bar(Canvas *canvas, int column, double share) {
     int eighths = share > 0 ? (int)fmax(1, round(fmin(share, 1) * 8 * CANVAS_HEIGHT)) : 0;
     for (int row = 0; eighths > 0; row++, eighths -= 8)
@@ -43,7 +59,7 @@ static bool is_utf8(void) {
     return false;
 }
 
-static Phrase label(double x) {
+Phrase canvas_label(double x) {
     return phrase(fabs(x) < 1e10 && x == floor(x) ? "%.0f" : "%.5g", x);
 }
 
@@ -57,9 +73,9 @@ void canvas_print(const Canvas *canvas, const char *caption) {
         while (end && !canvas->ink[row][end - 1])
             end--;
         printf("%12s %s",
-               row == CANVAS_HEIGHT - 1 ? label(canvas->y[1]).text
+               row == CANVAS_HEIGHT - 1 ? canvas_label(canvas->y[1]).text
                : row                    ? ""
-                                        : label(canvas->y[0]).text,
+                                        : canvas_label(canvas->y[0]).text,
                utf8 ? "│" : "|");
         for (int column = 0; column < end; column++)
             fputs(inks[utf8][canvas->ink[row][column]], stdout);
@@ -68,6 +84,8 @@ void canvas_print(const Canvas *canvas, const char *caption) {
     printf("%12s %s", "", utf8 ? "└" : "+");
     for (int column = 0; column < canvas->width; column++)
         fputs(utf8 ? "─" : "-", stdout);
-    printf("\n%14s%-*s%16s\n%14s%s\n\n", "", canvas->width - 16, label(canvas->x[0]).text,
-           label(canvas->x[1]).text, "", caption);
+    printf("\n%14s%-*s%16s\n%14s", "", canvas->width - 16, canvas_label(canvas->x[0]).text,
+           canvas_label(canvas->x[1]).text, "");
+    print_safely(stdout, "%s\n", caption);
+    printf("\n");
 }

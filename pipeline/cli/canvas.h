@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/portable.h"
+#include "base/text.h"
 
 enum { CANVAS_WIDTH = 64, CANVAS_HEIGHT = 10, N_SHADES = 4 };
 
@@ -16,6 +17,9 @@ typedef struct {
 
 // Sets the ends to take in the finite points, and draws those. False if there is none.
 bool canvas_scatter(Canvas *canvas, const double *x, const double *y, int64_t count);
+// The same, with each point joined to the next. A point that is not finite leaves a gap.
+bool canvas_line(Canvas *canvas, const double *x, const double *y, int64_t count);
 // `share` of the full height. Anything above 0 shows.
 void canvas_bar(Canvas *canvas, int column, double share);
+Phrase canvas_label(double x);
 void canvas_print(const Canvas *canvas, const char *caption);

@@ -55,7 +55,8 @@ static bool average_bins(const Stored *counts, int width, int height,
     return !slabs.has_failed;
 }
 
-static void plot_histogram(hid_t group) {
+// False unless the counts have one or two axes, all of them bins.
+static bool plot_histogram(hid_t group) {
     SCOPED_STORED Stored counts = stored_dataset(group, "counts");
     bool is_flat = is_array(&counts, 1), is_even = true;
     Canvas canvas = {0};
@@ -63,11 +64,11 @@ static void plot_histogram(hid_t group) {
     if (is_flat ? !read_ends(group, "edges", canvas.x, &is_even)
                 : !is_array(&counts, 2) || !read_ends(group, "edges_0", canvas.x, &is_even) ||
                       !read_ends(group, "edges_1", canvas.y, &is_even))
-        return;
+        return false;
     int64_t bins = counts.shape.extent[0];
     canvas.width = (int)(bins > CANVAS_WIDTH ? CANVAS_WIDTH : CANVAS_WIDTH / bins * bins);
     if (!average_bins(&counts, canvas.width, is_flat ? 1 : CANVAS_HEIGHT, cells))
-        return;
+        return false;
     for (int row = 0; row < CANVAS_HEIGHT; row++)
         for (int column = 0; column < canvas.width; column++)
             lowest = fmin(lowest, cells[row][column]), highest = fmax(highest, cells[row][column]);
@@ -84,6 +85,7 @@ static void plot_histogram(hid_t group) {
     canvas_print(&canvas, phrase("%s%s", is_flat ? "counts per bin" : "x across, y up; darker is more",
                                  is_even ? "" : "; uneven bins are drawn equally wide")
                               .text);
+    return true;
 }
 
 static void plot_records(hid_t group) {
@@ -114,21 +116,23 @@ static void plot_scan(hid_t group, bool is_min) {
         canvas_print(&canvas, values.shape.rank == 1 ? "values by index" : "values by flat index");
 }
 
-static void plot_front(hid_t group) {
+// False unless the front has two columns.
+static bool plot_front(hid_t group) {
     SCOPED_STORED Stored points = stored_dataset(group, "points");
     double x[MOST_SAMPLES], y[MOST_SAMPLES];
     Canvas canvas;
-    if (is_array(&points, 2) && points.shape.extent[1] == 2 &&
-        canvas_scatter(&canvas, x, y,
+    if (!is_array(&points, 2) || points.shape.extent[1] != 2)
+        return false;
+    if (canvas_scatter(&canvas, x, y,
                        min64(sample_column(&points, 2, 0, x), sample_column(&points, 2, 1, y))))
         canvas_print(&canvas, "column 0 across, column 1 up");
+    return true;
 }
 
-void print_plot(hid_t group, const char *op) {
-    if (strcmp(op, "histogram") == 0)
-        plot_histogram(group);
-    else if (strncmp(op, "prefix-", strlen("prefix-")) == 0)
+void print_plot(Arena *arena, hid_t group, const char *op) {
+    if (strncmp(op, "prefix-", strlen("prefix-")) == 0)
         plot_scan(group, strcmp(op, "prefix-min") == 0);
-    else if (strcmp(op, "skyline") == 0)
-        plot_front(group);
+    else if (!(strcmp(op, "histogram") == 0 && plot_histogram(group)) &&
+             !(strcmp(op, "skyline") == 0 && plot_front(group)))
+        print_main_result(arena, group);
 }

@@ -11,7 +11,7 @@ const Command command_show = {
     "RESULT",
     "a result file",
     "print a result's summary with plots, or as JSON",
-    "Prints the summary that run printed, with plots of histograms, scans and two-column fronts.",
+    "Prints the summary that run printed, with plots of scans and of every 1-D or 2-D result.",
     TAKES_JSON,
     show,
 };

@@ -61,7 +61,7 @@ static void print_stage(Arena *arena, hid_t results, const char *name, int name_
            used == elements ? "all " : phrase("%s of ", count_text(used).text).text,
            count_text(elements).text, missing ? phrase("; %s missing", count_text(missing).text).text : "");
     if (with_plot)
-        print_plot(group, op);
+        print_plot(arena, group, op);
 }
 
 static Phrase counted(int64_t count, const char *one, const char *many) {
