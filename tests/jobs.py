@@ -1,4 +1,4 @@
-"""A job with every kind of stage, state, carry and saved result, in three passes."""
+"""A job with every kind of stage, state, carry and saved result, in several passes."""
 
 import h5py
 import numpy as np
@@ -21,6 +21,25 @@ STAGES = {
     "norm": {"op": "sum", "input": "p * p", "axis": 1},
     "longest": {"op": "max", "input": "norm"},
     "winners": {"op": "take", "input": "label", "at": "front.indices"},
+    "by_key": {"op": "mean", "input": "x", "by": "k", "weights": "abs(k) + 1"},
+    "rings": {
+        "op": "sum",
+        "input": "x",
+        "axis": [1, 2],
+        "by": {"value": "index(x, 1) + index(x, 2)", "bins": 6},
+    },
+    "phases": {"op": "max", "input": "k", "axis": 0, "by": ["index(k, 0) % 3", "drift > 100"]},
+    "binned": {"op": "sum", "input": "k", "block": [9, 4, 4]},
+    "noise": {"op": "std", "input": "x", "axis": [0, 2], "ddof": 1},
+    "scatter": {"op": "var", "input": "x - ungroup(by_key)", "by": "k // 50"},
+    "spectra": {
+        "op": "histogram",
+        "input": "x",
+        "axis": [0, 2],
+        "bins": 5,
+        "weights": "k",
+        "save": "variances",
+    },
 }
 
 

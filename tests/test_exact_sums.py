@@ -6,7 +6,7 @@ import math
 import numpy as np
 import pytest
 from harness import Results, assert_same_bits
-from oracle.stages import exact_sum
+from oracle.exact import exact_sum
 from processes import OFTEN, wait_for_change
 
 LARGEST = np.finfo("f8").max

@@ -12,12 +12,17 @@ class DoesNotFit(Exception):
     pass
 
 
+class Span(tuple):
+    """As Array.reduced, for what is made of index(): the source's rank, and the axes that it lacks."""
+
+
 @dataclass
 class Array:
     data: np.ndarray
     missing: np.ndarray
     reduced: tuple = None  # the source's rank, and the axes that went
     is_literal: bool = False
+    cells: np.ndarray = None  # of a reduction: where in it each element of the input belongs, or -1
 
     @staticmethod
     def of(data, markers=None, **rest):
@@ -31,11 +36,19 @@ class Array:
         return np.where(self.missing, None, self.data.astype(object))
 
     def lined_up(self, rank):
-        if not self.reduced or self.reduced[0] != rank:
-            return self
-        return Array(
-            np.expand_dims(self.data, self.reduced[1]), np.expand_dims(self.missing, self.reduced[1])
-        )
+        if isinstance(self.reduced, Span):
+            source, absent = self.reduced
+            return self.expanded([a - max(0, source - rank) for a in absent if a >= source - rank])
+        return self.expanded(self.reduced[1]) if self.reduced and self.reduced[0] == rank else self
+
+    def expanded(self, axes):
+        return Array(np.expand_dims(self.data, tuple(axes)), np.expand_dims(self.missing, tuple(axes)))
+
+    def along(self, axes, shape):
+        """Broadcasts, but lies along the reduced axes if it has their shape and remembers no others."""
+        if self.lined_up(len(shape)) is self and self.data.shape == tuple(shape[a] for a in axes):
+            return self.expanded([a for a in range(len(shape)) if a not in axes]).broadcast(shape)
+        return self.broadcast(shape)
 
     def broadcast(self, shape):
         lined = self.lined_up(len(shape))
@@ -47,7 +60,23 @@ class Array:
         return np.where(self.missing, dtype.type(blank), self.data)
 
 
+def spanned(operands, rank):
+    """Lines up operands of which some remember axes of a source of this rank. The rest are its last axes."""
+    lined = [operand.lined_up(rank) for operand in operands]
+    shape = np.broadcast_shapes(*(operand.data.shape for operand in lined))
+    absent = set(range(rank))
+    for operand in operands:
+        remembers = operand.reduced and operand.reduced[0] == rank
+        absent &= set(operand.reduced[1] if remembers else range(rank - operand.data.ndim))
+    absent, lined = tuple(sorted(absent)), [operand.broadcast(shape) for operand in lined]
+    only_coordinates = all(isinstance(each.reduced, Span) or not each.data.ndim for each in operands)
+    span = Span((rank, absent)) if len(shape) == rank and (absent or only_coordinates) else None
+    return [Array(each.data.squeeze(absent), each.missing.squeeze(absent)) for each in lined], span
+
+
 def together(operands):
+    if ranks := [operand.reduced[0] for operand in operands if isinstance(operand.reduced, Span)]:
+        return spanned(operands, max(ranks))
     rank = max(operand.data.ndim for operand in operands)
     shape = np.broadcast_shapes(*(operand.lined_up(rank).data.shape for operand in operands))
     reductions = {operand.reduced for operand in operands if operand.data.ndim == rank and operand.reduced}
@@ -83,6 +112,11 @@ ARITHMETIC = {
     ast.Sub: (operator.sub, operator.sub, False),
     ast.Mult: (operator.mul, operator.mul, False),
     ast.Mod: (lambda a, b: a % b if b else None, in_numpy(np.mod), False),
+    ast.FloorDiv: (
+        lambda a, b: a // b if b else None,
+        lambda a, b: in_numpy(np.floor_divide)(a, b) if b else None,
+        False,
+    ),
     ast.Div: (None, in_numpy(np.divide), False),
     ast.Pow: (None, lambda a, b: a * a if b == 2 else in_numpy(np.power)(a, b), False),
     ast.BitAnd: (operator.and_, None, False),
@@ -147,7 +181,21 @@ def literal(number):
     return Array.of(np.array(number, dtype), is_literal=True)
 
 
+def index(x, axis):
+    rank = x.data.ndim
+    axis = axis.data.item() % rank
+    span = Span((rank, tuple(a for a in range(rank) if a != axis)))
+    return Array.of(np.arange(x.data.shape[axis], dtype="i8"), reduced=span)
+
+
+def ungroup(result):
+    data = np.append(result.data, np.zeros(1, result.data.dtype))[result.cells]
+    return Array(np.asarray(data), np.asarray(np.append(result.missing, True)[result.cells]))
+
+
 def call(name, operands):
+    if name in ("index", "ungroup"):
+        return {"index": index, "ungroup": ungroup}[name](*operands)
     if name == "ismissing":
         return apply(lambda x: x is None, "u1", operands)
     if name == "where":
@@ -189,9 +237,9 @@ def evaluate(text, names):
                 )
             case ast.Call(ast.Name(name), operands):
                 return call(name, [walk(operand) for operand in operands])
-            case ast.Subscript(value, index):
-                x, index = walk(value), eval(f"np.s_[{ast.unparse(index).strip('()')}]")
-                return Array(np.asarray(x.data[index]), np.asarray(x.missing[index]))
+            case ast.Subscript(value, part):
+                x, part = walk(value), eval(f"np.s_[{ast.unparse(part).strip('()')}]")
+                return Array(np.asarray(x.data[part]), np.asarray(x.missing[part]))
         raise NotImplementedError(ast.dump(node))
 
     return replace(walk(ast.parse(str(text).replace(".inf", "1e999"), mode="eval").body), is_literal=False)

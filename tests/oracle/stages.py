@@ -1,12 +1,13 @@
 """The stages, as docs/stages.md defines them."""
 
-import bisect
 import math
-from fractions import Fraction
 
 import numpy as np
 
-from oracle.expressions import Array, DoesNotFit, evaluate, together
+from oracle.bins import edges_of, slots_of
+from oracle.exact import exact_sum, mean, rounded, rounded_root, variance
+from oracle.expressions import Array, DoesNotFit, Span, evaluate, together
+from oracle.groups import blocked, grouped
 
 
 def as_list(value):
@@ -15,17 +16,6 @@ def as_list(value):
 
 def plus_zero(array):
     return np.asarray(array + array.dtype.type(0))
-
-
-def exact_sum(values):
-    infinite = {value for value in values if math.isinf(value)}
-    if infinite:
-        return infinite.pop() if len(infinite) == 1 else math.nan
-    total = sum(map(Fraction, values))
-    try:
-        return float(total)
-    except OverflowError:
-        return math.inf if total > 0 else -math.inf
 
 
 def skyline_rows(columns, maximised, keep_duplicates):
@@ -60,35 +50,52 @@ class Stage:
         if self.op == "skyline" and inputs[0].data.ndim == 2:
             inputs = [Array(d, m) for d, m in zip(inputs[0].data.T, inputs[0].missing.T, strict=True)]
         self.inputs, self.reduced = together(inputs)
+        if isinstance(self.reduced, Span) and "weights" in options:
+            (*self.inputs, _), self.reduced = together([*inputs, evaluate(options["weights"], names)])
         self.x, self.shape = self.inputs[0].data, self.inputs[0].data.shape
+        listed = [a % self.x.ndim for a in as_list(options.get("axis", list(range(self.x.ndim))))]
+        self.axes = tuple(sorted(listed))
+        self.kept = tuple(n for a, n in enumerate(self.shape) if a not in self.axes)
+        if "block" in options:
+            lengths = np.broadcast_to(options["block"], len(listed)).tolist()
+            self.layout = blocked(self.shape, dict(zip(listed, lengths, strict=True)))
+        else:
+            self.layout = grouped(self.shape, self.axes, as_list(options.get("by", [])), names)
         missing = np.logical_or.reduce([column.missing for column in self.inputs])
-        where = self.operand("where", 1)
-        self.weights = self.operand("weights", 1)
-        self.used = np.asarray(~missing & ~where.missing & (where.data != 0) & ~self.weights.missing)
+        where = evaluate(options.get("where", 1), names)
+        try:
+            where = where.broadcast(self.shape)
+        except ValueError:
+            where = where.along(self.axes, self.shape)
+        self.weights = evaluate(options.get("weights", 1), names).along(self.axes, self.shape)
+        self.used = np.asarray(
+            ~missing & ~where.missing & (where.data != 0) & ~self.weights.missing & (self.layout.cells >= 0)
+        )
         self.filtered = Array(self.x, np.asarray(~self.used), self.reduced)
         self.counts = {"n_elements": self.x.size, "n_missing": missing.sum(), "n_used": self.used.sum()}
-        self.axes = tuple(
-            sorted(a % self.x.ndim for a in as_list(options.get("axis", list(range(self.x.ndim)))))
-        )
-        self.kept = tuple(n for a, n in enumerate(self.shape) if a not in self.axes)
-        self.members = {}
-
-    def operand(self, key, default):
-        return evaluate(self.options.get(key, default), self.names).broadcast(self.shape)
+        self.members = dict(self.layout.keys)
 
     def lanes(self):
         """Each lane's flat indices."""
         flat = np.moveaxis(np.arange(self.x.size).reshape(self.shape), self.axes, range(-len(self.axes), 0))
         return flat.reshape(math.prod(self.kept), math.prod(self.shape[a] for a in self.axes))
 
-    def per_lane(self, name, values, dtype):
-        missing = np.array([value is None or value != value for value in values], bool).reshape(self.kept)
-        data = np.array([0 if value is None else value for value in values], dtype).reshape(self.kept)
-        self.members[name] = Array(plus_zero(data), missing, (self.x.ndim, self.axes) if self.kept else None)
+    def used_of(self, array):
+        """The array's used elements in each lane, group or block, as Python's numbers."""
+        values = array.ravel().tolist()
+        return [[values[at] for at in cell] for cell in self.layout.members(self.used)]
+
+    def per_cell(self, name, values, dtype):
+        shape = self.layout.shape
+        missing = np.array([value is None or value != value for value in values], bool).reshape(shape)
+        data = np.array([0 if value is None else value for value in values], dtype).reshape(shape)
+        keeps_axes = self.kept and not self.options.keys() & {"by", "block"}
+        reduced = (self.x.ndim, self.axes) if keeps_axes else None
+        self.members[name] = Array(plus_zero(data), missing, reduced, cells=self.layout.cells)
         return self.members[name]
 
     def filter_count(self):
-        self.per_lane("count", self.used.ravel()[self.lanes()].sum(1), "i8")
+        self.per_cell("count", [len(cell) for cell in self.layout.members(self.used)], "i8")
         saved = {"values": self.x[self.used], "indices": np.flatnonzero(self.used)}
         return self.filtered, {key: saved[key] for key in self.saves if key in saved}
 
@@ -96,26 +103,42 @@ class Stage:
         return self.filtered, {"values": self.filtered.blanked()} if "values" in self.saves else {}
 
     def extreme(self):
-        x, used, values, indices = self.x.ravel(), self.used.ravel(), [], []
-        for lane in self.lanes():
-            at = np.flatnonzero(used[lane])
-            indices.append(at[getattr(np, "arg" + self.op)(x[lane[at]])] if len(at) else -1)
-            values.append(x[lane[indices[-1]]] if len(at) else None)
-        self.per_lane("index", indices, "i8")
-        return self.per_lane("value", values, x.dtype), {}
+        lanes, within_lane = self.lanes(), np.zeros(self.x.size, "i8")
+        within_lane[lanes] = np.arange(lanes.shape[1])
+        cells = self.used_of(self.x)
+        values = [{"max": max, "min": min}[self.op](cell, default=None) for cell in cells]
+        found = zip(cells, values, self.used_of(within_lane), strict=True)
+        self.per_cell("index", [at[cell.index(best)] if cell else -1 for cell, best, at in found], "i8")
+        return self.per_cell("value", values, self.x.dtype), {}
 
     def total(self):
-        lanes = [self.x.ravel()[lane[self.used.ravel()[lane]]].tolist() for lane in self.lanes()]
-        self.per_lane("count", [len(lane) for lane in lanes], "i8")
+        cells = self.used_of(self.x)
+        self.per_cell("count", [len(cell) for cell in cells], "i8")
+        if "weights" in self.options:
+            return self.weighted_total()
         if self.op == "mean":
-            return self.per_lane(
-                "value", [exact_sum(lane) / len(lane) if lane else None for lane in lanes], "f8"
-            ), {}
+            return self.per_cell("value", [mean(cell) for cell in cells], "f8"), {}
         if self.x.dtype.kind == "f":
-            return self.per_lane("value", [exact_sum(lane) for lane in lanes], "f8"), {}
-        if any(not -(2**63) <= sum(lane) < 2**63 for lane in lanes):
+            return self.per_cell("value", [exact_sum(cell) for cell in cells], "f8"), {}
+        if any(not -(2**63) <= sum(cell) < 2**63 for cell in cells):
             raise DoesNotFit
-        return self.per_lane("value", [sum(lane) for lane in lanes], "i8"), {}
+        return self.per_cell("value", [sum(cell) for cell in cells], "i8"), {}
+
+    def weighted_total(self):
+        weights = self.weights.data.astype("f8")
+        values = [exact_sum(cell) for cell in self.used_of(self.x.astype("f8") * weights)]
+        totals = [exact_sum(cell) for cell in self.used_of(weights)]
+        self.per_cell("weight", totals, "f8")
+        if self.op == "mean":
+            values = [value / total if total else None for value, total in zip(values, totals, strict=True)]
+        return self.per_cell("value", values, "f8"), {}
+
+    def spread(self):
+        cells, finish = self.used_of(self.x), rounded if self.op == "var" else rounded_root
+        self.per_cell("count", [len(cell) for cell in cells], "i8")
+        self.per_cell("mean", [mean(cell) for cell in cells], "f8")
+        variances = [variance(cell, self.options.get("ddof", 0)) for cell in cells]
+        return self.per_cell("value", [None if v is None else finish(v) for v in variances], "f8"), {}
 
     def prefix(self):
         x, used = self.x.ravel(), self.used.ravel()
@@ -135,87 +158,46 @@ class Stage:
         return scan, saved
 
     def edges(self, axis, values):
-        def own(key, default=None):
-            value = self.options.get(key, default)
-            return value[axis] if len(self.inputs) == 2 and isinstance(value, list) else value
-
-        if own("edges"):
-            return np.array(own("edges"), "f8") + 0.0
-        is_log, bins = own("spacing") == "log", own("bins", 100)
-
-        def usable(end):
-            return end is not None and math.isfinite(end) and (end > 0 or not is_log)
-
-        finite = [value for value in values if usable(value)]
-        ends = [evaluate(end, self.names).objects().item() for end in own("range") or []]
-        low, high = ends or (min(finite, default=None), max(finite, default=None))
-        if not usable(low) and not usable(high):
-            low, high = (1, 10) if is_log else (0, 1)
-        elif not usable(high) or (
-            usable(low) and high < low and isinstance((own("range") or [0, ""])[1], str)
-        ):
-            high = low
-        elif not usable(low) or high < low:
-            low = high
-        low = math.nextafter(float(low), -math.inf) if float(low) > low else float(low)
-        high = math.nextafter(float(high), math.inf) if float(high) < high else float(high)
-        step, largest = 2.0 if is_log else 0.5, np.finfo("f8").max
-        while True:
-            if is_log:
-                edges = np.array(
-                    [
-                        low,
-                        *(
-                            math.pow(10, e)
-                            for e in np.linspace(math.log10(low), math.log10(high), bins + 1)[1:-1]
-                        ),
-                        high,
-                    ]
-                )
-            else:
-                edges = (
-                    np.linspace(low, high, bins + 1)
-                    if math.isfinite(high - low)
-                    else 2 * np.linspace(low / 2, high / 2, bins + 1)
-                )
-            if (edges[1:] > edges[:-1]).all():
-                return edges + 0.0
-            low, high = (
-                (max(low / step, 5e-324), high * step) if is_log else (max(low - step, -largest), high + step)
-            )
-            high, step = min(high, largest), step * 2
+        own = {
+            key: value[axis] if self.inputs[1:] and isinstance(value, list) else value
+            for key, value in self.options.items()
+            if key in ("bins", "range", "spacing", "edges")
+        }
+        return edges_of(own, values, self.names)
 
     def histogram(self):
         columns = [column.data[self.used].tolist() for column in self.inputs]
-        edges = [self.edges(axis, values).tolist() for axis, values in enumerate(columns)]
-        slots = [
-            [len(e) - 1 if x == e[-1] else bisect.bisect_right(e, x) for x in c]
-            for e, c in zip(edges, columns, strict=True)
-        ]
-        bins, outside = {}, []
-        for weight, *at in zip(self.weights.data[self.used].tolist(), *slots, strict=True):
-            inside = len(at) == 1 or all(0 < slot < len(e) for slot, e in zip(at, edges, strict=True))
-            (bins.setdefault(tuple(at), []) if inside else outside).append(weight)
+        edges = [self.edges(axis, values) for axis, values in enumerate(columns)]
+        slots = [slots_of(e, c) for e, c in zip(edges, columns, strict=True)]
+        n_cells, lengths = math.prod(self.layout.shape), [len(e) - 1 for e in edges]
+        beyond = {
+            name: [[] for _ in range(n_cells)]
+            for name in (["outside"] if edges[1:] else ["underflow", "overflow"])
+        }
+        bins, cells = {}, self.layout.cells[self.used].tolist()
+        for weight, cell, *at in zip(self.weights.data[self.used].tolist(), cells, *slots, strict=True):
+            if all(0 < slot <= n for slot, n in zip(at, lengths, strict=True)):
+                bins.setdefault((cell, *(slot - 1 for slot in at)), []).append(weight)
+            else:
+                beyond["outside" if at[1:] else "overflow" if at[0] else "underflow"][cell].append(weight)
         add, dtype = (exact_sum, "f8") if "weights" in self.options else (len, "i8")
-        counts = np.zeros([len(e) + 1 for e in edges], dtype)
-        for at, weights in bins.items():
-            counts[at] = add(weights)
-        if len(edges) == 1:
-            found = {
-                "counts": counts[1:-1],
-                "edges": edges[0],
-                "underflow": counts[0],
-                "overflow": counts[-1],
-            }
-        else:
-            found = {
-                "counts": counts[1:-1, 1:-1],
-                "edges_0": edges[0],
-                "edges_1": edges[1],
-                "outside": np.array(add(outside), dtype),
-            }
-        self.members = {key: Array.of(value) for key, value in found.items()}
-        return self.members["counts"], {}
+
+        def per_bin(add):
+            sums = np.zeros([n_cells, *lengths], dtype)
+            for at, weights in bins.items():
+                sums[at] = add(weights)
+            return Array.of(sums.reshape([*self.layout.shape, *lengths]))
+
+        self.members["counts"] = per_bin(add)
+        self.members.update(
+            {f"edges_{k}" if edges[1:] else "edges": Array.of(e) for k, e in enumerate(edges)}
+        )
+        for name, weights in beyond.items():
+            self.per_cell(name, [add(cell) for cell in weights], dtype)
+        saved = {}
+        if "variances" in self.saves:
+            saved["variances"] = per_bin(lambda cell: exact_sum([float(w) * float(w) for w in cell])).data
+        return self.members["counts"], saved
 
     def skyline(self):
         rows, columns = np.flatnonzero(self.used), [column.data for column in self.inputs]
@@ -249,6 +231,8 @@ METHODS = {
     "min": "extreme",
     "sum": "total",
     "mean": "total",
+    "var": "spread",
+    "std": "spread",
     "prefix-max": "prefix",
     "prefix-min": "prefix",
 }
@@ -266,6 +250,8 @@ def run(inputs, stages):
             results[name] = {}
         if "value" in stage.saves:
             main = [key for key, member in stage.members.items() if member is names[name]] or ["count"]
-            results[name] = {k: v for k, v in results[name].items() if k in main or k.startswith("edges")}
+            results[name] = {
+                k: v for k, v in results[name].items() if k in main or k.startswith(("edges", "key"))
+            }
         results[name].update(saved, **{key: np.int64(count) for key, count in stage.counts.items()})
     return results
