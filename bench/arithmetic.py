@@ -120,8 +120,10 @@ def pedestal(bench: Bench, size: float = 1) -> Contest:
     return Contest(label, files, stages, "s.value", peer)
 
 
-def against_max(label: str, stages: dict[str, Any], bench: Bench) -> None:
-    """The frames repeat, so NumPy needs only the first 16 to check the answer."""
+def against_max(
+    label: str, stages: dict[str, Any], answer: str, peer: Callable[..., Any], bench: Bench
+) -> None:
+    """The frames repeat, so the peer takes how often, the first 16, and the maps."""
     if "gpu" not in bench.devices:
         return
     rounds = max(1, int(128 * bench.scale))
@@ -130,11 +132,7 @@ def against_max(label: str, stages: dict[str, Any], bench: Bench) -> None:
     base = bench.ppipe(path, {"s": {"op": "max", "input": "x"}}, "gpu")
     timing = bench.ppipe(inputs_of(u=path, **files), stages, "gpu")
     with h5py.File(path) as u, h5py.File(files["dark"]) as dark, h5py.File(files["gain"]) as gain:
-        first = u["x"][:16], dark["x"], gain["x"]
-        if stages is CAL_SUM:
-            check(label, timing.results["s.value"], rounds * sum_in_numpy(*first))
-        else:
-            check(label, timing.results["s.count"], rounds * count_in_numpy(3, *first))
+        check(label, timing.results[answer], peer(rounds, u["x"][:16], dark["x"], gain["x"]))
     share = base.stream / timing.stream
     bench.report(
         f"{rounds / 8:g} GiB bitshuffle+LZ4: {label}, GPU",
@@ -155,8 +153,20 @@ ON_CPU = {
     "pedestal": racing(pedestal),
 }
 ON_GPU = {
-    "cal-count": partial(against_max, "count of CAL > 3 in each frame", cal_count(3)),
-    "cal-sum": partial(against_max, "sum of CAL for each pixel", CAL_SUM),
+    "cal-count": partial(
+        against_max,
+        "count of CAL > 3 in each frame",
+        cal_count(3),
+        "s.count",
+        lambda rounds, *first: rounds * count_in_numpy(3, *first),
+    ),
+    "cal-sum": partial(
+        against_max,
+        "sum of CAL for each pixel",
+        CAL_SUM,
+        "s.value",
+        lambda rounds, *first: rounds * sum_in_numpy(*first),
+    ),
 }
 BOUNDED: dict[str, Callable[[Bench], None]] = {
     "row-sums": lambda bench: row_sums(bench, 10).within(bench, "48M"),

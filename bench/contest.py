@@ -1,5 +1,6 @@
-"""One job on one thread, done by ppipe and by h5py + NumPy."""
+"""One job on one thread, done by ppipe and by h5py + NumPy or other libraries."""
 
+import importlib
 import statistics
 import time
 from collections.abc import Callable
@@ -22,42 +23,66 @@ def check(label: str, ours: Any, theirs: Any) -> None:
 
 
 @dataclass
+class Rival:
+    """A peer whose library may be absent."""
+
+    name: str
+    module: str
+    peer: Callable[..., Any]
+
+    def load(self) -> bool:
+        """Keeps the import out of the peer's time."""
+        try:
+            importlib.import_module(self.module)
+        except ImportError:
+            return False
+        return True
+
+
+@dataclass
 class Contest:
     label: str
     files: dict[str, Path]  # by the name of the input; each has a dataset x
     stages: dict[str, Any]
     answer: str  # as stage.dataset
     peer: Callable[..., Any]  # takes the open datasets by name, and returns the answer
+    rivals: tuple[Rival, ...] = ()
 
-    def run_peer(self) -> tuple[float, Any]:
+    def run_peer(self, peer: Callable[..., Any]) -> tuple[float, Any]:
         """Its CPU seconds run from opening the files to closing them, so Python's start is left out."""
         start = time.process_time()
         with ExitStack() as stack:
-            answer = self.peer(**{k: stack.enter_context(h5py.File(v))["x"] for k, v in self.files.items()})
+            answer = peer(**{k: stack.enter_context(h5py.File(v))["x"] for k, v in self.files.items()})
         return time.process_time() - start, answer
 
     def run_ppipe(self, bench: Bench, *settings: str) -> Timing:
         return bench.ppipe(inputs_of(**self.files), self.stages, "cpu", repeats=1, settings=settings)
 
     def race(self, bench: Bench) -> None:
-        """The two take turns. ppipe's CPU seconds are its whole process's, with the result file."""
-        ours, theirs = [], []
+        """They take turns. ppipe's CPU seconds are its whole process's, with the result file."""
+        rivals = [Rival("NumPy", "numpy", self.peer), *self.rivals] if bench.with_peers else []
+        ours = []
+        theirs: dict[str, list[float]] = {rival.name: [] for rival in rivals if rival.load()}
         for _ in range(bench.repeats):
             timing = self.run_ppipe(bench, "threads=1")
             ours.append(timing.cpu)
-            if bench.with_peers:
-                seconds, answer = self.run_peer()
-                check(self.label, timing.results[self.answer], answer)
-                theirs.append(seconds)
+            for rival in rivals:
+                if rival.name in theirs:
+                    seconds, answer = self.run_peer(rival.peer)
+                    check(f"{self.label}, {rival.name}", timing.results[self.answer], answer)
+                    theirs[rival.name].append(seconds)
+        medians = {name: statistics.median(seconds) for name, seconds in theirs.items()}
         text = f"{statistics.median(ours):.3f} CPU s"
-        if theirs:
-            lead = statistics.median(theirs) / statistics.median(ours)
-            text += f"; h5py + NumPy {statistics.median(theirs):.3f}; {lead:.2f}x its speed"
+        for name in (rival.name for rival in rivals):
+            text += f"; h5py + {name} {medians[name]:.3f}" if name in medians else f"; {name} is absent"
+        if medians:
+            lead = min(medians.values()) / statistics.median(ours)
+            text += f"; {lead:.2f}x " + ("the speed of the best" if self.rivals else "its speed")
         bench.report(f"{self.label}, one thread", text)
 
     def within(self, bench: Bench, memory: str) -> None:
         timing = self.run_ppipe(bench, f"memory={memory}")
         if bench.with_peers:
-            check(self.label, timing.results[self.answer], self.run_peer()[1])
+            check(self.label, timing.results[self.answer], self.run_peer(self.peer)[1])
         peak = bench.peak_mib(inputs_of(**self.files), self.stages, "cpu", (f"memory={memory}",))
         bench.report(f"{self.label}, in --memory {memory}", f"{timing.whole:.2f} s; peak {peak:.0f} MiB")

@@ -12,6 +12,7 @@ import cliffs
 import cluster
 import data
 import decoding
+import groups
 import skylines
 import streaming
 from measure import HERE, Bench
@@ -23,6 +24,8 @@ GROUPS: dict[str, Callable[[Bench], None]] = {
     "expressions": streaming.expressions,
     **{f"arithmetic:{name}": job for name, job in arithmetic.ON_CPU.items()},
     **{f"arithmetic-gpu:{name}": job for name, job in arithmetic.ON_GPU.items()},
+    **{f"groups:{name}": job for name, job in groups.ON_CPU.items()},
+    "groups-gpu": groups.rings_on_gpu,
     **{f"bounded:{name}": job for name, job in arithmetic.BOUNDED.items()},
     **{f"cliffs:{name}": job for name, job in cliffs.JOBS.items()},
     "tiny": streaming.tiny,
