@@ -41,7 +41,8 @@ static Status parse_and_plan(Arena *arena, const char *text) {
         abort();
     Plan plan;
     Estimate estimate;
-    TRY(plan_make(arena, &config, infos, GIB, &plan));
+    Notes unheard = {0};
+    TRY(plan_make(arena, &config, infos, GIB, &unheard, &plan));
     return plan_estimate(
         &plan,
         (Resources){.on_host = count % 2, .threads = 3, .ranks = 1, .host_bytes = GIB, .device_bytes = GIB},
