@@ -661,3 +661,29 @@ def test_silx_sees_group_axes(cpu, labelled, needs):
                 list(axes),
             )
             assert [list(axis) for axis in plot.axes[1:]] == list(axes.values())
+
+
+@pytest.mark.parametrize(("frames", "groups"), [(1, 3), (5, 40), (7, 2000)])
+def test_long_lanes_in_few_groups(ppipe, frames, groups):
+    """A GPU sums these in shared memory."""
+    rng = np.random.default_rng(groups)
+    shape = frames, 67, 63
+    along = {"axis": [1, 2], "by": "ring"}
+    stages = {
+        "calibrated": {"op": "mean", "input": "(u - dark) * gain", **along},
+        "masked": {"op": "mean", "input": "2 / (u - dark)", "where": "gain > 0", **along},
+        "integers": {"op": "sum", "input": "u", **along},
+        "wide": {"op": "sum", "input": "x", **along},
+        "own_ids": {"op": "sum", "input": "x", "axis": [1, 2], "by": "u % 5"},
+    }
+    ring = rng.integers(0, groups, shape[1:]).astype("f4")
+    ring[0, :9] = NAN
+    verify(
+        ppipe,
+        stages,
+        u=rng.integers(0, 2**32, shape, "u4"),
+        x=rng.normal(size=shape) * 10.0 ** rng.integers(-40, 40, shape),
+        dark=small(*shape[1:]),
+        gain=rng.normal(size=shape[1:]),
+        ring=ring,
+    )

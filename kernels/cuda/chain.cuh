@@ -10,12 +10,25 @@ inline bool chain_fills_gpu(const Launch &launch, const Chain &chain) {
     return chain.rows && chain.columns >= 256 * (int64_t)launch.multiprocessors;
 }
 
-template <MapOp Op>
-__device__ void apply_link(const Link &link, double operand, double (&x)[CHAIN_ROWS]) {
+template <MapOp Op, int N, class Operands>
+__device__ void apply_op(const Link &link, double (&x)[N], Operands operand) {
     bool swaps = link.is_first && (Op == MAP_SUBTRACT || Op == MAP_DIVIDE);
 #pragma unroll
-    for (double &each : x)
-        each = swaps ? map_real(Op, operand, each) : map_real(Op, each, operand);
+    for (int j = 0; j < N; j++)
+        x[j] = swaps ? map_real(Op, operand(j), x[j]) : map_real(Op, x[j], operand(j));
+}
+
+// operand(j) is the link's for x[j].
+template <int N, class Operands>
+__device__ void apply_link(const Link &link, double (&x)[N], Operands operand) {
+    if (link.op == MAP_SUBTRACT)
+        apply_op<MAP_SUBTRACT>(link, x, operand);
+    else if (link.op == MAP_MULTIPLY)
+        apply_op<MAP_MULTIPLY>(link, x, operand);
+    else if (link.op == MAP_ADD)
+        apply_op<MAP_ADD>(link, x, operand);
+    else
+        apply_op<MAP_DIVIDE>(link, x, operand);
 }
 
 // Calls visit(row, value) for each row of the column.
@@ -37,19 +50,9 @@ __device__ void visit_chain(const Chain &chain, int64_t column, Visit visit) {
         for (int j = 0; j < CHAIN_ROWS; j++)
             x[j] = (double)stored[j];
 #pragma unroll
-        for (int k = 0; k < MAX_LINKS; k++) {
-            const Link &link = chain.links[k];
-            if (k >= chain.n_links)
-                break;
-            if (link.op == MAP_SUBTRACT)
-                apply_link<MAP_SUBTRACT>(link, operands[k], x);
-            else if (link.op == MAP_MULTIPLY)
-                apply_link<MAP_MULTIPLY>(link, operands[k], x);
-            else if (link.op == MAP_ADD)
-                apply_link<MAP_ADD>(link, operands[k], x);
-            else
-                apply_link<MAP_DIVIDE>(link, operands[k], x);
-        }
+        for (int k = 0; k < MAX_LINKS; k++)
+            if (k < chain.n_links)
+                apply_link(chain.links[k], x, [&](int) { return operands[k]; });
 #pragma unroll
         for (int j = 0; j < CHAIN_ROWS; j++)
             if (j < count)

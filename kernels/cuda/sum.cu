@@ -1,5 +1,6 @@
 #include "kernels/cuda/chain.cuh"
 #include "kernels/cuda/segments.cuh"
+#include "kernels/cuda/table_sum.cuh"
 
 // Kept out of line: the loop that calls it is unrolled, and seldom needs it.
 static __device__ __noinline__ void spill(const Planes &state, int64_t entry, double x, bool atomically) {
@@ -111,6 +112,8 @@ static __global__ void scatter(const IN_PLACE SumArgs args, int64_t count) {
 cudaError_t launch_sum(Launch &launch, const SumArgs &args) {
     const Lanes &lanes = args.grouping.lanes;
     bool scatters = args.grouping.ids || args.renamed;
+    if (sums_in_tables(launch, args))
+        return launch_table_sum(launch, args);
     if (chain_fills_gpu(launch, args.chain) && !scatters && !args.in.valid && lanes.outer == 1 &&
         lanes.inner == args.chain.columns)
         return with_type(args.chain.type, [&](auto zero) {

@@ -150,9 +150,10 @@ static void close_formula(Fuser *fuser) {
 
 static bool feeds_aggregate(const Program *program, const Step *formula, const Step *next) {
     const Stage *stage = program->tasks.items[next->task]->task.stage;
+    bool is_one_update = !stage->groups.ids || stage->axis_first + stage->axis_count == stage->shape.rank;
     return formula->n_out == 1 && formula->out[0]->n_users == 1 && next->kind == STEP_TASK &&
            stage->aggregate && stage->aggregate->takes_chains && !stage->cuts.whole_lanes &&
-           !stage->type->process && !stage->groups.ids && stage_axes_are_adjacent(stage) &&
+           !stage->type->process && is_one_update && stage_axes_are_adjacent(stage) &&
            next->in[next->n_in - 1] == formula->out[0];
 }
 
