@@ -43,7 +43,7 @@ find_package(CUDAToolkit REQUIRED)
 message(STATUS "ppipe: building for the CPU and the GPU (CUDA ${CMAKE_CUDA_COMPILER_VERSION}, "
   "architectures ${CMAKE_CUDA_ARCHITECTURES})")
 
-set(cuda_options --fmad=false -Xcompiler=-ffp-contract=off,-Wall,-Wextra)
+set(cuda_options --fmad=false -Xcompiler=-ffp-contract=off,-Wall,-Wextra,-Wno-missing-field-initializers)
 if(PPIPE_WERROR)
   list(APPEND cuda_options -Werror=all-warnings -Xcompiler=-Werror)
 endif()

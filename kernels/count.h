@@ -3,8 +3,8 @@
 
 #include "kernels/aggregate.h"
 
-// Adds the number of present elements to their entries of `counts`. With ids, every element that has one
-// counts.
+// Adds the number of present elements to their entries of `counts`. With ids, only the mask tells which are
+// present.
 typedef struct {
     Column in;
     Grouping grouping;

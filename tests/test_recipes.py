@@ -137,9 +137,29 @@ def test_signal(ppipe):
     assert (results.timings["passes"], results.timings["bytes_read"]) == (1, x.nbytes)
 
 
+@pytest.mark.kernels
+def test_scattering(ppipe):
+    results = recipe(ppipe, "scattering")
+    frames = read("frames.h5", "entry/data/data")
+    mask = read("frames.h5", "entry/instrument/detector/pixel_mask")
+    good = np.ma.masked_array(frames, (frames == 65535) | (mask != 0))
+    count, height, width = good.shape
+    y, x = np.indices((height, width))
+    ring = np.digitize(np.sqrt((y - 24) ** 2 + (x - 32) ** 2), np.arange(2, 40, 2))
+    expected = {
+        "profile": np.ma.stack([good[:, ring == k].mean(1) for k in range(20)], 1),
+        "by_delay": np.ma.stack([good[k::4].mean(0) for k in range(4)]),
+        "noise": good.std(0, ddof=1),
+        "binned": good.filled(0).reshape(count, height // 4, 4, width // 4, 4).sum((2, 4)),
+        "centre_x": (good * x).sum((1, 2)) / good.sum((1, 2)),
+    }
+    for name, values in expected.items():
+        np.testing.assert_allclose(results[name]["value"], np.ma.filled(values, np.nan), 1e-13, err_msg=name)
+
+
 def test_the_manual_shows_the_configs_as_they_are():
     manual = (ROOT / "docs" / "recipes.md").read_text()
-    for name in ["climate", "detector", "simulation", "design_sweep", "signal"]:
+    for name in ["climate", "detector", "scattering", "simulation", "design_sweep", "signal"]:
         assert (ROOT / "configs" / f"{name}.yaml").read_text().split("\n", 1)[1] in manual, name
 
 
