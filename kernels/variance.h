@@ -39,17 +39,16 @@ RULE Pair pair_root(Pair a) {
 }
 
 // The sums are known to within `doubt_1` and `doubt_2`. Gives NaN unless that decides the result.
-RULE double variance_from_pairs(Pair s1, double doubt_1, Pair s2, double doubt_2, int64_t count,
-                                int64_t freedom, bool takes_root) {
-    Pair n = {(double)count, 0}, minus_s1 = {-s1.high, -s1.low}, scaled = pair_times(s2, n),
+RULE double variance_from_pairs(Pair s1, double doubt_1, Pair s2, double doubt_2, double count,
+                                double freedom, bool takes_root) {
+    Pair n = {count, 0}, minus_s1 = {-s1.high, -s1.low}, scaled = pair_times(s2, n),
          numerator = pair_plus(scaled, pair_times(s1, minus_s1));
-    if (count >> 53 || !(numerator.high > 0x1p-700 && scaled.high < 0x1p900))
-        return NAN;
+    bool is_tame = (count < 0x1p53) & (numerator.high > 0x1p-700) & (scaled.high < 0x1p900);
     double error = 0x1p-96 * scaled.high + 2 * (n.high * doubt_2 + (2 * fabs(s1.high) + doubt_1) * doubt_1);
-    Pair result = pair_over(pair_over(numerator, n.high), (double)freedom);
+    Pair result = pair_over(pair_over(numerator, n.high), freedom);
     result = takes_root ? pair_root(result) : result;
     double doubt = (fabs(result.low) + error / numerator.high * result.high) * (1 + 0x1p-40);
-    return result.high + doubt == result.high && result.high - doubt == result.high ? result.high : NAN;
+    return is_tame & (result.high + doubt == result.high) & (result.high - doubt == result.high) ? result.high : NAN;
 }
 
 // Rounds (leading + a little, if `has_more`) times 2^exponent. `leading` has at least 60 bits.

@@ -58,7 +58,7 @@ struct Result {
 
     // For viewers. Each pointer may be NULL.
     bool is_positions; // or keys: nothing to plot
-    bool has_uhi;
+    bool has_uhi, is_key;
     NodeAxis *lineage;       // what each of its axes runs along; an entry without a node, along nothing
     const Result *positions; // the flat indices that go with compacted values
     const Result **scales;   // of a reduction's result, for each axis: its keys or edges, or NULL

@@ -73,6 +73,8 @@ def needs(unavailable):
 
     def load(name):
         try:
+            for engine in ["h5netcdf", "netCDF4"] if name == "xarray" else []:
+                importlib.import_module(engine)
             return importlib.import_module(name)
         except ImportError:
             unavailable(f"there is no {name}")

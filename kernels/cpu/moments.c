@@ -78,9 +78,48 @@ void CPU(addends)(const AddendsArgs *args) {
     }
 }
 
+// Adjacent entries of floats, side by side. Leaves NaN where it takes more than their pairs.
+ALWAYS_INLINE void estimate_variances(const FinalizeArgs *args, int64_t entry, int64_t count, bool has_rests,
+                                      bool takes_root, double *restrict values, double *restrict means) {
+    const double *high[MOST_SUMS], *low[MOST_SUMS];
+    const uint32_t *spilled[MOST_SUMS];
+    double n[BLOCK], ddof = (double)args->parameter;
+    for (int s = 0; s < MOST_SUMS; s++) {
+        Planes sum = planes_of_sum(&args->state, has_rests ? s : s % 2);
+        high[s] = (const double *)sum.plane[SUM_HIGH] + entry, low[s] = (const double *)sum.plane[SUM_LOW] + entry;
+        spilled[s] = (const uint32_t *)sum.plane[SUM_SPILLED] + entry;
+    }
+    for (int64_t k = 0; k < count; k++) {
+        n[k] = (double)((const int64_t *)args->state.plane[SUM_COUNT])[entry + k];
+        n[k] = spilled[0][k] | spilled[1][k] | spilled[2][k] || n[k] <= ddof ? NAN : n[k];
+    }
+    for (int64_t k = 0; k < count; k++) {
+        Pair sum = pair_of(high[0][k], low[0][k]), squares = pair_of(high[1][k], low[1][k]);
+        squares = has_rests ? pair_plus(squares, pair_of(high[2][k], low[2][k])) : squares;
+        values[k] = variance_from_pairs(sum, 0, squares, 0, n[k], n[k] - ddof, takes_root);
+        means[k] = sum.high / n[k] + 0.0;
+    }
+}
+
 void CPU(moments_finalize)(const FinalizeArgs *args) {
-    for (int64_t k = 0; k < args->count; k++)
-        moments_finalize_entry(args, k);
+    bool estimates = args->variant <= MOMENTS_DEVIATION && type_is_float(args->in_type) && !args->run,
+         has_rests = args->in_type == TYPE_F64;
+    for (int64_t first = 0; first < args->count; first += BLOCK) {
+        int64_t count = min64(BLOCK, args->count - first), entry = finalized_entry(args, first);
+        double unwanted[BLOCK], *values = (double *)args->value + first,
+                                *means = args->second ? args->second + first : unwanted;
+#define ESTIMATE(has_rests, takes_root) estimate_variances(args, entry, count, has_rests, takes_root, values, means)
+        if (estimates && args->variant == MOMENTS_DEVIATION)
+            has_rests ? ESTIMATE(true, true) : ESTIMATE(false, true);
+        else if (estimates)
+            has_rests ? ESTIMATE(true, false) : ESTIMATE(false, false);
+#undef ESTIMATE
+        if (estimates && args->companion)
+            memcpy(args->companion + first, (const int64_t *)args->state.plane[SUM_COUNT] + entry, (size_t)count * 8);
+        for (int64_t k = 0; k < count; k++)
+            if (!estimates || values[k] != values[k])
+                moments_finalize_entry(args, first + k);
+    }
 }
 
 #endif

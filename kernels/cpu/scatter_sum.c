@@ -6,9 +6,12 @@
 // Each addend is under 2^PART_BITS, so that a table's sums cannot overflow.
 enum { MOST_TABLE_GROUPS = 4200, PART_BITS = 45, MOST_ADDENDS = 1 << 17 };
 
-typedef struct {
-    int64_t coarse, fine, count;
-} Total;
+// Multiples of the coarse and the fine grid, and a count, which one instruction adds to.
+typedef int64_t Total __attribute__((vector_size(32)));
+enum { COARSE, FINE, COUNT };
+
+// A state that is larger than the cache is fetched this many elements early.
+enum { AHEAD = 16 };
 
 ALWAYS_INLINE void add_element(const SumArgs *args, ElemType type, int64_t i, int64_t entry) {
     Scalar x = scalar_load(type, args->in.data, i);
@@ -22,31 +25,56 @@ ALWAYS_INLINE void add_element(const SumArgs *args, ElemType type, int64_t i, in
         page_unlock(entry);
 }
 
+static void add_reals_of_lane(const SumArgs *given) {
+    const SumArgs args = *given;
+    const int32_t *ids = args.grouping.ids;
+    int64_t length = args.grouping.lanes.length, first = index_at(&args.grouping.lanes.kept, 0);
+    for (int64_t i = 0; i < length; i++) {
+        int64_t later = first + max64(0, ids[min64(i + AHEAD, length - 1)]) * args.grouping.id_stride;
+        for (int plane = SUM_HIGH; plane <= SUM_COUNT; plane++)
+            if (args.state.plane[plane])
+                __builtin_prefetch((const int64_t *)args.state.plane[plane] + later);
+        if (ids[i] != NO_GROUP)
+            add_element(&args, TYPE_F64, i, first + ids[i] * args.grouping.id_stride);
+    }
+}
+
 static void add_one_by_one(const SumArgs *given) {
     const SumArgs args = *given; // a copy, which no store to the state can change
-    if (args.in.type == TYPE_F64)
+    if (args.in.type == TYPE_F64 && !args.renamed && args.grouping.lanes.outer * args.grouping.lanes.inner == 1)
+        add_reals_of_lane(given);
+    else if (args.in.type == TYPE_F64)
         EACH_GROUPED(&args.grouping, i, position, entry, add_element(&args, TYPE_F64, i, entry));
     else
         EACH_GROUPED(&args.grouping, i, position, entry, add_element(&args, args.in.type, i, entry));
 }
 
-// A block's parts, with the ids of absent elements made NO_GROUP. False if the grid cannot hold them.
-static bool split_block(const double *restrict x, const uint8_t *valid, const int32_t *restrict ids,
-                        int64_t count, Grid grid, int64_t parts[2][BLOCK], int32_t *restrict own_ids) {
+// Splits the elements, or with `used` those that are not NO_GROUP there. False if the grid cannot hold them.
+ALWAYS_INLINE bool split(const double *restrict x, const int32_t *restrict used, int64_t count, Grid grid,
+                         int64_t *restrict parts) {
     uint64_t strays = 0;
+    for (int64_t i = 0; i < count; i++) {
+        double own = used ? real_of(bits_of(x[i]) & ~(uint64_t)(int64_t)(used[i] >> 31)) : x[i];
+        double high = own + grid.coarse, rest = own - (high - grid.coarse), low = rest + grid.fine;
+        uint64_t coarse = bits_of(high) - bits_of(grid.coarse);
+        parts[2 * i] = (int64_t)coarse;
+        parts[2 * i + 1] = (int64_t)(bits_of(low) - bits_of(grid.fine));
+        strays |= (coarse + ((uint64_t)1 << PART_BITS)) | (low - grid.fine != rest ? UINT64_MAX : 0);
+    }
+    return strays >> (PART_BITS + 1) == 0;
+}
+
+// Gives the ids to add the parts to, or NULL. In `own_ids`, absent elements have NO_GROUP.
+static const int32_t *split_block(const double *restrict x, const uint8_t *valid, const int32_t *restrict ids,
+                                  int64_t count, Grid *grid, int64_t *parts, int32_t *restrict own_ids) {
+    if (!valid && !grid->expects_nan && split(x, NULL, count, *grid, parts))
+        return ids;
+    grid->expects_nan = true;
     for (int64_t i = 0; i < count; i++)
         own_ids[i] = x[i] == x[i] ? ids[i] : NO_GROUP;
     for (int64_t i = 0; valid && i < count; i++)
         own_ids[i] = valid[i] ? own_ids[i] : NO_GROUP;
-    for (int64_t i = 0; i < count; i++) {
-        double own = real_of(bits_of(x[i]) & ~(uint64_t)(int64_t)(own_ids[i] >> 31));
-        double high = own + grid.coarse, rest = own - (high - grid.coarse), low = rest + grid.fine;
-        uint64_t coarse = bits_of(high) - bits_of(grid.coarse);
-        parts[0][i] = (int64_t)coarse;
-        parts[1][i] = (int64_t)(bits_of(low) - bits_of(grid.fine));
-        strays |= (coarse + ((uint64_t)1 << PART_BITS)) | (low - grid.fine != rest ? UINT64_MAX : 0);
-    }
-    return strays >> (PART_BITS + 1) == 0;
+    return split(x, own_ids, count, *grid, parts) ? own_ids : NULL;
 }
 
 static void add_multiple(const Planes *state, int64_t entry, int64_t multiple, double grid) {
@@ -62,18 +90,18 @@ static void empty_table(const SumArgs *args, int64_t lane_entry, Grid grid, Tota
     for (int64_t id = 0; id < args->grouping.n_groups; id++) {
         int64_t entry = lane_entry + id * args->grouping.id_stride;
         Total total = totals[id];
-        if (!total.count)
+        if (!total[COUNT])
             continue;
         totals[id] = (Total){0};
         if (args->shared)
             page_lock(entry);
         if (type_is_float(args->in.type)) {
-            add_multiple(&args->state, entry, total.coarse, grid.coarse);
-            add_multiple(&args->state, entry, total.fine, grid.fine);
+            add_multiple(&args->state, entry, total[COARSE], grid.coarse);
+            add_multiple(&args->state, entry, total[FINE], grid.fine);
         } else {
-            sum_add_integer(&args->state, entry, total.coarse, false);
+            sum_add_integer(&args->state, entry, total[COARSE], false);
         }
-        sum_add_count(&args->state, entry, total.count, false);
+        sum_add_count(&args->state, entry, total[COUNT], false);
         if (args->shared)
             page_unlock(entry);
     }
@@ -87,10 +115,25 @@ static Grid survey(const double *x, const uint8_t *valid, const int32_t *ids, in
     return grid_for(largest);
 }
 
+ALWAYS_INLINE void add_to_total(Total *total, const int64_t *parts) {
+    *total += (Total){parts[0], parts[1], 1, 0};
+}
+
+// Neighbours tend to share an id, and would wait for each other's total: so it takes four stretches in turn.
+static void add_parts(const int64_t *parts, const int32_t *ids, int64_t count, Total *totals) {
+    int64_t stretch = count / 4;
+    for (int64_t first = 0; first < stretch; first++)
+#pragma GCC unroll 4
+        for (int k = 0; k < 4; k++)
+            add_to_total(&totals[ids[first + k * stretch]], parts + 2 * (first + k * stretch));
+    for (int64_t i = 4 * stretch; i < count; i++)
+        add_to_total(&totals[ids[i]], parts + 2 * i);
+}
+
 // `first` is the lane's first element, and `ids` its first id.
 static void add_lane(const SumArgs *args, int64_t first, const int32_t *ids, int64_t lane_entry, Grid *grid,
                      Total *totals) {
-    int64_t parts[2][BLOCK], length = args->grouping.lanes.length, size = type_size(args->in.type);
+    int64_t parts[2 * BLOCK], length = args->grouping.lanes.length, size = type_size(args->in.type);
     int32_t own_ids[BLOCK];
     double widened[BLOCK];
     for (int64_t done = 0, held = 0, skipped = 0; done < length; done += BLOCK, held += BLOCK) {
@@ -102,27 +145,28 @@ static void add_lane(const SumArgs *args, int64_t first, const int32_t *ids, int
         const double *x = in.type == TYPE_F64 ? in.data : widened;
         for (int64_t i = 0; in.type == TYPE_F32 && i < count; i++)
             widened[i] = ((const float *)in.data)[i];
-        bool fits = !type_is_float(in.type) ||
-                    (grid->coarse && split_block(x, valid, ids + done, count, *grid, parts, own_ids));
+        const int32_t *to = !type_is_float(in.type) ? own_ids
+                            : grid->coarse ? split_block(x, valid, ids + done, count, grid, parts, own_ids)
+                                           : NULL;
         // A larger element calls for a new grid. Emptying the table for each block would cost too much.
-        if (!fits && skipped++ % 8 == 0) {
-            empty_table(args, lane_entry, *grid, totals);
+        if (!to && skipped++ % 8 == 0) {
+            if (grid->coarse)
+                empty_table(args, lane_entry, *grid, totals);
             *grid = survey(x, valid, ids + done, count);
-            fits = split_block(x, valid, ids + done, count, *grid, parts, own_ids);
-            skipped = !fits;
+            to = split_block(x, valid, ids + done, count, grid, parts, own_ids);
+            skipped = !to;
         }
         if (!type_is_float(in.type)) {
-            CPU(widen)(&in, count, parts[0]);
-            for (int64_t i = 0; i < count; i++)
-                own_ids[i] = !valid || valid[i] ? ids[done + i] : NO_GROUP, parts[1][i] = 0;
+            int64_t whole[BLOCK];
+            CPU(widen)(&in, count, whole);
+            for (int64_t i = 0; i < count; i++) {
+                own_ids[i] = !valid || valid[i] ? ids[done + i] : NO_GROUP;
+                parts[2 * i] = whole[i], parts[2 * i + 1] = 0;
+            }
         }
-        for (int64_t i = 0; fits && i < count; i++) {
-            Total *total = &totals[own_ids[i]];
-            total->coarse += parts[0][i];
-            total->fine += parts[1][i];
-            total->count++;
-        }
-        for (int64_t i = 0; !fits && i < count; i++)
+        if (to)
+            add_parts(parts, to, count, totals);
+        for (int64_t i = 0; !to && i < count; i++)
             if (ids[done + i] != NO_GROUP)
                 add_element(args, in.type, first + done + i,
                             lane_entry + ids[done + i] * args->grouping.id_stride);

@@ -16,7 +16,17 @@ ALWAYS_INLINE void TYPED(add_integers)(const SumArgs *args, int64_t entry, const
     int64_t low[SIDE_BY_SIDE], high[SIDE_BY_SIDE];
     for (int64_t k = 0; k < width; k++)
         low[k] = high[k] = 0;
-    for (int64_t l = 0; l < rows; l++)
+    int64_t l = 0;
+    // Narrow integers are widened once for several rows.
+    for (; sizeof(T) <= 2 && !valid && l + 2 * ROWS_AT_ONCE <= rows; l += 2 * ROWS_AT_ONCE)
+        for (int64_t k = 0; k < width; k++) {
+            int32_t several = 0;
+#pragma GCC unroll 8
+            for (int j = 0; j < 2 * ROWS_AT_ONCE; j++)
+                several += (int32_t)data[(l + j) * stride + k * step];
+            low[k] += several;
+        }
+    for (; l < rows; l++)
         for (int64_t k = 0; k < width; k++) {
             int64_t i = l * stride + k * step;
             T x = (T)(data[i] * (valid ? valid[i] : 1));
@@ -297,6 +307,12 @@ void CPU(sum)(const SumArgs *args) {
 void CPU(sum_finalize)(const FinalizeArgs *args) {
     const Planes *state = &args->state;
     int64_t count = args->count, first = finalized_entry(args, 0);
+    if (args->type != TYPE_F64 && !state->plane[SUM_HIGH] && state->plane[SUM_COUNT] && !args->run) {
+        memcpy(args->value, (const int64_t *)state->plane[SUM_LOW] + first, (size_t)count * 8);
+        if (args->companion)
+            memcpy(args->companion, (const int64_t *)state->plane[SUM_COUNT] + first, (size_t)count * 8);
+        return;
+    }
     if (!type_is_float(args->in_type) || !state->plane[SUM_COUNT] || args->run) {
         for (int64_t k = 0; k < count; k++)
             sum_finalize_entry(args, k);

@@ -14,8 +14,8 @@ static const int64_t SMALL_TILE_BYTES = 64 * KIB, LEAST_TILE_BYTES = 4 * KIB;
 // A strip's widest register stays in the cache beside its tile.
 static const int64_t STRIP_ELEMENTS = 16 * KIB;
 // Where every frame meets the same large state or map, a CPU tile takes this many frames, so that each part
-// of that is fetched once for them all.
-static const int64_t DEPTH = 16, DEEP_TILE_BYTES = MIB;
+// of that is fetched once for them all. Frames that go to different groups share less.
+static const int64_t DEPTH = 16, GROUPED_DEPTH = 64, DEEP_TILE_BYTES = MIB;
 
 // A rank reads this much in a row, if it need not wait for others. Larger blocks than the second are assigned
 // by the tile.
@@ -47,12 +47,16 @@ static void choose_depth(const Program *program, Tiling *tiling) {
         int first = task->stage->axis_first, count = task->stage->axis_count;
         if (first == 0 && count > 0 && count < program->cut_rank &&
             state_bytes(&task->layout) > CPU_TILE_BYTES / 2)
-            tiling->deep_axis = count - 1, tiling->depth = DEPTH;
+            tiling->deep_axis = count - 1, tiling->depth = task->stage->groups.ids ? GROUPED_DEPTH : DEPTH;
     }
-    // Groups within each frame are summed best from a long run of one frame.
+}
+
+// Groups within each frame are summed best from a long run of one frame.
+static bool groups_within_frames(const Program *program) {
     EACH (planned, program->tasks)
         if ((*planned)->task.stage->groups.count && (*planned)->task.stage->axis_first > 0)
-            tiling->depth = 0;
+            return true;
+    return false;
 }
 
 static Sizer size_up(const Program *program, const Resources *resources, Tiling *tiling) {
@@ -125,11 +129,12 @@ static int64_t try_layout(const Sizer *sizer, int workers, int64_t wanted_bytes,
     tiling_choose(&layout->tiling, (int64_t)((double)wanted_bytes / sizer->bytes_per_position),
                   (int64_t)((double)most_bytes / sizer->bytes_per_position), sizer->slabs);
     layout->workers = (int)clamp64(tiling_estimate(&layout->tiling), 1, workers);
-    layout->strips =
-        (Tiling){layout->tiling.tile, .deep_axis = layout->tiling.deep_axis, .depth = layout->tiling.depth};
+    bool is_flat = groups_within_frames(program);
+    layout->strips = (Tiling){layout->tiling.tile, .deep_axis = layout->tiling.deep_axis,
+                              .depth = is_flat ? 0 : layout->tiling.depth};
     tiling_choose(&layout->strips,
                   program->runs_in_strips
-                      ? (int64_t)((double)STRIP_ELEMENTS / fmax(sizer->elements_per_position, 1))
+                      ? (int64_t)((double)(STRIP_ELEMENTS << is_flat) / fmax(sizer->elements_per_position, 1))
                       : INT64_MAX,
                   INT64_MAX, sizer->slabs);
     layout->worker_bytes =

@@ -6,10 +6,19 @@
 // Rows of this many lanes are worth an update of their own.
 static const int64_t HOST_ROW = 128, DEVICE_ROW = 16 * KIB;
 
+enum { MOST_SORTED_ROWS = 128 };
+
+// Sums need not know where an element was.
+static bool may_sort_rows(const Stage *stage) {
+    return stage->groups.ids && stage->groups.by_position && stage->axis_first + stage->axis_count < stage->shape.rank && (stage->aggregate == &aggregate_sum || stage->aggregate == &aggregate_moments);
+}
+
 void aggregate_plan_update(Task *task) {
     const Stage *stage = task->stage;
     if (arrangement_may_gather(stage))
         task->scratch_per_element += 8 + 8 + 1 + 4; // two columns, their mask and ids
+    if (may_sort_rows(stage))
+        task->scratch_per_element += 8 + 8 + 1;
     if (!stage->cuts.whole_lanes)
         return;
     int64_t lane_bytes = state_entry_bytes(&task->layout) + (stage->groups.has_blocks ? 8 * N_OUTPUTS : 0);
@@ -103,12 +112,44 @@ static Column column_from(Column column, int64_t first) {
                     column.valid ? column.valid + first : NULL};
 }
 
+// Copies the rows of a dense column in the order given.
+static const void *reordered(Work *work, const void *rows, int64_t row_bytes, const int *order, int64_t count) {
+    char *copy = rows ? work_scratch(work, count * row_bytes) : NULL;
+    for (int64_t k = 0; rows && k < count; k++)
+        memcpy(copy + k * row_bytes, (const char *)rows + order[k] * row_bytes, (size_t)row_bytes);
+    return copy;
+}
+
+// Brings together the rows of each id, on the host, if that makes the runs much longer.
+static const int32_t *sort_rows(Work *work, Batch *batch, int32_t *sorted) {
+    const int32_t *ids = batch->grouping.ids;
+    int64_t count = batch->grouping.lanes.length, inner = batch->grouping.lanes.inner, runs = 0, distinct = 0;
+    int order[MOST_SORTED_ROWS];
+    for (int row = 0, k; row < count; row++) {
+        for (k = row; k && sorted[k - 1] > ids[row]; k--)
+            sorted[k] = sorted[k - 1], order[k] = order[k - 1];
+        sorted[k] = ids[row], order[k] = row;
+        distinct += !k || sorted[k - 1] != ids[row];
+        runs += !row || ids[row - 1] != ids[row];
+    }
+    if (runs < 3 * distinct)
+        return ids;
+    batch->in.data = reordered(work, batch->in.data, inner * type_size(batch->in.type), order, count);
+    batch->in.valid = reordered(work, batch->in.valid, inner, order, count);
+    batch->weights.data =
+        reordered(work, batch->weights.data, inner * type_size(batch->weights.type), order, count);
+    return sorted;
+}
+
 // Each run of rows with one id picks its slice of the state, and is then an update without ids.
-static Status update_by_runs(Work *work, const Batch *whole) {
+static Status update_by_runs(Work *work, Batch *whole) {
     const Lanes *lanes = &whole->grouping.lanes;
     const void *fetched;
     TRY(work->ops->fetch(work, whole->grouping.ids, lanes->length * (int64_t)sizeof(int32_t), &fetched));
     const int32_t *ids = fetched;
+    int32_t sorted[MOST_SORTED_ROWS];
+    if (work->task->pool->device->is_host && lanes->length <= MOST_SORTED_ROWS && may_sort_rows(work->task->stage))
+        ids = sort_rows(work, whole, sorted);
     char *scratch = work->scratch;
     Batch run = *whole;
     run.grouping.ids = NULL;

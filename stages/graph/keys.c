@@ -160,6 +160,7 @@ Status key_bind(Graph *graph, Stage *stage, const Value *given, GroupKey *key) {
         TRY(add_edges(graph, value, site, options, &key->scale));
     else
         key->scale = add_distinct(graph, value, site);
+    key->scale->is_key = true;
     key->scale->axis_name = name ? name->text : name_of(graph, stage, text);
     key->extent = key->scale->shape.extent[0] - has_bins;
     key->ids = ids_of(graph, has_bins ? &stage_binning : &stage_look_up, value, key->scale);

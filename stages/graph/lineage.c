@@ -21,7 +21,9 @@ const void *lineage_trace(Graph *graph, const Result *result, int axis, AxisTake
             continue;
         node->visit = walk;
         bool is_result = node->kind == NODE_RESULT || node->kind == NODE_STREAM;
-        *scale = is_result && node->result->scales ? node->result->scales[at.axis] : NULL;
+        // Keys label what is made from their groups. A histogram's bins label only the histogram.
+        const Result *own = is_result && node->result->scales ? node->result->scales[at.axis] : NULL;
+        *scale = own && own->is_key ? own : NULL;
         if (is_result && node->result->lineage)
             PUSH(&arena, stack, node->result->lineage[at.axis]);
         if (node->kind == NODE_TAKE)
