@@ -153,8 +153,8 @@ RULE double variance_of(const FinalizeArgs *args, const Planes *state, int64_t e
         squares = pair_plus(squares, pair_times(more, scale));
     }
     double result = variance_from_pairs(pair_of_sum(&sums[0], entry, is_real), spilled_bound(spilled[0]),
-                                        squares, spilled_bound(spilled[1]) + spilled_bound(spilled[2]), (double)count,
-                                        (double)(count - args->parameter), takes_root);
+                                        squares, spilled_bound(spilled[1]) + spilled_bound(spilled[2]),
+                                        (double)count, (double)(count - args->parameter), takes_root);
     if (result == result)
         return result;
     if ((spilled[0] || spilled[1] || spilled[2]) && !sums[0].plane[SUM_WIDE])

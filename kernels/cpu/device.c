@@ -46,8 +46,8 @@ static void close_device(Device *device) {
 // NULL if this processor, or this build, lacks the level.
 static const CpuKernel *kernels_for(SimdLevel level) {
 #ifdef __x86_64__
-    bool avx2 =
-        __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2") && __builtin_cpu_supports("fma");
+    bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") &&
+                __builtin_cpu_supports("bmi2") && __builtin_cpu_supports("fma");
     if (level == SIMD_AVX2 && avx2)
         return cpu_kernels_avx2;
     if (level == SIMD_AVX512 && avx2 && __builtin_cpu_supports("avx512f") &&

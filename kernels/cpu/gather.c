@@ -29,7 +29,8 @@ ALWAYS_INLINE bool gather_columns(const GatherArgs *args, size_t size) {
 
 void CPU(gather)(const GatherArgs *args) {
     const IndexMap *map = &args->map;
-    if (!args->scatters && (gather_columns(args, 1) || gather_columns(args, 2) || gather_columns(args, 4) || gather_columns(args, 8)))
+    if (!args->scatters && (gather_columns(args, 1) || gather_columns(args, 2) || gather_columns(args, 4) ||
+                            gather_columns(args, 8)))
         return;
     int64_t size = args->element_bytes, to_stride[MAX_RANK], from_stride[MAX_RANK];
     Shape shape = {.rank = map->rank};

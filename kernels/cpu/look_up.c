@@ -1,29 +1,45 @@
 #include "kernels/cpu/cpu.h"
 
-// Nearly every key is in its first place. Trying that for a block at once overlaps the cache misses.
-ALWAYS_INLINE void look_up_block(const LookUpArgs *args, ElemType type, int64_t first, int64_t count) {
-    const KeyTable *table = &args->table;
-    int32_t *ids = args->ids + first, others[BLOCK], n_others = 0;
-    uint64_t keys[BLOCK];
-    for (int64_t i = 0; i < count; i++)
-        keys[i] = key_of(type, scalar_load(type, args->in.data, first + i));
-    for (int64_t i = 0; i < count; i++)
-        ids[i] = table->numbers[first_place(table, keys[i])];
-    for (int i = 0; i < count; i++) {
-        others[n_others] = i;
-        n_others += (ids[i] == NO_GROUP || table->keys[ids[i]] != keys[i]) |
-                    (args->in.valid && !args->in.valid[first + i]);
+// Probes for a block's keys in rounds, without branches, so that the cache misses overlap.
+static void probe(const KeyTable *table, const uint64_t *keys, int32_t *waiting, int n_waiting,
+                  int32_t *ids) {
+    uint64_t places[BLOCK];
+    for (int k = 0; k < n_waiting; k++) {
+        places[k] = first_place(table, keys[waiting[k]]);
+        __builtin_prefetch(table->numbers + places[k]);
     }
-    for (int k = 0; k < n_others; k++)
-        ids[others[k]] = id_of_element(args, type, first + others[k]);
+    while (n_waiting) {
+        int left = 0;
+        for (int k = 0; k < n_waiting; k++)
+            ids[waiting[k]] = table->numbers[places[k]];
+        for (int k = 0; !table->is_dense && k < n_waiting; k++) {
+            int32_t i = waiting[k], id = ids[i];
+            waiting[left] = i, places[left] = (places[k] + 1) & table->mask;
+            left += id != NO_GROUP && table->keys[id] != keys[i];
+        }
+        n_waiting = left;
+    }
+}
+
+ALWAYS_INLINE void look_up_block(const LookUpArgs *args, ElemType type, int64_t first, int count) {
+    int32_t waiting[BLOCK], n_waiting = 0;
+    uint64_t keys[BLOCK];
+    for (int i = 0; i < count; i++) {
+        Scalar x = scalar_load(type, args->in.data, first + i);
+        keys[i] = key_of(type, x);
+        args->ids[first + i] = NO_GROUP;
+        waiting[n_waiting] = i;
+        n_waiting += !scalar_is_missing(x) && (!args->in.valid || args->in.valid[first + i]);
+    }
+    probe(&args->table, keys, waiting, n_waiting, args->ids + first);
 }
 
 void CPU(look_up)(const LookUpArgs *given) {
     const LookUpArgs args = *given; // a copy, which no store to `ids` can change
     for (int64_t first = 0; first < args.count; first += BLOCK)
         switch (args.in.type) {
-#define CASE(tag, T) \
-    case tag: look_up_block(&args, tag, first, min64(BLOCK, args.count - first)); break;
+#define CASE(tag, T)                                                                                         \
+    case tag: look_up_block(&args, tag, first, (int)min64(BLOCK, args.count - first)); break;
             EACH_TYPE(CASE)
 #undef CASE
         default: break;

@@ -86,7 +86,8 @@ ALWAYS_INLINE void estimate_variances(const FinalizeArgs *args, int64_t entry, i
     double n[BLOCK], ddof = (double)args->parameter;
     for (int s = 0; s < MOST_SUMS; s++) {
         Planes sum = planes_of_sum(&args->state, has_rests ? s : s % 2);
-        high[s] = (const double *)sum.plane[SUM_HIGH] + entry, low[s] = (const double *)sum.plane[SUM_LOW] + entry;
+        high[s] = (const double *)sum.plane[SUM_HIGH] + entry,
+        low[s] = (const double *)sum.plane[SUM_LOW] + entry;
         spilled[s] = (const uint32_t *)sum.plane[SUM_SPILLED] + entry;
     }
     for (int64_t k = 0; k < count; k++) {
@@ -108,14 +109,16 @@ void CPU(moments_finalize)(const FinalizeArgs *args) {
         int64_t count = min64(BLOCK, args->count - first), entry = finalized_entry(args, first);
         double unwanted[BLOCK], *values = (double *)args->value + first,
                                 *means = args->second ? args->second + first : unwanted;
-#define ESTIMATE(has_rests, takes_root) estimate_variances(args, entry, count, has_rests, takes_root, values, means)
+#define ESTIMATE(has_rests, takes_root)                                                                      \
+    estimate_variances(args, entry, count, has_rests, takes_root, values, means)
         if (estimates && args->variant == MOMENTS_DEVIATION)
             has_rests ? ESTIMATE(true, true) : ESTIMATE(false, true);
         else if (estimates)
             has_rests ? ESTIMATE(true, false) : ESTIMATE(false, false);
 #undef ESTIMATE
         if (estimates && args->companion)
-            memcpy(args->companion + first, (const int64_t *)args->state.plane[SUM_COUNT] + entry, (size_t)count * 8);
+            memcpy(args->companion + first, (const int64_t *)args->state.plane[SUM_COUNT] + entry,
+                   (size_t)count * 8);
         for (int64_t k = 0; k < count; k++)
             if (!estimates || values[k] != values[k])
                 moments_finalize_entry(args, first + k);

@@ -41,7 +41,8 @@ static void add_reals_of_lane(const SumArgs *given) {
 
 static void add_one_by_one(const SumArgs *given) {
     const SumArgs args = *given; // a copy, which no store to the state can change
-    if (args.in.type == TYPE_F64 && !args.renamed && args.grouping.lanes.outer * args.grouping.lanes.inner == 1)
+    if (args.in.type == TYPE_F64 && !args.renamed &&
+        args.grouping.lanes.outer * args.grouping.lanes.inner == 1)
         add_reals_of_lane(given);
     else if (args.in.type == TYPE_F64)
         EACH_GROUPED(&args.grouping, i, position, entry, add_element(&args, TYPE_F64, i, entry));

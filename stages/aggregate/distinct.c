@@ -77,12 +77,23 @@ static Status insert_all(const Task *task, const uint64_t *keys, int64_t count) 
         TRY(status);
         pthread_rwlock_rdlock(&set->lock);
     }
-    int64_t added = 0;
-    for (int64_t i = 0; i < count; i++)
-        __builtin_prefetch(
-            (const void *)&set->places[scramble(keys[i]) >> 20 & (uint64_t)(set->capacity - 1)]);
-    for (int64_t i = 0; i < count; i++)
-        added += insert(set, keys[i]);
+    // Most keys are known, and in their first place or the next. Finding those takes no branch.
+    const uint64_t mask = (uint64_t)set->capacity - 1;
+    _Atomic uint64_t *places = set->places;
+    uint64_t first[INSERTED_AT_ONCE], others[INSERTED_AT_ONCE];
+    int64_t added = 0, n_others = 0;
+    for (int64_t i = 0; i < count; i++) {
+        first[i] = scramble(keys[i]) >> 20 & mask;
+        __builtin_prefetch((const void *)&places[first[i]]);
+    }
+    for (int64_t i = 0; i < count; i++) {
+        uint64_t found = atomic_load_explicit(&places[first[i]], memory_order_relaxed),
+                 next = atomic_load_explicit(&places[(first[i] + 1) & mask], memory_order_relaxed);
+        others[n_others] = keys[i];
+        n_others += ((found != keys[i]) & (next != keys[i])) | !keys[i];
+    }
+    for (int64_t i = 0; i < n_others; i++)
+        added += insert(set, others[i]);
     if (added)
         set->count += added;
     pthread_rwlock_unlock(&set->lock);
@@ -100,6 +111,32 @@ static Status open_set(Task *task) {
     return grow(task, set);
 }
 
+// Writes the keys of the present values, less those that repeat the one before, and returns their number.
+static inline int64_t keys_of_type(ElemType type, const void *values, int64_t count, uint64_t *keys,
+                                   int64_t *seen) {
+    int64_t n = 0, present = 0;
+    uint64_t last = 0;
+    for (int64_t i = 0; i < count; i++) {
+        Scalar x = scalar_load(type, values, i);
+        uint64_t key = keys[n] = key_of(type, x);
+        present += !scalar_is_missing(x);
+        n += !scalar_is_missing(x) && (i == 0 || key != last);
+        last = key;
+    }
+    *seen += present;
+    return n;
+}
+
+static int64_t keys_of(ElemType type, const void *values, int64_t count, uint64_t *keys, int64_t *seen) {
+    switch (type) {
+#define CASE(tag, T)                                                                                         \
+    case tag: return keys_of_type(tag, values, count, keys, seen);
+        EACH_TYPE(CASE)
+#undef CASE
+    default: return 0;
+    }
+}
+
 static Status update(Work *work, const Batch *batch) {
     ElemType type = batch->in.type;
     SelectArgs select = {work->count, batch->in.valid, type_size(type), batch->in.data};
@@ -112,16 +149,12 @@ static Status update(Work *work, const Batch *batch) {
         TRY(work_fetch_count(work, select.n_selected, &count));
     }
     TRY(work->ops->fetch(work, values, count * type_size(type), &values));
-    for (int64_t i = 0; i < count;) {
+    for (int64_t i = 0; i < count; i += INSERTED_AT_ONCE) {
         uint64_t keys[INSERTED_AT_ONCE];
-        int64_t n = 0;
-        for (; i < count && n < INSERTED_AT_ONCE; i++) {
-            Scalar x = scalar_load(type, values, i);
-            keys[n] = key_of(type, x);
-            seen += !scalar_is_missing(x);
-            n += !scalar_is_missing(x) && (n == 0 || keys[n] != keys[n - 1]);
-        }
-        TRY(insert_all(work->task, keys, n));
+        int64_t n = keys_of(type, (const char *)values + i * type_size(type),
+                            min64(INSERTED_AT_ONCE, count - i), keys, &seen);
+        if (n)
+            TRY(insert_all(work->task, keys, n));
     }
     ((KeySet *)work->task->aggregate_own)->n_seen += seen;
     return STATUS_OK;

@@ -10,7 +10,9 @@ enum { MOST_SORTED_ROWS = 128 };
 
 // Sums need not know where an element was.
 static bool may_sort_rows(const Stage *stage) {
-    return stage->groups.ids && stage->groups.by_position && stage->axis_first + stage->axis_count < stage->shape.rank && (stage->aggregate == &aggregate_sum || stage->aggregate == &aggregate_moments);
+    return stage->groups.ids && stage->groups.by_position &&
+           stage->axis_first + stage->axis_count < stage->shape.rank &&
+           (stage->aggregate == &aggregate_sum || stage->aggregate == &aggregate_moments);
 }
 
 void aggregate_plan_update(Task *task) {
@@ -113,7 +115,8 @@ static Column column_from(Column column, int64_t first) {
 }
 
 // Copies the rows of a dense column in the order given.
-static const void *reordered(Work *work, const void *rows, int64_t row_bytes, const int *order, int64_t count) {
+static const void *reordered(Work *work, const void *rows, int64_t row_bytes, const int *order,
+                             int64_t count) {
     char *copy = rows ? work_scratch(work, count * row_bytes) : NULL;
     for (int64_t k = 0; rows && k < count; k++)
         memcpy(copy + k * row_bytes, (const char *)rows + order[k] * row_bytes, (size_t)row_bytes);
@@ -148,7 +151,8 @@ static Status update_by_runs(Work *work, Batch *whole) {
     TRY(work->ops->fetch(work, whole->grouping.ids, lanes->length * (int64_t)sizeof(int32_t), &fetched));
     const int32_t *ids = fetched;
     int32_t sorted[MOST_SORTED_ROWS];
-    if (work->task->pool->device->is_host && lanes->length <= MOST_SORTED_ROWS && may_sort_rows(work->task->stage))
+    if (work->task->pool->device->is_host && lanes->length <= MOST_SORTED_ROWS &&
+        may_sort_rows(work->task->stage))
         ids = sort_rows(work, whole, sorted);
     char *scratch = work->scratch;
     Batch run = *whole;
