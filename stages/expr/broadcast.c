@@ -127,6 +127,23 @@ Status node_broadcast_to(Scope *scope, Node **node, const Shape *shape, Site sit
     return broadcast(scope, node, shape, target_for(*node, shape->rank), site);
 }
 
+bool node_follow_axes(Scope *scope, Node **node, Node *like, Site site) {
+    View view = {(*node)->shape->rank};
+    if (!(*node)->reduction.is_coordinate || view.rank >= like->shape->rank)
+        return false;
+    for (int a = 0; a < view.rank; a++) {
+        view.axis[a] = (AxisMap){scope->find_axis(scope, *node, a, like), 0, 1};
+        if (view.axis[a].from <= (a ? view.axis[a - 1].from : -1))
+            return false;
+    }
+    Status status =
+        node_view(scope, *node, like->shape, arena_copy(scope->arena, &view, sizeof view), site, node);
+    assert(status == STATUS_OK); // an axis has one length
+    (void)status;
+    (*node)->reduction = like->reduction;
+    return true;
+}
+
 Status node_broadcast_like(Scope *scope, Node **node, const Node *like, Site site) {
     Reduction own = (*node)->reduction;
     return own.is_coordinate && own.source_rank == like->reduction.source_rank
@@ -171,6 +188,10 @@ Status node_broadcast_together(Scope *scope, Node **nodes, int count, Site site,
     const Shape *widest = nodes[0]->shape;
     for (int k = 1; k < count; k++)
         widest = nodes[k]->shape->rank > widest->rank ? nodes[k]->shape : widest;
+    for (int k = 0; k < count; k++)
+        for (int other = 0; other < count; other++)
+            if (nodes[other]->shape->rank == widest->rank)
+                node_follow_axes(scope, &nodes[k], nodes[other], site);
     Shape shape = *widest;
     Reduction target = span_of_coordinates(nodes, count);
     if (target.source_rank) {

@@ -104,8 +104,7 @@ static Status call_index(Scope *scope, Node *const *given, Site site, Node **res
     int rank = given[0]->shape->rank;
     int64_t axis = given[1]->literal.i;
     if (given[1]->kind != NODE_LITERAL || given[1]->type != TYPE_I64)
-        return FAIL_IN(STATUS_CONFIG, given[1]->site,
-                       "the second argument of index must be the number of an axis");
+        return FAIL_IN(STATUS_CONFIG, site, "the second argument of index must be the number of an axis");
     if (axis < -rank || axis >= rank)
         return FAIL_IN(STATUS_INPUT, given[1]->site, "axis %lld is out of range for shape %s",
                        (long long)axis, shape_text(given[0]->shape).text);

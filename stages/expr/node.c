@@ -4,8 +4,9 @@ Node *node_new(Scope *scope, NodeKind kind, ElemType type, const Shape *shape, S
     Node *node = NEW(scope->arena, Node);
     *node = (Node){.kind = kind, .type = type, .shape = shape, .site = site};
     node->may_read = kind == NODE_INPUT;
-    node->has_data = kind == NODE_INPUT || kind == NODE_RESULT || kind == NODE_STREAM;
-    node->is_constant = !node->has_data && kind != NODE_INDEX && kind != NODE_SIZE;
+    bool is_data = kind == NODE_INPUT || kind == NODE_RESULT || kind == NODE_STREAM;
+    node->has_data = is_data && shape->rank;
+    node->is_constant = !is_data && kind != NODE_INDEX && kind != NODE_SIZE;
     return node;
 }
 
@@ -17,10 +18,11 @@ Node *node_literal(Scope *scope, Scalar number, Site site) {
     return node;
 }
 
-Node *node_index(Scope *scope, const Node *like, int axis, Site site) {
+Node *node_index(Scope *scope, Node *like, int axis, Site site) {
     Shape shape = {1, {like->shape->extent[axis]}};
     Node *node = node_new(scope, NODE_INDEX, TYPE_I64, arena_copy(scope->arena, &shape, sizeof shape), site);
     int rank = like->shape->rank;
+    node->along = (NodeAxis){like, axis};
     node->reduction = (Reduction){rank, (uint32_t)(((uint64_t)1 << rank) - 1) & ~((uint32_t)1 << axis), true};
     return node;
 }

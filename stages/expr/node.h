@@ -71,6 +71,7 @@ struct Node {
         const View *view; // a fixed index may be negative; see node_resolve_view
         const Take *take;
         const Shape *sizes;
+        NodeAxis along; // of a NODE_INDEX
         MapOp op;
     };
     Site site;
@@ -79,7 +80,7 @@ struct Node {
     Flow flow;
     int depth;
     bool is_constant; // made of literals alone
-    bool has_data;    // an input or a result is below it
+    bool has_data;    // an input or a result that has axes is below it
     bool may_read;    // if false, no NODE_INPUT is below it
     bool is_prepared; // see stages/graph/operands.h
     int visit;        // scratch for walks: see scope_begin_walk
@@ -88,7 +89,7 @@ struct Node {
 Node *node_new(Scope *scope, NodeKind kind, ElemType type, const Shape *shape, Site site);
 Node *node_literal(Scope *scope, Scalar number, Site site);
 // The positions along an axis of `like`, which they line up with.
-Node *node_index(Scope *scope, const Node *like, int axis, Site site);
+Node *node_index(Scope *scope, Node *like, int axis, Site site);
 Node *node_size(Scope *scope, const Shape *sizes, Site site);
 Node *node_take(Scope *scope, Node *rows, Node *table, const Take *take, Site site);
 // Sets in[k], and what follows from it.
@@ -119,6 +120,8 @@ MUST_USE Status node_subscript(Scope *scope, Node *node, const Index *indices, i
                                Node **result);
 MUST_USE Status node_view(Scope *scope, Node *node, const Shape *shape, const View *view, Site site,
                           Node **result);
+// Gives a coordinate the shape of `like`, if that has more axes, and the very ones that it runs along.
+bool node_follow_axes(Scope *scope, Node **node, Node *like, Site site);
 // To the shape of `like`, and by the axes that both remember.
 MUST_USE Status node_broadcast_like(Scope *scope, Node **node, const Node *like, Site site);
 MUST_USE Status node_broadcast_to(Scope *scope, Node **node, const Shape *shape, Site site);

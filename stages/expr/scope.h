@@ -18,6 +18,8 @@ struct Scope {
     Status (*look_up)(Scope *scope, const char *name, const char *member, Site site, struct Node **node);
     // The same for ungroup(name) and ungroup(name.member).
     Status (*ungroup)(Scope *scope, const char *name, const char *member, Site site, struct Node **node);
+    // The one axis of `among` that is the very axis `axis` of `node`, or -1.
+    int (*find_axis)(Scope *scope, struct Node *node, int axis, struct Node *among);
     VECTOR(OpenSize) sizes;
     const char *inexact_function; // one that is used and whose last bits may differ between devices
     int walk;

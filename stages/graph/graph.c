@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "stages/graph/groups.h"
+#include "stages/graph/lineage.h"
 #include "stages/graph/materialize.h"
 #include "stages/graph/operands.h"
 
@@ -101,8 +102,10 @@ static Status bind_axes(Stage *stage) {
 }
 
 void graph_open(Graph *graph, Arena *arena, int64_t memory_bytes, Notes *notes) {
-    *graph = (Graph){
-        .scope = {arena, look_up, ungroup}, .arena = arena, .memory_bytes = memory_bytes, .notes = notes};
+    *graph = (Graph){.scope = {arena, look_up, ungroup, lineage_find_axis},
+                     .arena = arena,
+                     .memory_bytes = memory_bytes,
+                     .notes = notes};
 }
 
 // An input that is made only of coordinates takes the shape of its weights.

@@ -8,3 +8,6 @@
 typedef const void *(*AxisTaker)(void *context, const InputInfo *input, int source_axis);
 const void *lineage_trace(Graph *graph, const Result *result, int axis, AxisTaker take, void *context,
                           const Result **scale);
+
+// See Scope.find_axis.
+int lineage_find_axis(Scope *scope, Node *node, int axis, Node *among);

@@ -104,8 +104,10 @@ Status operand_line_up(Graph *graph, const Stage *stage, Site site, bool prefers
     Shape lane = stage_axes_shape(stage, true);
     Reduction own = (*node)->reduction;
     int rank = stage->shape.rank;
-    if (!own.is_coordinate && own.source_rank != rank && lane.rank < rank &&
-        shape_equal((*node)->shape, &lane) && (prefers_lanes || !broadcasts(&lane, &stage->shape))) {
+    if (node_follow_axes(&graph->scope, node, stage->operands[0], site))
+        return STATUS_OK;
+    if (own.source_rank != rank && lane.rank < rank && shape_equal((*node)->shape, &lane) &&
+        (prefers_lanes || !broadcasts(&lane, &stage->shape))) {
         View *view = NEW(graph->arena, View);
         for (int a = 0; a < rank; a++)
             if (stage_reduces(stage, a))
