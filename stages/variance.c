@@ -1,4 +1,5 @@
 // var and std: the true variance and its true root, each rounded once.
+#include "base/cf_time.h"
 #include "stages/aggregate/aggregate.h"
 #include "stages/graph/operands.h"
 #include "stages/graph/reduction.h"
@@ -15,6 +16,14 @@ static const Option options[] = {
     {0},
 };
 
+// A spread of times is a duration: "days since 1850-01-01" gives "days".
+static const char *units_of_spread(Arena *arena, const char *units) {
+    if (!time_units_recognised(units))
+        return units;
+    units += strspn(units, " \t");
+    return arena_format(arena, "%.*s", (int)strcspn(units, " \t"), units);
+}
+
 static Status bind(Graph *graph, Stage *stage) {
     const Value *ddof = value_get(stage->options, "ddof");
     bool takes_root = stage->type == &stage_std;
@@ -26,7 +35,8 @@ static Status bind(Graph *graph, Stage *stage) {
     stage->parameter = ddof->number.i;
     TRY(reduction_bind(graph, stage, &aggregate_moments, takes_root ? MOMENTS_DEVIATION : MOMENTS_VARIANCE));
     const char *units = stage->operands[0]->units;
-    reduction_add_result(graph, stage, "value", TYPE_F64, takes_root ? units : NULL, OUTPUT_VALUE);
+    reduction_add_result(graph, stage, "value", TYPE_F64,
+                         takes_root ? units_of_spread(graph->arena, units) : NULL, OUTPUT_VALUE);
     reduction_add_result(graph, stage, "mean", TYPE_F64, units, OUTPUT_SECOND);
     reduction_add_count(graph, stage, OUTPUT_COMPANION);
     return STATUS_OK;
