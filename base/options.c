@@ -155,6 +155,15 @@ static Status check_value(const Checker *checker, const Value *given, int depth,
     return STATUS_OK;
 }
 
+// The option whose own mapping takes this key, if any.
+static const Option *holder_of(const Option *table, const char *key) {
+    for (; table->name; table++)
+        for (const Option *inner = table->keys; inner && inner->name; inner++)
+            if (keyword_equal(inner->name, key))
+                return table;
+    return NULL;
+}
+
 static Status unknown_key(const Checker *checker, const Option *table, const Entry *entry) {
     const char *key = entry->key->text, *all = "";
     Suggestion nearest = {.word = key};
@@ -163,6 +172,10 @@ static Status unknown_key(const Checker *checker, const Option *table, const Ent
         all = arena_format(checker->arena, "%s%s%s", all, *all ? ", " : "", option->name);
     }
     Phrase hint = nearest.best ? suggestion_hint(&nearest) : phrase("; the keys are %s", all);
+    const Option *holder = holder_of(table, key);
+    if (holder && !nearest.best && !keyword_equal(holder->keys->name, key))
+        hint = phrase("; it goes inside \"%s\", as in %s: {%s: ..., %s: ...}", holder->name, holder->name,
+                      holder->keys->name, key);
     if (entry->value->kind == VALUE_EMPTY && strchr(key, ':') && strchr(key, ':') != key &&
         !strchr("0123456789-", *key))
         hint = phrase("; a \":\" needs a space after it");

@@ -27,17 +27,29 @@ Status plan_sweep(Arena *arena, Plan *plan, const Sweep *sweep, Resources resour
     return layout_choose(program, &resources, layout);
 }
 
+// As the sizes now stand.
+static int64_t held_bytes(const Scope *scope, Stage *stage) {
+    int64_t bytes = 0;
+    EACH_RESULT (result, stage) {
+        Shape shape = scope_shape(scope, &result->shape);
+        if (result->storage == RESULT_HELD)
+            bytes = size_add(bytes, size_mul(shape_count(&shape), type_size(result->type)));
+    }
+    return bytes;
+}
+
 Status plan_blame_groups(const Plan *plan, const Sweep *sweep, Status status) {
     const Stage *most = NULL;
-    int64_t most_entries = 0;
-    EACH (stage, sweep->stages) {
-        Shape shape = scope_shape(&plan->graph.scope, &(*stage)->groups.shape);
-        if ((*stage)->groups.count && shape_count(&shape) > most_entries)
-            most = *stage, most_entries = shape_count(&shape);
-    }
-    return status == STATUS_RESOURCE && most
-               ? FAIL(status, "%s%s", failure_text(), groups_blame(&plan->graph, most).text)
-               : status;
+    int64_t most_bytes = plan->graph.memory_bytes / 32; // smaller results are not what filled it
+    if (status != STATUS_RESOURCE)
+        return status;
+    for (const Sweep *each = sweep; each < plan->schedule.sweeps.items + plan->schedule.sweeps.count; each++)
+        EACH (stage, each->stages) {
+            int64_t bytes = held_bytes(&plan->graph.scope, *stage);
+            if (bytes > most_bytes && !(*stage)->is_helper)
+                most = *stage, most_bytes = bytes;
+        }
+    return most ? FAIL(status, "%s%s", failure_text(), groups_blame(&plan->graph, most).text) : status;
 }
 
 static void count_results(const Stage *stage, Resources *resources, Estimate *estimate) {

@@ -19,7 +19,8 @@ MUST_USE Status plan_make(Arena *arena, const Config *config, const InputInfo *i
 MUST_USE Status plan_sweep(Arena *arena, Plan *plan, const Sweep *sweep, Resources resources, bool is_final,
                            Program *program, Layout *layout);
 
-// Returns `status`. If that is a lack of memory, it adds to the message which key makes the most groups.
+// Returns `status`. If that is a lack of memory, it adds to the message which stage, of this sweep or a
+// later one, has the largest results, and which of its keys makes the most groups.
 MUST_USE Status plan_blame_groups(const Plan *plan, const Sweep *sweep, Status status);
 
 // Of a load that has chunks to decode.

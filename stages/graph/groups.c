@@ -193,14 +193,16 @@ Status groups_ungroup(Graph *graph, Result *result, Site site, Node **node) {
 Phrase groups_blame(const Graph *graph, const Stage *stage) {
     const Value *by = value_get(stage->options, "by");
     Shape shape = scope_shape(&graph->scope, &stage->groups.shape);
-    int most = 0;
-    if (!by || !shape_is_decided(&shape))
-        return phrase("%s", "");
     const int64_t *extent = shape.extent + stage->groups.first;
-    for (int k = 1; k < stage->groups.count; k++)
+    int most = 0;
+    for (int k = 1; by && k < stage->groups.count; k++)
         most = extent[k] > extent[most] ? k : most;
+    if (!by || extent[most] < 2)
+        return phrase("; stage \"%.60s\" has the largest results", stage->name);
     const Value *key = value_item(by, most);
-    return phrase("; the key \"%.60s\" of stage \"%.60s\" makes %s groups, and fewer `bins` would make fewer",
+    return phrase("; the key \"%.60s\" of stage \"%.60s\" makes %s groups; %s",
                   (key->kind == VALUE_MAP ? value_get(key, "value") : key)->text, stage->name,
-                  count_text(extent[most]).text);
+                  count_text(extent[most]).text,
+                  stage->groups.scales[most]->spacing == NO_EDGES ? "to group by ranges, give it `bins`"
+                                                                  : "give it fewer `bins`");
 }

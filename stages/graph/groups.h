@@ -18,5 +18,5 @@ void groups_add_keys(Graph *graph, Stage *stage);
 // Gives each element of the result's stage the value of its lane and group.
 MUST_USE Status groups_ungroup(Graph *graph, Result *result, Site site, Node **node);
 
-// For a failure for want of memory: `; stage "s" has 9 groups by "x"...`, or empty if the stage has no keys.
+// For a failure for want of memory: `; the key "x" of stage "s" makes 9 groups...`, or else the stage's name.
 Phrase groups_blame(const Graph *graph, const Stage *stage);

@@ -67,6 +67,8 @@ static const StageType stage_binning = {
 static Result *add_distinct(Graph *graph, Node *value, Site site) {
     static const StageType type = {.op = "keys"};
     Stage *stage = helper_new(graph, &type, value);
+    // The node of a bare name has the site of its definition.
+    stage->name = arena_format(graph->arena, "keys of %.60s", site.value->text);
     stage->site = site;
     stage->owner = site.owner;
     stage->aggregate = &aggregate_distinct;
