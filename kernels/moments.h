@@ -152,6 +152,8 @@ RULE double variance_of(const FinalizeArgs *args, const Planes *state, int64_t e
         Pair more = pair_of_sum(&sums[2], entry, is_real), scale = {is_real ? 1 : 0x1p64, 0};
         squares = pair_plus(squares, pair_times(more, scale));
     }
+    if (squares.high == 0 && !spilled[1]) // only zeros, which are too common to go the long way
+        return 0;
     double result = variance_from_pairs(pair_of_sum(&sums[0], entry, is_real), spilled_bound(spilled[0]),
                                         squares, spilled_bound(spilled[1]) + spilled_bound(spilled[2]),
                                         (double)count, (double)(count - args->parameter), takes_root);

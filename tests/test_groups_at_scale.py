@@ -78,3 +78,10 @@ def test_a_run_resumes_while_it_finds_the_keys(cpu, ranks, request):
     (cpu.folder / "out.h5").unlink()
     interrupt(cpu)
     finish(cpu.on_ranks(ranks), expected, 1)
+
+
+@pytest.mark.parametrize("lanes", [1, 3000])
+def test_squares_that_vanish_are_not_taken_for_zeros(ppipe, lanes):
+    x = np.tile([[0, 2.0**-600, 5e-324, 0.1], [0, -(2.0**-600), -5e-324, 0.1]], lanes)
+    got = ppipe.stage(x, op="std", axis=0)
+    assert_array_equal(got["value"], np.tile([0, 2.0**-600, 5e-324, 0], lanes))
