@@ -67,5 +67,7 @@ void chain_write(const Chain *chain) {
                 x = link->is_first ? map_real(link->op, operand, x) : map_real(link->op, x, operand);
             }
             ((double *)chain->out)[row * chain->columns + k] = x;
+            if (x != x && chain->n_present)
+                __atomic_fetch_sub(chain->n_present, 1, __ATOMIC_RELAXED);
         }
 }

@@ -26,6 +26,7 @@ typedef struct {
     bool tests;
     double low, high;
     void *out;
+    int64_t *n_present; // or NULL: a count of all its elements, from which those that are NaN must be taken
 } Chain;
 
 // Gives false unless the formula is such a chain.

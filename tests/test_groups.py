@@ -671,19 +671,21 @@ def test_long_lanes_in_few_groups(ppipe, frames, groups):
     along = {"axis": [1, 2], "by": "ring"}
     stages = {
         "calibrated": {"op": "mean", "input": "(u - dark) * gain", **along},
+        "by_pixel": {"op": "mean", "input": "u * dark * 3", "axis": 0, "where": "gain > 0"},
         "masked": {"op": "mean", "input": "2 / (u - dark)", "where": "gain > 0", **along},
         "integers": {"op": "sum", "input": "u", **along},
         "wide": {"op": "sum", "input": "x", **along},
         "own_ids": {"op": "sum", "input": "x", "axis": [1, 2], "by": "u % 5"},
     }
     ring = rng.integers(0, groups, shape[1:]).astype("f4")
-    ring[0, :9] = NAN
+    dark = small(*shape[1:])
+    ring[0, :9] = dark[0, 5:20] = NAN
     verify(
         ppipe,
         stages,
         u=rng.integers(0, 2**32, shape, "u4"),
         x=rng.normal(size=shape) * 10.0 ** rng.integers(-40, 40, shape),
-        dark=small(*shape[1:]),
+        dark=dark,
         gain=rng.normal(size=shape[1:]),
         ring=ring,
     )

@@ -31,6 +31,11 @@ __device__ void apply_link(const Link &link, double (&x)[N], Operands operand) {
         apply_op<MAP_DIVIDE>(link, x, operand);
 }
 
+__device__ inline void discount(const Chain &chain, unsigned n_absent) {
+    if (n_absent && chain.n_present)
+        atomic_add(chain.n_present, -(int64_t)n_absent);
+}
+
 // Calls visit(row, value) for each row of the column.
 template <class T, class Visit>
 __device__ void visit_chain(const Chain &chain, int64_t column, Visit visit) {

@@ -97,6 +97,7 @@ static __global__ void sum_chain(const IN_PLACE SumArgs args) {
     });
     *high = sum.high, *low = sum.low;
     sum_add_count(&args.state, entry, count, false);
+    discount(args.chain, (unsigned)args.chain.rows - count);
 }
 
 // An atomic addition returns what was there, which is all that finding its error takes.

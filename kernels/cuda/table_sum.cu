@@ -82,6 +82,7 @@ static __global__ void __launch_bounds__(BLOCK_THREADS)
             start = blockIdx.x / sets * share,
             end = lane < grouping.lanes.outer ? min64(start + share, length) : 0;
     const int32_t *ids = grouping.ids + (grouping.by_position ? 0 : lane * length);
+    unsigned n_absent = 0;
     for (int64_t first = start + threadIdx.x / tables.lanes; first < end; first += AHEAD * step) {
         int count = 0, id[AHEAD];
         double x[AHEAD];
@@ -97,6 +98,7 @@ static __global__ void __launch_bounds__(BLOCK_THREADS)
         apply_links(chain, first, step, count, x);
 #pragma unroll
         for (int j = 0; j < AHEAD; j++) {
+            n_absent += j < count && x[j] != x[j];
             if (id[j] == NO_GROUP || x[j] != x[j])
                 continue;
             int k = id[j] * tables.count + table;
@@ -106,6 +108,7 @@ static __global__ void __launch_bounds__(BLOCK_THREADS)
                 spill(args, lane, id[j], rest);
         }
     }
+    discount(chain, n_absent);
     __syncthreads();
 
     for (int k = threadIdx.x; k < entries; k += BLOCK_THREADS)

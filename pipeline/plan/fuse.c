@@ -148,10 +148,17 @@ static void close_formula(Fuser *fuser) {
     *fuser = (Fuser){fuser->program, fuser->done};
 }
 
-static bool feeds_aggregate(const Program *program, const Step *formula, const Step *next) {
-    const Stage *stage = program->tasks.items[next->task]->task.stage;
-    bool is_one_update = !stage->groups.ids || stage->axis_first + stage->axis_count == stage->shape.rank;
-    return formula->n_out == 1 && formula->out[0]->n_users == 1 && next->kind == STEP_TASK &&
+// `steps` start with the formula. A plain count of its result may stand between it and the task.
+static bool feeds_aggregate(const Program *program, Step *const *steps, int count) {
+    const Step *formula = steps[0], *next = steps[1];
+    bool is_counted = count > 2 && formula->n_out == 1 && next->kind == STEP_COUNT &&
+                      next->in[0] == formula->out[0] && !next->in[1] && !next->in[2];
+    next = steps[1 + is_counted];
+    const Task *task = &program->tasks.items[next->task]->task;
+    const Stage *stage = task->stage;
+    bool is_one_update = task->n_entries > 0 &&
+                         (!stage->groups.ids || stage->axis_first + stage->axis_count == stage->shape.rank);
+    return formula->n_out == 1 && formula->out[0]->n_users == 1 + is_counted && next->kind == STEP_TASK &&
            stage->aggregate && stage->aggregate->takes_chains && !stage->cuts.whole_lanes &&
            !stage->type->process && is_one_update && stage_axes_are_adjacent(stage) &&
            next->in[next->n_in - 1] == formula->out[0];
@@ -182,6 +189,7 @@ void program_fuse(Program *program) {
     for (int s = 0; s + 1 < program->steps.count; s++) {
         const Step *step = program->steps.items[s];
         if (step->kind == STEP_FORMULA)
-            step->formula->feeds_aggregate = feeds_aggregate(program, step, program->steps.items[s + 1]);
+            step->formula->feeds_aggregate =
+                feeds_aggregate(program, program->steps.items + s, program->steps.count - s);
     }
 }

@@ -7,7 +7,7 @@
 // tile.
 struct Formula {
     FormulaArgs args;
-    bool feeds_aggregate; // its one result goes to the next step alone, which can take it as a chain
+    bool feeds_aggregate; // its one result goes only to the next task, which can take it as a chain
     struct {
         const Step *gather;     // that says where a load or a take reads; or NULL, and then
         const Register *dense;  // the register that a load reads

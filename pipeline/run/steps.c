@@ -79,6 +79,10 @@ static Status run_count(Worker *worker, const Step *step, int64_t count) {
         args.low = step->in[2]->constant, args.high = step->in[3]->constant;
     lanes_flat(count, &args.grouping.lanes);
     args.grouping.ids = NULL;
+    if (worker->work.chain.rows) {
+        worker->work.chain.n_present = args.counts;
+        args.in = (Column){TYPE_U8};
+    }
     return LAUNCH(&worker->work, count, &args);
 }
 
