@@ -3,7 +3,9 @@
 
 #include "kernels/cuda/chain.cuh"
 
-constexpr int BLOCK_THREADS = 1024, AHEAD = 4, ENTRY_BYTES = 2 * sizeof(double) + sizeof(unsigned);
+// A thread takes a run of positions, since neighbours tend to share an id.
+constexpr int RUN = 4;
+constexpr int BLOCK_THREADS = 1024, ENTRY_BYTES = 2 * sizeof(double) + sizeof(unsigned);
 
 // Neighbouring threads use different tables, so that they seldom contend for an entry. The tables are dealt
 // out to `lanes` lanes, whose threads read the same ids and operands. Both are powers of two.
@@ -11,16 +13,16 @@ struct Tables {
     int count, lanes;
 };
 
-// The items at `first` and every `step` after it, of which there are `count`.
-static __device__ void load_reals(ElemType type, const void *from, int64_t first, int step, int count,
-                                  double (&x)[AHEAD]) {
+// The `count` items from `first` on.
+static __device__ void load_reals(ElemType type, const void *from, int64_t first, int count,
+                                  double (&x)[RUN]) {
     auto load = [&](auto *items) {
-        std::decay_t<decltype(*items)> stored[AHEAD];
+        std::decay_t<decltype(*items)> stored[RUN];
 #pragma unroll
-        for (int j = 0; j < AHEAD; j++)
-            stored[j] = j < count ? items[first + j * step] : 0;
+        for (int j = 0; j < RUN; j++)
+            stored[j] = j < count ? items[first + j] : 0;
 #pragma unroll
-        for (int j = 0; j < AHEAD; j++)
+        for (int j = 0; j < RUN; j++)
             x[j] = (double)stored[j];
     };
     switch (type) {
@@ -32,13 +34,12 @@ static __device__ void load_reals(ElemType type, const void *from, int64_t first
     }
 }
 
-static __device__ void apply_links(const Chain &chain, int64_t first, int step, int count,
-                                   double (&x)[AHEAD]) {
+static __device__ void apply_links(const Chain &chain, int64_t first, int count, double (&x)[RUN]) {
     for (int k = 0; k < chain.n_links; k++) {
         const Link &link = chain.links[k];
-        double operands[AHEAD];
+        double operands[RUN];
         if (link.operand.data)
-            load_reals(link.operand.type, link.operand.data, first, step, count, operands);
+            load_reals(link.operand.type, link.operand.data, first, count, operands);
         else
             for (double &operand : operands)
                 operand = scalar_to_real(link.operand.constant);
@@ -75,7 +76,7 @@ static __global__ void __launch_bounds__(BLOCK_THREADS)
         highs[k] = lows[k] = 0, counts[k] = 0;
     __syncthreads();
 
-    int table = threadIdx.x % tables.count, step = BLOCK_THREADS / tables.lanes;
+    int table = threadIdx.x % tables.count, step = BLOCK_THREADS / tables.lanes * RUN;
     int64_t length = grouping.lanes.length,
             lane = (int64_t)(blockIdx.x % sets) * tables.lanes + table % tables.lanes;
     int64_t share = ceil_div(ceil_div(length, gridDim.x / sets), WARP) * WARP,
@@ -83,21 +84,21 @@ static __global__ void __launch_bounds__(BLOCK_THREADS)
             end = lane < grouping.lanes.outer ? min64(start + share, length) : 0;
     const int32_t *ids = grouping.ids + (grouping.by_position ? 0 : lane * length);
     unsigned n_absent = 0;
-    for (int64_t first = start + threadIdx.x / tables.lanes; first < end; first += AHEAD * step) {
-        int count = 0, id[AHEAD];
-        double x[AHEAD];
+    for (int64_t first = start + threadIdx.x / tables.lanes * RUN; first < end; first += step) {
+        int count = 0, id[RUN];
+        double x[RUN];
 #pragma unroll
-        for (int j = 0; j < AHEAD; j++) {
-            int64_t position = first + j * step;
+        for (int j = 0; j < RUN; j++) {
+            int64_t position = first + j;
             count += position < end;
             id[j] = position < end && (!args.in.valid || args.in.valid[lane * length + position])
                         ? ids[position]
                         : NO_GROUP;
         }
-        load_reals(chain.type, chain.from, lane * chain.row_stride + first, step, count, x);
-        apply_links(chain, first, step, count, x);
+        load_reals(chain.type, chain.from, lane * chain.row_stride + first, count, x);
+        apply_links(chain, first, count, x);
 #pragma unroll
-        for (int j = 0; j < AHEAD; j++) {
+        for (int j = 0; j < RUN; j++) {
             n_absent += j < count && x[j] != x[j];
             if (id[j] == NO_GROUP || x[j] != x[j])
                 continue;
