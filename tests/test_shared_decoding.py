@@ -222,18 +222,22 @@ def test_chunks_do_not_wait_for_another_rank(cpu, shape, chunks, axis, op):
         dataset = file.create_dataset("x", shape, "i4", chunks=chunks, **GZIP)
         for origin in itertools.product(*map(range, (0, 0, 0), shape, chunks)):
             dataset.id.write_direct_chunk(origin, stored)
-    stages = {
-        "both": {"op": op, "input": "s0 + s1", "save": "none"},
-        "top": {"op": "max", "input": "both"},
-    }
-    cpu.write_config(job(neighbours(axis), stages))
-    command = [sys.executable, "-S", "-c", MEASURE, *cpu.on_ranks(2).backends[0].command]
-    words = ["-q", "-o", "out.h5", "--device", "cpu", "--threads", 1, "--memory", "4G", "--batch", "512K"]
-    done = Ppipe([Backend("cpu", command)], cpu.folder).call("run", "job.yaml", *words)
-    status, peak_kib = map(int, done.stdout.split())
-    assert status == 0, done.stderr
-    assert Results(cpu.folder / "out.h5")["top"]["value"] == 2
-    assert peak_kib < 80 * 1024
+
+    def peak_mib(formula):
+        stages = {
+            "both": {"op": op, "input": formula, "save": "none"},
+            "top": {"op": "max", "input": "both"},
+        }
+        cpu.write_config(job(neighbours(axis), stages))
+        command = [sys.executable, "-S", "-c", MEASURE, *cpu.on_ranks(2).backends[0].command]
+        words = ["-q", "-o", "out.h5", "--device", "cpu", "--threads", 1, "--memory", "4G", "--batch", "512K"]
+        done = Ppipe([Backend("cpu", command)], cpu.folder).call("run", "job.yaml", *words)
+        status, peak_kib = map(int, done.stdout.split())
+        assert status == 0, done.stderr
+        assert Results(cpu.folder / "out.h5")["top"]["value"] == 2
+        return peak_kib / 1024
+
+    assert peak_mib("s0 + s1") < peak_mib("s0 + s0") + 48
 
 
 BROADCASTS = {
