@@ -48,8 +48,8 @@ RULE double variance_from_pairs(Pair s1, double doubt_1, Pair s2, double doubt_2
     Pair result = pair_over(pair_over(numerator, n.high), freedom);
     result = takes_root ? pair_root(result) : result;
     double doubt = (fabs(result.low) + error / numerator.high * result.high) * (1 + 0x1p-40);
-    return is_tame & (result.high + doubt == result.high) & (result.high - doubt == result.high) ? result.high
-                                                                                                 : NAN;
+    bool is_decided = is_tame & (result.high + doubt == result.high) & (result.high - doubt == result.high);
+    return is_decided ? result.high : NAN;
 }
 
 // Rounds (leading + a little, if `has_more`) times 2^exponent. `leading` has at least 60 bits.

@@ -1,5 +1,6 @@
 #include "kernels/cpu/cpu.h"
 
+// NOLINTBEGIN(clang-analyzer-core.uninitialized.ArraySubscript): the first `n_waiting` are set
 // Probes for a block's keys in rounds, without branches, so that the cache misses overlap.
 static void probe(const KeyTable *table, const uint64_t *keys, int32_t *waiting, int n_waiting,
                   int32_t *ids) {
@@ -20,6 +21,7 @@ static void probe(const KeyTable *table, const uint64_t *keys, int32_t *waiting,
         n_waiting = left;
     }
 }
+// NOLINTEND(clang-analyzer-core.uninitialized.ArraySubscript)
 
 ALWAYS_INLINE void look_up_block(const LookUpArgs *args, ElemType type, int64_t first, int count) {
     int32_t waiting[BLOCK], n_waiting = 0;

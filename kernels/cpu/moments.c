@@ -1,13 +1,13 @@
 #ifdef T
 
 // Says whether any square is far.
-static bool TYPED(square)(const AddendsArgs *args, int64_t count) {
-    const T *restrict x = args->sum.in.data;
-    void *restrict squares = args->out[1], *restrict rests = args->out[2];
+static bool TYPED(square)(const void *in, int64_t count, void *restrict squares, void *restrict rests) {
+    const T *restrict x = in;
+    const bool is_double = type_is_float(TAG) && sizeof(T) == 8;
     uint64_t any_far = 0;
     for (int64_t i = 0; i < count; i++) {
         double real = (double)x[i];
-        bool is_far = TAG == TYPE_F64 && square_is_far(real);
+        bool is_far = is_double && square_is_far(real);
         Scalar addends[MOST_SUMS];
         any_far |= is_far;
         if (type_is_float(TAG)) {
@@ -20,7 +20,7 @@ static bool TYPED(square)(const AddendsArgs *args, int64_t count) {
             find_addends(MOMENTS_VARIANCE, TAG, scalar_load(TAG, x, i), 1, addends);
             ((uint64_t *)squares)[i] = addends[1].u, ((uint64_t *)rests)[i] = addends[2].u;
         }
-        if (TAG == TYPE_F64)
+        if (is_double)
             ((double *)rests)[i] = square_error(is_far ? 0 : real);
     }
     return any_far;
@@ -53,15 +53,16 @@ static bool weigh(const AddendsArgs *args, int64_t count) {
 }
 
 void CPU(addends)(const AddendsArgs *args) {
-    static bool (*const square[])(const AddendsArgs *, int64_t) = BY_TYPE(square);
+    static bool (*const square[])(const void *, int64_t, void *, void *) = BY_TYPE(square);
     const Column *in = &args->sum.in;
     int64_t count = lanes_elements(&args->sum.grouping.lanes);
     if (args->variant == MOMENTS_SQUARES) {
         multiply((Operand){in->type, in->data}, (Operand){in->type, in->data}, count, args->out[1]);
         return;
     }
-    bool has_exceptions =
-        moments_are_weighted(args->variant) ? weigh(args, count) : square[in->type](args, count);
+    bool has_exceptions = moments_are_weighted(args->variant)
+                              ? weigh(args, count)
+                              : square[in->type](in->data, count, args->out[1], args->out[2]);
     for (int64_t i = 0; has_exceptions && i < count; i++) {
         Scalar x = scalar_load(in->type, in->data, i), addends[MOST_SUMS];
         if ((in->valid && !in->valid[i]) || scalar_is_missing(x) ||

@@ -131,12 +131,18 @@ static void add_parts(const int64_t *parts, const int32_t *ids, int64_t count, T
         add_to_total(&totals[ids[i]], parts + 2 * i);
 }
 
-// `first` is the lane's first element, and `ids` its first id.
-static void add_lane(const SumArgs *args, int64_t first, const int32_t *ids, int64_t lane_entry, Grid *grid,
-                     Total *totals) {
-    int64_t parts[2 * BLOCK], length = args->grouping.lanes.length, size = type_size(args->in.type);
+typedef struct {
+    int64_t parts[2 * BLOCK];
     int32_t own_ids[BLOCK];
     double widened[BLOCK];
+} Block;
+
+// `first` is the lane's first element, and `ids` its first id.
+static void add_lane(const SumArgs *args, int64_t first, const int32_t *ids, int64_t lane_entry, Grid *grid,
+                     Total *totals, Block *block) {
+    int64_t *parts = block->parts, length = args->grouping.lanes.length, size = type_size(args->in.type);
+    int32_t *own_ids = block->own_ids;
+    double *widened = block->widened;
     for (int64_t done = 0, held = 0, skipped = 0; done < length; done += BLOCK, held += BLOCK) {
         int64_t count = min64(BLOCK, length - done);
         const uint8_t *valid = args->in.valid ? args->in.valid + first + done : NULL;
@@ -183,11 +189,13 @@ void CPU(scatter_sum)(const SumArgs *args) {
         add_one_by_one(args);
         return;
     }
+    assert(grouping->ids);
     Total totals[1 + MOST_TABLE_GROUPS]; // the first takes what has no group
     Grid grid = {0};
+    Block block = {0};
     memset(totals, 0, (size_t)(1 + grouping->n_groups) * sizeof *totals);
     for (int64_t lane = 0; lane < lanes->outer; lane++)
         add_lane(args, lane * lanes->length,
                  grouping->ids + (grouping->by_position ? 0 : lane * lanes->length),
-                 index_at(&lanes->kept, lane), &grid, totals + 1);
+                 index_at(&lanes->kept, lane), &grid, totals + 1, &block);
 }

@@ -1,5 +1,9 @@
 #ifdef T
 
+ALWAYS_INLINE int64_t TYPED(upper_half)(T x) {
+    return type_is_signed_integer(TAG) ? (int64_t)x >> 32 : (int64_t)((uint64_t)x >> 32);
+}
+
 // Each of these takes `width` lanes, `step` elements apart, and `rows` of their positions, `stride` apart.
 
 ALWAYS_INLINE void TYPED(count_absent)(const T *data, const uint8_t *valid, int64_t rows, int64_t stride,
@@ -32,15 +36,16 @@ ALWAYS_INLINE void TYPED(add_integers)(const SumArgs *args, int64_t entry, const
             T x = (T)(data[i] * (valid ? valid[i] : 1));
             low[k] += sizeof(T) < 8 ? (int64_t)x : (int64_t)((uint64_t)x & UINT32_MAX);
             if (sizeof(T) == 8)
-                high[k] += TAG == TYPE_U64 ? (int64_t)((uint64_t)x >> 32) : (int64_t)x >> 32;
+                high[k] += TYPED(upper_half)(x);
         }
-    uint64_t *restrict sums = (uint64_t *)args->state.plane[SUM_LOW] + entry;
-    if (sizeof(T) < 8 && !args->state.plane[SUM_HIGH])
+    if (sizeof(T) < 8 && !args->state.plane[SUM_HIGH]) {
+        uint64_t *restrict sums = (uint64_t *)args->state.plane[SUM_LOW] + entry;
         for (int64_t k = 0; k < width; k++)
             sums[k] += (uint64_t)low[k];
-    else
-        for (int64_t k = 0; k < width; k++)
-            sum_add_integer(&args->state, entry + k, (int128)high[k] * ((int128)1 << 32) + low[k], false);
+        return;
+    }
+    for (int64_t k = 0; k < width; k++)
+        sum_add_integer(&args->state, entry + k, (int128)high[k] * ((int128)1 << 32) + low[k], false);
 }
 
 // Splits each element on the grid, and sums the parts as integers. If that was exact, it gives true, with
@@ -206,7 +211,7 @@ ALWAYS_INLINE void TYPED(sum_row)(const SumArgs *args, Grid *grid, int64_t entry
         for (int64_t i = 0; i < length; i++) {
             T x = (T)(data[i] * (valid ? valid[i] : 1));
             low += sizeof(T) < 8 ? (int64_t)x : (int64_t)((uint64_t)x & UINT32_MAX);
-            high += sizeof(T) < 8 ? 0 : TAG == TYPE_U64 ? (int64_t)((uint64_t)x >> 32) : (int64_t)x >> 32;
+            high += sizeof(T) < 8 ? 0 : TYPED(upper_half)(x);
         }
         sum_add_integer(&args->state, entry, (int128)high * ((int128)1 << 32) + low, false);
     }

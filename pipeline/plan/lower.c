@@ -26,7 +26,7 @@ static Lowered lower_map(Emitter *emitter, const Node *node, Lowered *const *in)
         Register *both = emit_and(emitter, first, lowered_present(emitter, in[1]));
         return (Lowered){holds, both, emit_and(emitter, valid, holds)};
     }
-    if (node->op == MAP_NEST)
+    if (node->op == MAP_NEST && in[2])
         return (Lowered){emit_map(emitter, MAP_NEST, TYPE_I32, operands[0], operands[1], in[2]->data), valid,
                          NULL};
     if ((node->op == MAP_MODULO || node->op == MAP_FLOOR_DIVIDE) && node->type == TYPE_I64)

@@ -52,9 +52,9 @@ Status run_formula(Worker *worker, const Step *step) {
     FormulaArgs args = formula->args;
     Geometry geometry;
     Box box;
-    const char *from[MAX_INSTRUCTIONS];
+    const char *from[MAX_INSTRUCTIONS] = {0};
     frame_box(step->frame, worker->strip, &box);
-    int64_t rows[MAX_INSTRUCTIONS];
+    int64_t rows[MAX_INSTRUCTIONS] = {0};
     for (int k = 0; k < args.n_instructions; k++) {
         from[k] = source_of(worker, formula, k, &args.instructions[k], &box, geometry.stride[k]);
         rows[k] = args.instructions[k].rows;

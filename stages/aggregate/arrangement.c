@@ -67,7 +67,7 @@ static bool list_dimensions(const Work *work, int part, Dimensions *dimensions, 
         }
         int64_t block = stage->groups.block[a], full = extent / block;
         bool is_short = ragged >> a & part & 1;
-        part >>= ragged >> a & 1;
+        part >>= (int)(ragged >> a & 1);
         int64_t first = is_short ? full : 0;
         if (!is_short && full == 0)
             return false;

@@ -6,8 +6,8 @@ static void combine(const StateLayout *layout, int64_t count, const Planes *into
     const int64_t *index = from->plane[EXTREME_INDEX];
     for (int64_t i = 0; i < count; i++) {
         Scalar x = scalar_load(layout->type, from->plane[EXTREME_BEST], i);
-        if (REPLACES(scalar_compare(x, scalar_load(layout->type, into->plane[EXTREME_BEST], i)), index[i],
-                     ORDER_EQUAL, held[i])) {
+        Order order = scalar_compare(x, scalar_load(layout->type, into->plane[EXTREME_BEST], i));
+        if (REPLACES(order, index[i], ORDER_EQUAL, held[i])) {
             scalar_store(layout->type, into->plane[EXTREME_BEST], i, x);
             held[i] = index[i];
         }

@@ -150,7 +150,7 @@ static Status update_moments(Work *work, const Batch *batch) {
 static void resolve(void *context, const FinalizeArgs *results, int64_t k, int64_t number) {
     const FinalizeArgs *found = context;
     ((double *)results->value)[k] = ((const double *)found->value)[number];
-    if (results->second)
+    if (results->second && found->second)
         results->second[k] = found->second[number];
 }
 

@@ -101,6 +101,7 @@ static Status result_type(const Function *function, Node *const *operands, Site 
 }
 
 static Status call_index(Scope *scope, Node *const *given, Site site, Node **result) {
+    assert(given[0] && given[1]);
     int rank = given[0]->shape->rank;
     int64_t axis = given[1]->literal.i;
     if (given[1]->kind != NODE_LITERAL || given[1]->type != TYPE_I64)
