@@ -93,7 +93,7 @@ static Status insert_all(const Task *task, const uint64_t *keys, int64_t count) 
         n_others += ((found != keys[i]) & (next != keys[i])) | !keys[i];
     }
     for (int64_t i = 0; i < n_others; i++)
-        added += insert(set, others[i]); // NOLINT(clang-analyzer-core.CallAndMessage): so many are set
+        added += insert(set, others[i]);
     if (added)
         set->count += added;
     pthread_rwlock_unlock(&set->lock);
@@ -150,11 +150,10 @@ static Status update(Work *work, const Batch *batch) {
     }
     TRY(work->ops->fetch(work, values, count * type_size(type), &values));
     for (int64_t i = 0; i < count; i += INSERTED_AT_ONCE) {
-        uint64_t keys[INSERTED_AT_ONCE];
+        uint64_t keys[INSERTED_AT_ONCE] = {0};
         int64_t n = keys_of(type, (const char *)values + i * type_size(type),
                             min64(INSERTED_AT_ONCE, count - i), keys, &seen);
-        if (n)
-            TRY(insert_all(work->task, keys, n));
+        TRY(insert_all(work->task, keys, n));
     }
     ((KeySet *)work->task->aggregate_own)->n_seen += seen;
     return STATUS_OK;
@@ -176,7 +175,7 @@ static Status serialize(Task *task, Stream *stream) {
     TRY(MOVE(stream, counts));
     set->n_seen += stream->reads ? counts[1] : 0;
     for (int64_t left = counts[0]; left > 0; left -= INSERTED_AT_ONCE) {
-        uint64_t keys[INSERTED_AT_ONCE];
+        uint64_t keys[INSERTED_AT_ONCE] = {0};
         int64_t n = min64(left, INSERTED_AT_ONCE);
         if (!stream->reads)
             next_keys(set, &next, keys, n);
