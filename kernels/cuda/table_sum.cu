@@ -4,8 +4,8 @@
 #include "kernels/cuda/chain.cuh"
 
 // A thread takes a run of positions, since neighbours tend to share an id.
-constexpr int RUN = 4;
-constexpr int BLOCK_THREADS = 1024, ENTRY_BYTES = 2 * sizeof(double) + sizeof(unsigned);
+constexpr int RUN = 8;
+constexpr int BLOCK_THREADS = 768, ENTRY_BYTES = 2 * sizeof(double) + sizeof(unsigned);
 
 // Neighbouring threads use different tables, so that they seldom contend for an entry. The tables are dealt
 // out to `lanes` lanes, whose threads read the same ids and operands. Both are powers of two.
@@ -13,17 +13,25 @@ struct Tables {
     int count, lanes;
 };
 
-// The `count` items from `first` on.
+// Items past `count` are `filler`.
+template <class T>
+static __device__ Pack<T, RUN> load_run(const T *from, int count, T filler) {
+    Pack<T, RUN> run;
+    if (count == RUN && (uintptr_t)from % sizeof run == 0)
+        return *(const Pack<T, RUN> *)from;
+#pragma unroll
+    for (int j = 0; j < RUN; j++)
+        run.item[j] = j < count ? from[j] : filler;
+    return run;
+}
+
 static __device__ void load_reals(ElemType type, const void *from, int64_t first, int count,
                                   double (&x)[RUN]) {
     auto load = [&](auto *items) {
-        std::decay_t<decltype(*items)> stored[RUN];
+        auto stored = load_run(items + first, count, std::decay_t<decltype(*items)>{});
 #pragma unroll
         for (int j = 0; j < RUN; j++)
-            stored[j] = j < count ? items[first + j] : 0;
-#pragma unroll
-        for (int j = 0; j < RUN; j++)
-            x[j] = (double)stored[j];
+            x[j] = (double)stored.item[j];
     };
     switch (type) {
 #define CASE(tag, T)                                                                                         \
@@ -85,28 +93,27 @@ static __global__ void __launch_bounds__(BLOCK_THREADS)
     const int32_t *ids = grouping.ids + (grouping.by_position ? 0 : lane * length);
     unsigned n_absent = 0;
     for (int64_t first = start + threadIdx.x / tables.lanes * RUN; first < end; first += step) {
-        int count = 0, id[RUN];
-        double x[RUN];
+        int count = (int)min64(RUN, end - first);
+        Pack<int32_t, RUN> id = load_run(ids + first, count, NO_GROUP);
+        if (args.in.valid) {
+            Pack<uint8_t, RUN> valid = load_run(args.in.valid + lane * length + first, count, (uint8_t)0);
 #pragma unroll
-        for (int j = 0; j < RUN; j++) {
-            int64_t position = first + j;
-            count += position < end;
-            id[j] = position < end && (!args.in.valid || args.in.valid[lane * length + position])
-                        ? ids[position]
-                        : NO_GROUP;
+            for (int j = 0; j < RUN; j++)
+                id.item[j] = valid.item[j] ? id.item[j] : NO_GROUP;
         }
+        double x[RUN];
         load_reals(chain.type, chain.from, lane * chain.row_stride + first, count, x);
         apply_links(chain, first, count, x);
 #pragma unroll
         for (int j = 0; j < RUN; j++) {
             n_absent += j < count && x[j] != x[j];
-            if (id[j] == NO_GROUP || x[j] != x[j])
+            if (id.item[j] == NO_GROUP || x[j] != x[j])
                 continue;
-            int k = id[j] * tables.count + table;
+            int k = id.item[j] * tables.count + table;
             double rest = pair_add(highs + k, lows + k, x[j], true);
             atomicAdd(counts + k, 1U);
             if (rest != 0)
-                spill(args, lane, id[j], rest);
+                spill(args, lane, id.item[j], rest);
         }
     }
     discount(chain, n_absent);
