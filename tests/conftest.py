@@ -2,6 +2,7 @@ import importlib
 import os
 import shutil
 import subprocess
+from collections import Counter
 from pathlib import Path
 
 import jobs
@@ -12,7 +13,18 @@ from harness import ROOT, Backend, Ppipe
 os.environ.setdefault("HDF5_PLUGIN_PATH", "/absent")
 
 
+def pytest_collection_modifyitems(config, items):
+    seen, kept = Counter(), []
+    for item in items:
+        test = item.nodeid.partition("[")[0]
+        if seen[test] % config.getoption("every") == 0:
+            kept.append(item)
+        seen[test] += 1
+    items[:] = kept
+
+
 def pytest_addoption(parser):
+    parser.addoption("--every", type=int, default=1, help="run only every Nth case of each test")
     parser.addoption("--build", default=str(ROOT / "build"), help="the folder with the programs to test")
     parser.addoption("--backends", default="cpu", help="of cpu, test-device and gpu; every job runs on each")
     parser.addoption("--wrapper", default="", help="a command to run ppipe under, such as compute-sanitizer")

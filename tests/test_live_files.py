@@ -210,7 +210,8 @@ def test_the_format_of_hdf5_2(cpu, dataset):
 
 
 @pytest.mark.parametrize("compression", [None, "gzip"])
-def test_a_coordinate_in_the_format_of_hdf5_2(cpu, compression):
+def test_a_coordinate_in_the_format_of_hdf5_2(cpu, compression, monkeypatch):
+    monkeypatch.setenv("LSAN_OPTIONS", "detect_leaks=0")  # libhdf5 1.10 leaks when it refuses such a dataset
     if h5py.version.hdf5_version_tuple < (2, 0):
         pytest.skip("this h5py cannot write it")
     for name, lat in ("a.h5", [1, 2]), ("b.h5", [2, 1]):
