@@ -14,12 +14,12 @@ os.environ.setdefault("HDF5_PLUGIN_PATH", "/absent")
 
 
 def pytest_collection_modifyitems(config, items):
-    seen, kept = Counter(), []
+    seen, kept, dropped = Counter(), [], []
     for item in items:
         test = item.nodeid.partition("[")[0]
-        if seen[test] % config.getoption("every") == 0:
-            kept.append(item)
+        (dropped if seen[test] % config.getoption("every") else kept).append(item)
         seen[test] += 1
+    config.hook.pytest_deselected(items=dropped)
     items[:] = kept
 
 
