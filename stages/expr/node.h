@@ -129,5 +129,7 @@ MUST_USE Status node_broadcast_to(Scope *scope, Node **node, const Shape *shape,
 MUST_USE Status node_broadcast_together(Scope *scope, Node **nodes, int count, Site site,
                                         Reduction *reduction);
 
+// Says which subscript would line the shorter shape up with earlier axes of the longer, if one would.
+Phrase subscript_hint(const Shape *a, const Shape *b);
 // A NODE_VIEW's view as the sizes now stand: axes of one element become fixed, and indices count from 0.
 MUST_USE Status node_resolve_view(const Scope *scope, const Node *node, View *view);
