@@ -3,6 +3,7 @@
 
 #include "base/scalar.h"
 #include "base/shape.h"
+#include "base/status.h"
 
 BEGIN_C
 
@@ -65,16 +66,29 @@ typedef struct {
     const char *name;
     const SourceInfo *source;
     ElemType type;
-    Shape cell;                   // trailing axes that an array-typed element adds to the source's
-    Shape shape;                  // after slicing
-    View view;                    // the slice: indexes the source's axes, then the cell's, from `shape`
-    const char *units, *calendar; // either may be NULL
+    Shape cell;                       // trailing axes that an array-typed element adds to the source's
+    Shape shape;                      // after slicing
+    View view;                        // the slice: indexes the source's axes, then the cell's, from `shape`
+    const char *units, *calendar;     // either may be NULL
+    const char *axis_names[MAX_RANK]; // for each axis of `shape`, or NULL
     bool is_attribute;
     bool is_plain;    // the records are the elements, with nothing to convert
     bool has_markers; // in any file
     int n_runs;
     ConversionRun *runs;
 } InputInfo;
+
+// Opens further inputs while stages are bound. Each call gives the same pointer for the same arguments, and
+// fails with STATUS_INPUT or STATUS_RESOURCE.
+typedef struct InputOpener InputOpener;
+struct InputOpener {
+    // The coordinate of an axis of `input->shape`: a 1-D input that is joined, selected and sliced as `input`
+    // is. *found is NULL if the axis has none. Fails if the files disagree on it.
+    Status (*coordinate)(InputOpener *opener, const InputInfo *input, int axis, const InputInfo **found);
+    // The int64 number of the file or dataset that each row came from. It runs along *axis of `input->shape`,
+    // or is a single value with *axis -1 if the input has no such axis.
+    Status (*source_numbers)(InputOpener *opener, const InputInfo *input, const InputInfo **found, int *axis);
+};
 
 // The last of `count` ascending values, `stride_bytes` apart, that is <= x; 0 if none is.
 RULE int last_at_or_before(const int64_t *values, size_t stride_bytes, int count, int64_t x) {

@@ -5,8 +5,8 @@
 static void print_inputs(const Inputs *inputs) {
     printf("inputs:\n");
     for (int k = 0; k < inputs->count; k++) {
-        const InputInfo *info = &inputs->infos[k];
-        int files = inputs->origins[k].n_files;
+        const InputInfo *info = inputs->infos[k];
+        int files = input_of(info)->origin->n_files;
         print_safely(
             stdout, "  %s: %s %s, %s%s%s, from %s%s\n", info->name, type_name(info->type),
             shape_text(&info->shape).text,

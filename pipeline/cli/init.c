@@ -81,7 +81,7 @@ static Status open_alone(Arena *arena, const char *keys, Inputs *inputs) {
     TRY(config_parse(arena, "init",
                      arena_format(arena, "inputs: {x: {%s}}\nstages: {s: {op: max, input: x}}", keys), NULL,
                      0, config));
-    TRY(inputs_open(arena, config, NULL, INT64_MAX, NEW(arena, Notes), inputs));
+    TRY(inputs_open(config, NULL, INT64_MAX, NEW(arena, Notes), inputs));
     EACH (store, inputs->catalog.stores)
         if ((*store)->lacked_filter)
             return FAIL(STATUS_INPUT, "%s %s", (*store)->name, (*store)->lacked_filter);
@@ -124,7 +124,7 @@ static void try_candidate(Starter *starter, const Candidate *candidate) {
     const char *file = file_text(starter, candidate), *keys = other_keys(arena, candidate);
     Inputs inputs = {0};
     if (open_alone(arena, arena_format(arena, "file: %s, %s", file, keys), &inputs) == STATUS_OK) {
-        const InputInfo *info = &inputs.infos[0];
+        const InputInfo *info = inputs.infos[0];
         const char *name = take_name(starter, candidate);
         if (!candidate->files.count)
             file = starter->has_anchor ? "*file" : arena_format(arena, "&file %s", file);

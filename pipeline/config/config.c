@@ -27,6 +27,7 @@ const Option input_options[] = {
     {"field", OPTION_TEXT, "a member of a compound type; a.b for a nested one"},
     {"attribute", OPTION_TEXT, "read this attribute of `dataset`, from the first file"},
     {"slice", OPTION_TEXT, "NumPy basic indexing, such as \"100:200, :, 3\""},
+    {"dims", OPTION_TEXT, "a name for each axis, after joining and slicing", .list_depth = 1},
     {"missing", OPTION_NUMBER, "stored values that mean \"no data\"", .list_depth = 1},
     {"raw", OPTION_BOOLEAN, "ignore netCDF fill values, packing and units", .fallback = "false"},
     {"skip-absent", OPTION_BOOLEAN, "let files that lack the dataset count as empty", .fallback = "false"},
@@ -166,6 +167,23 @@ static Status check_stage(const Checker *checker, Entry *stage) {
     return STATUS_OK;
 }
 
+static Status check_dims(const Value *dims, const char *owner) {
+    for (int a = 0; a < value_count(dims); a++) {
+        const Value *name = value_item(dims, a);
+        if (!is_valid_name(name->text))
+            return FAIL_AT(
+                STATUS_CONFIG, name->at,
+                "%s\"%.200s\" cannot name an axis: use letters, digits and _, as in dims: [frame, y, x]",
+                owner, name->text);
+        if (a == MAX_RANK)
+            return FAIL_AT(STATUS_CONFIG, name->at, "%san array may have at most %d axes", owner, MAX_RANK);
+        for (int b = 0; b < a; b++)
+            if (strcmp(name->text, value_item(dims, b)->text) == 0)
+                return FAIL_AT(STATUS_CONFIG, name->at, "%s\"dims\" has \"%s\" twice", owner, name->text);
+    }
+    return STATUS_OK;
+}
+
 static Status check_input(const Checker *checker, Entry *input) {
     const char *owner = arena_format(checker->arena, "input \"%s\": ", input->key->text);
     Value *checked;
@@ -179,7 +197,7 @@ static Status check_input(const Checker *checker, Entry *input) {
     Slice parsed;
     if (slice && slice_parse(slice->text, &parsed) != STATUS_OK)
         return FAIL_AT(STATUS_CONFIG, slice->at, "%s%s", owner, failure_text());
-    return STATUS_OK;
+    return check_dims(value_get(checked, "dims"), owner);
 }
 
 static Status check_named(Checker *checker, const Value *given, Status (*check)(const Checker *, Entry *),

@@ -3,11 +3,12 @@
 #include "pipeline/plan/compile.h"
 #include "stages/graph/groups.h"
 
-Status plan_make(Arena *arena, const Config *config, const InputInfo *inputs, int64_t memory_bytes,
-                 Notes *notes, Plan *plan) {
+Status plan_make(Arena *arena, const Config *config, const InputInfo *const *inputs, InputOpener *opener,
+                 int64_t memory_bytes, Notes *notes, Plan *plan) {
     graph_open(&plan->graph, arena, memory_bytes, notes);
+    plan->graph.opener = opener;
     for (int k = 0; k < config->inputs->entries.count; k++)
-        TRY(graph_add_input(&plan->graph, &inputs[k], config->inputs->entries.items[k].key));
+        TRY(graph_add_input(&plan->graph, inputs[k], config->inputs->entries.items[k].key));
     EACH (stage, config->stages->entries)
         TRY(graph_add_stage(&plan->graph, stage_type_named(value_get(stage->value, "op")->text),
                             stage->key->text, stage->value));

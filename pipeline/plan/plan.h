@@ -11,8 +11,8 @@ typedef struct {
 } Plan;
 
 // `inputs` are in the config's order. graph_close releases the plan, also after a failure.
-MUST_USE Status plan_make(Arena *arena, const Config *config, const InputInfo *inputs, int64_t memory_bytes,
-                          Notes *notes, Plan *plan);
+MUST_USE Status plan_make(Arena *arena, const Config *config, const InputInfo *const *inputs,
+                          InputOpener *opener, int64_t memory_bytes, Notes *notes, Plan *plan);
 
 // Compiles and sizes one sweep, for those of its stages that are not done. resources->held_bytes must count
 // the sweep's own results.

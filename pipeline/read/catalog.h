@@ -17,6 +17,7 @@ typedef struct {
     Notes *notes;
     bool force_library;
     VECTOR(Store *) stores;
+    int n_sources;
     const char *recent_scales[N_RECENT_SCALES]; // netcdf.c's guesses at the path of a dimension scale
     int n_scales_named;
 

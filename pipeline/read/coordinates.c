@@ -1,16 +1,18 @@
 #include "pipeline/read/coordinates.h"
 
-#include "pipeline/read/locate.h"
-
-const Coordinate *coordinate_find(Arena *arena, const Inputs *inputs, const InputInfo *input, int axis) {
-    const InputOrigin *origin = &inputs->origins[input - inputs->infos];
-    int own = axis - origin->is_stacked;
-    if (own < 0 || own >= origin->grid.rank || !origin->grid.axes[own].has_scale)
+const Coordinate *coordinate_find(Arena *arena, const Inputs *inputs, const InputInfo *info, int axis) {
+    Input *input = input_of(info);
+    if (input->parent)
+        return coordinate_find(arena, inputs, &input->parent->info, input->parent_axis);
+    const GridAxis *scale = input_grid_axis(input, axis);
+    if (!scale || !scale->has_scale)
         return NULL;
-    const GridAxis *scale = &origin->grid.axes[own];
-    bool is_short = input->shape.extent[input->view.axis[axis].from] <= MAX_COORDINATE_LENGTH;
-    return arena_copy(arena, &(Coordinate){scale, scale->has_values && is_short, input, axis},
-                      sizeof(Coordinate));
+    bool is_short = info->shape.extent[info->view.axis[axis].from] <= MAX_COORDINATE_LENGTH;
+    if (!input->labels[axis])
+        input->labels[axis] =
+            arena_copy(inputs->catalog.arena, &(Coordinate){scale, scale->has_values && is_short, info, axis},
+                       sizeof(Coordinate));
+    return input->labels[axis];
 }
 
 enum { BLOCK = 4096 };
@@ -49,20 +51,14 @@ static bool read_file(Relay *relay, const InputFile *file, int64_t low, int64_t 
         count = positions_within(map.start, map.step, input->shape.extent[map.from], low, high, &first);
     if (count == 0)
         return true;
-    SCOPED hid_t handle = H5I_INVALID_HID;
     SCOPED hid_t dataset = H5I_INVALID_HID;
-    if (identity_open(catalog, file->path, OPEN_TO_READ, &handle) != STATUS_OK ||
-        locate_object(catalog, handle, file->path, file->store->name, false, &dataset, NULL) != STATUS_OK)
-        return false;
     Arena arena = {0};
     Variable variable;
-    Scale scale;
+    Scale scale = {0};
     int own = coordinate->axis - relay->origin->is_stacked;
-    variable_open(catalog, &arena, dataset, &file->store->shape, &variable);
-    variable.is_netcdf &= !relay->origin->grid.is_raw;
-    variable.may_have_grown = file->store->file->writer == WRITER_SWMR;
-    variable.shape.extent[own] = high - low;
     bool good =
+        origin_reopen(catalog, &arena, relay->origin, file, own, high - low, &dataset, &variable) ==
+            STATUS_OK &&
         scale_open(&arena, &variable, own, &scale) &&
         time_shift_make(scale.meaning, "", grid_meaning(coordinate->scale), "", &relay->shift) == STATUS_OK;
     if (relay->origin->grid.is_raw || !type_is_float(coordinate->scale->type))
@@ -75,7 +71,8 @@ static bool read_file(Relay *relay, const InputFile *file, int64_t low, int64_t 
 }
 
 bool coordinate_read(const Inputs *inputs, const Coordinate *coordinate, ValueSink sink, void *context) {
-    const InputOrigin *origin = &inputs->origins[coordinate->input - inputs->infos];
+    (void)inputs;
+    const InputOrigin *origin = input_of(coordinate->input)->origin;
     Relay relay = {coordinate, origin, sink, context};
     int64_t extent = coordinate->input->source->shape.extent[coordinate->axis];
     for (int k = 0; k < origin->n_files; k++) {

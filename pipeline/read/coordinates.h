@@ -4,14 +4,15 @@
 #include "pipeline/read/inputs.h"
 
 // Along an axis of an input's source, joined and sliced as the input is.
-typedef struct {
+typedef struct Coordinate {
     const GridAxis *scale; // its name, labels and type
     bool has_values;       // false if the scale has no numbers or too many, or the files disagree on it
     const InputInfo *input;
     int axis;
 } Coordinate;
 
-// NULL if the input has no scale there.
+// NULL if the input has no scale there. An input from the InputOpener gives that of the one it was opened
+// for.
 const Coordinate *coordinate_find(Arena *arena, const Inputs *inputs, const InputInfo *input, int axis);
 
 // Takes `count` values of the scale's type, which go at `first`.

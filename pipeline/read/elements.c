@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/options.h"
-#include "base/slice.h"
 #include "pipeline/read/netcdf.h"
 #include "pipeline/read/record.h"
 
@@ -25,7 +24,7 @@ static Status check_agreement(Arena *arena, Elements *elements, const FileArray 
     if (type != info->type && !elements->other_type)
         elements->other_type = arena_format(arena, "%s has type %s, but %s has %s; joined files must agree",
                                             label, type_name(type), first_label, type_name(info->type));
-    if (elements->other_type && !time_units_recognised(info->units))
+    if (elements->other_type && !elements->widens && !time_units_recognised(info->units))
         return FAIL(STATUS_INPUT, "%s", elements->other_type);
     if (!shape_equal(cell, &info->cell))
         return FAIL(STATUS_INPUT, "%s has elements of shape %s, but %s has %s; joined files must agree",
@@ -35,7 +34,7 @@ static Status check_agreement(Arena *arena, Elements *elements, const FileArray 
         return FAIL(STATUS_INPUT, "%s; joined files must agree", failure_text());
     elements->respells_units |= meaning.units && strcmp(meaning.units, info->units) != 0;
     elements->times.converts |= run.shift.converts;
-    if (time_units_recognised(info->units))
+    if (elements->widens || time_units_recognised(info->units))
         PUSH(arena, elements->times.shifts, run);
     return STATUS_OK;
 }
@@ -95,14 +94,14 @@ Status elements_add_file(Catalog *catalog, Elements *elements, const FileArray *
 }
 
 // The reader applies the conversions of times itself, and the input is left with plain float64 values.
-static Source *source_of_times(Elements *elements, const Source *shared, int id) {
+static Source *source_of_times(Elements *elements, const Source *shared) {
     Arena *arena = shared->catalog->arena;
     InputInfo *info = elements->info;
     JoinedTimes *times = arena_copy(arena, &elements->times, sizeof *times);
     Source *source = arena_copy(arena, shared, sizeof *shared);
     times->runs = info->runs, times->n_runs = info->n_runs, times->per_record = shape_count(&info->cell);
     source->times = times;
-    source->info.id = id;
+    source->info.id = shared->catalog->n_sources++;
     source->info.codecs = 0;
     if (times->converts) {
         source->info.record_bytes =
@@ -115,30 +114,6 @@ static Source *source_of_times(Elements *elements, const Source *shared, int id)
     return source;
 }
 
-static Status apply_slice(const Elements *elements, Notes *notes) {
-    InputInfo *info = elements->info;
-    const Value *text = value_get(elements->options, "slice");
-    Shape whole = info->source->shape;
-    Slice slice = {0};
-    if (whole.rank + info->cell.rank > MAX_RANK)
-        return FAIL(STATUS_INPUT, "%s has more than %d axes", elements->first_label, MAX_RANK);
-    for (int a = 0; a < info->cell.rank; a++)
-        whole.extent[whole.rank++] = info->cell.extent[a];
-    if (size_mul(shape_count(&info->source->shape), info->source->record_bytes) == INT64_MAX)
-        return FAIL(STATUS_INPUT, "%s joins to more than 2^63 bytes", elements->first_label);
-    if (text)
-        TRY(slice_parse(text->text, &slice));
-    if (slice_apply(&slice, &whole, &info->shape, &info->view) != STATUS_OK)
-        return FAIL_AT(STATUS_INPUT, (text ? text : elements->options)->at, "input \"%s\": %s (%s)",
-                       info->name, failure_text(), elements->first_label);
-    if (text && shape_count(&info->shape) == 0 && shape_count(&whole) > 0)
-        note(notes,
-             "input \"%s\" is empty: the slice \"%s\" takes nothing from shape %s; it counts positions, from "
-             "0",
-             info->name, text->text, shape_text(&whole).text);
-    return STATUS_OK;
-}
-
 static void note_unusable_markers(const Elements *elements, Notes *notes) {
     const Value *missing = value_get(elements->options, "missing");
     for (int m = 0; m < value_count(missing); m++)
@@ -148,9 +123,9 @@ static void note_unusable_markers(const Elements *elements, Notes *notes) {
                  type_name(elements->runs.items->conversion.stored));
 }
 
-Status elements_finish(Elements *elements, Source *source, int spare_id) {
+Status elements_finish(Elements *elements, Source *source) {
     InputInfo *info = elements->info;
-    elements->times.converts |= elements->other_type && elements->respells_units;
+    elements->times.converts |= elements->other_type && (elements->respells_units || elements->widens);
     if (elements->other_type && !elements->times.converts)
         return FAIL(STATUS_INPUT, "%s", elements->other_type);
     bool shifts = elements->times.converts;
@@ -158,7 +133,7 @@ Status elements_finish(Elements *elements, Source *source, int spare_id) {
         shifts |= run->shift.needs_gregorian;
     info->runs = elements->runs.items;
     info->n_runs = elements->runs.count;
-    info->source = shifts ? &source_of_times(elements, source, spare_id)->info : &source->info;
+    info->source = shifts ? &source_of_times(elements, source)->info : &source->info;
     info->is_plain = info->source->record_bytes == shape_count(&info->cell) * type_size(info->type);
     for (const ConversionRun *run = info->runs; run < info->runs + info->n_runs; run++) {
         const Conversion *conversion = &run->conversion;
@@ -167,15 +142,5 @@ Status elements_finish(Elements *elements, Source *source, int spare_id) {
                           !conversion->packed && !conversion->n_markers;
     }
     note_unusable_markers(elements, source->catalog->notes);
-    return apply_slice(elements, source->catalog->notes);
-}
-
-Selection input_selection(const InputInfo *info) {
-    Selection selection = {.shape.rank = info->source->shape.rank};
-    for (int a = 0; a < selection.shape.rank; a++) {
-        AxisMap map = info->view.axis[a];
-        selection.start[a] = map.start, selection.step[a] = map.step;
-        selection.shape.extent[a] = map.from == FIXED_AXIS ? 1 : info->shape.extent[map.from];
-    }
-    return selection;
+    return STATUS_OK;
 }

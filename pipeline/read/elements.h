@@ -1,13 +1,14 @@
-// The elements of one input: how each file's records become them, and which of them its slice takes.
+// The elements of one input: how each file's records become them.
 #pragma once
 
 #include "base/value.h"
 #include "pipeline/read/source.h"
 
-// Zero-initialise it, and set the first two fields.
+// Zero-initialise it, and set the first three fields.
 typedef struct {
     InputInfo *info;
     const Value *options;
+    bool widens; // files of different types are not refused, but give float64
     const char *first_label;
     VECTOR(ConversionRun) runs;
     JoinedTimes times;
@@ -29,8 +30,6 @@ typedef struct {
 // Fails with STATUS_INPUT if the file does not agree with the first.
 MUST_USE Status elements_add_file(Catalog *catalog, Elements *elements, const FileArray *array);
 
-// Completes the InputInfo. Times that must be converted or checked get a copy of the source, with `spare_id`.
-MUST_USE Status elements_finish(Elements *elements, Source *source, int spare_id);
-
-// The records of its source that an input takes.
-Selection input_selection(const InputInfo *info);
+// Completes the InputInfo, but for its shape, view and names. Times that must be converted or checked get a
+// copy of the source.
+MUST_USE Status elements_finish(Elements *elements, Source *source);

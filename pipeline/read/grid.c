@@ -17,6 +17,10 @@ static bool is_real_name(const char *name) {
     return name && !(strncmp(rest, "dim_", 4) == 0 && rest[4] && !rest[4 + strspn(rest + 4, "0123456789")]);
 }
 
+const char *grid_axis_name(const GridAxis *axis) {
+    return is_real_name(axis->name) ? axis->name : NULL;
+}
+
 static bool is_same_name(const char *a, const char *b) {
     return is_real_name(a) && is_real_name(b) ? strcmp(a, b) == 0 : is_real_name(a) == is_real_name(b);
 }
@@ -113,6 +117,9 @@ static void drop_values(const Visit *visit) {
         note(visit->catalog->notes,
              "results have no values for the coordinate %s, on which joined files differ: %s",
              visit->axis->name, failure_text());
+    if (visit->axis->has_values)
+        visit->axis->why_not =
+            arena_format(visit->catalog->arena, "joined files differ on it: %s", failure_text());
     visit->axis->has_values = visit->axis->has_texts = false;
 }
 
@@ -122,7 +129,10 @@ static void extend(Visit *visit, const Scale *scale) {
             tail = min64(scale->n_stored - head, MOST_CHECKED / 2);
     bool differs = visit->shift.converts || converted_type(&scale->conversion) != axis->type;
     if (visit->grid->is_raw) {
-        axis->has_values &= !differs && !visit->shift.needs_gregorian;
+        failure_set("%s has another type, units or calendar, and with `raw` nothing is converted",
+                    visit->label);
+        if (differs || visit->shift.needs_gregorian)
+            drop_values(visit);
         return;
     }
     if (differs || (scale->n_stored < scale->length && !type_is_float(axis->type)))
@@ -196,6 +206,8 @@ Status grid_add_file(Catalog *catalog, Arena *scratch, Grid *grid, const Variabl
         bool has_values = scale_open(scratch, variable, a, &scale), goes_on = a == 0 && grid->is_concatenated;
         if (is_first)
             start_axis(catalog->arena, &variable->dimensions[a], has_values ? &scale : NULL, visit.axis);
+        if (is_first && scale.fault)
+            visit.axis->why_not = arena_format(catalog->arena, "in %s it %s", label, scale.fault);
         if (has_values)
             TRY(catalog_need(catalog, scale_reading_bytes(&scale), label, "a chunk of its dimension scale"));
         if (scale.fault && !grid->is_raw)

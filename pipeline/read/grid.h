@@ -9,10 +9,11 @@ enum { MAX_COORDINATE_LENGTH = 1 << 24, N_COORDINATE_LABELS = 6 };
 extern const char *const coordinate_labels[N_COORDINATE_LABELS];
 
 typedef struct {
-    const char *name; // in the first file, or NULL
-    bool has_scale;   // there
-    bool has_values;  // false if the scale has no numbers, or the files disagree on it
-    bool has_texts;   // on which the files agree so far; results do not get them
+    const char *name;    // in the first file, or NULL
+    bool has_scale;      // there
+    bool has_values;     // false if the scale has no numbers, or the files disagree on it
+    bool has_texts;      // on which the files agree so far; results do not get them
+    const char *why_not; // if there are numbers, but they cannot be used
     ElemType type;
     const char *labels[N_COORDINATE_LABELS];
 
@@ -39,6 +40,9 @@ MUST_USE Status grid_check_names(const Grid *grid, const Variable *variable, con
 // order, and notes other differences. `label` must last, and `scratch` need not.
 MUST_USE Status grid_add_file(Catalog *catalog, Arena *scratch, Grid *grid, const Variable *variable,
                               const char *label);
+
+// NULL if the axis has none, or only one that its writer made up.
+const char *grid_axis_name(const GridAxis *axis);
 
 static inline Meaning grid_meaning(const GridAxis *axis) {
     return (Meaning){axis->labels[0], axis->labels[1]};

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "pipeline/read/derived.h"
 #include "pipeline/read/files.h"
 #include "pipeline/read/handles.h"
 
@@ -34,43 +35,68 @@ static Joiner *joiner_for(Inputs *inputs, Table *joiners, const Value *options, 
     Joiner *joiner = table_get(joiners, key.data, key.length);
     if (!joiner) {
         joiner = arena_copy(arena, &wanted, sizeof wanted);
-        joiner->source = NEW(arena, Source);
-        *joiner->source = (Source){.info = {.id = (int)joiners->count}, .catalog = &inputs->catalog};
+        joiner->source = source_new(&inputs->catalog);
         table_put(arena, joiners, key.data, key.length, joiner);
     }
     text_free(&key);
     return joiner;
 }
 
-Status inputs_open(Arena *arena, const Config *config, const char *output, int64_t memory_bytes, Notes *notes,
+static Status keep(Inputs *inputs, Input *input, const InputInfo **found) {
+    *found = input ? &input->info : NULL;
+    if (!input || input->is_listed)
+        return STATUS_OK;
+    input->is_listed = true;
+    PUSH(&inputs->arena, inputs->all, input);
+    return catalog_fits(&inputs->catalog, 0, input->info.source->label, "its description");
+}
+
+static Status open_coordinate(InputOpener *opener, const InputInfo *input, int axis,
+                              const InputInfo **found) {
+    Input *coordinate;
+    TRY(derive_coordinate(input_of(input), axis, &coordinate));
+    return keep((Inputs *)opener, coordinate, found);
+}
+
+static Status open_numbers(InputOpener *opener, const InputInfo *input, const InputInfo **found, int *axis) {
+    Input *numbers;
+    TRY(derive_source_numbers(input_of(input), &numbers, axis));
+    return keep((Inputs *)opener, numbers, found);
+}
+
+Status inputs_open(const Config *config, const char *output, int64_t memory_bytes, Notes *notes,
                    Inputs *inputs) {
-    int count = config->inputs->entries.count;
-    *inputs = (Inputs){.count = count,
-                       .infos = NEW_ARRAY(arena, InputInfo, count),
-                       .origins = NEW_ARRAY(arena, InputOrigin, count)};
+    Arena *arena = &inputs->arena;
+    *inputs = (Inputs){.opener = {open_coordinate, open_numbers}, .count = config->inputs->entries.count};
+    inputs->infos = NEW_ARRAY(arena, const InputInfo *, inputs->count);
     catalog_init(&inputs->catalog, arena, notes, config->run.library_reader, memory_bytes);
     Table by_key = {0};
     VECTOR(Joiner *) joiners = {0};
-    for (int k = 0; k < count; k++) {
+    for (int k = 0; k < inputs->count; k++) {
         const Entry *entry = &config->inputs->entries.items[k];
         Value *paths;
         TRY(files_expand(arena, config, value_get(entry->value, "file"), output, &paths));
         Joiner *joiner = joiner_for(inputs, &by_key, entry->value, paths);
         if (!joiner->members.count)
             PUSH(arena, joiners, joiner);
-        inputs->infos[k].name = entry->key->text;
-        PUSH(arena, joiner->members, (Elements){.info = &inputs->infos[k], .options = entry->value});
+        Input *input = NEW(arena, Input);
+        *input =
+            (Input){.info = {.name = entry->key->text}, .options = entry->value, .origin = &joiner->origin};
+        inputs->infos[k] = &input->info;
+        PUSH(arena, inputs->all, input);
+        PUSH(arena, joiner->members, (Elements){.info = &input->info, .options = entry->value});
         PUSH(arena, joiner->fields, text_option(entry->value, "field"));
     }
-    int spare_id = joiners.count;
     EACH (joiner, joiners) {
-        TRY(join_files(*joiner, spare_id));
-        spare_id += (*joiner)->members.count;
+        TRY(join_files(*joiner));
         EACH (member, (*joiner)->members)
-            inputs->origins[member->info - inputs->infos] = (*joiner)->origin;
+            TRY(input_cut(input_of(member->info)));
     }
-    inputs->reserved_bytes = handles_start(&inputs->catalog);
     return STATUS_OK;
+}
+
+void inputs_start(Inputs *inputs) {
+    inputs->reserved_bytes = handles_start(&inputs->catalog);
 }
 
 Status inputs_check_unchanged(const Inputs *inputs) {
@@ -79,4 +105,5 @@ Status inputs_check_unchanged(const Inputs *inputs) {
 
 void inputs_close(Inputs *inputs) {
     handles_close(&inputs->catalog);
+    arena_free(&inputs->arena);
 }

@@ -104,6 +104,8 @@ static Status add_variable(Joiner *joiner, Arena *scratch, const InputFile *file
     variable->may_have_grown = store->file->writer == WRITER_SWMR;
     if (!variable->is_netcdf || store->is_virtual)
         variable->shape = store->shape;
+    if (joiner->is_scale)
+        variable->shape.extent[0] = max64(store->shape.extent[0], joiner->scale_length);
     FileArray array = {store,
                        joiner->attribute || joiner->is_raw ? H5I_INVALID_HID : id,
                        variable->is_netcdf,
@@ -117,7 +119,9 @@ static Status add_variable(Joiner *joiner, Arena *scratch, const InputFile *file
     source->info.record_bytes = max64(source->info.record_bytes, store->record_bytes);
     EACH (member, joiner->members)
         TRY(elements_add_file(source->catalog, member, &array));
-    return grid_add_file(source->catalog, scratch, &joiner->origin.grid, variable, store->label);
+    return joiner->is_scale
+               ? STATUS_OK
+               : grid_add_file(source->catalog, scratch, &joiner->origin.grid, variable, store->label);
 }
 
 // `id` is a dataset or an attribute.
@@ -134,6 +138,8 @@ static Status add_array(Joiner *joiner, InputFile *file, hid_t id, const char *n
         STATUS_OK)
         return FAIL(STATUS_INPUT, "%s: %s %s", file->path, name, failure_text());
     TRY(store_new(catalog, id, file->path, name, record, &store));
+    if (joiner->is_scale && !store->is_virtual) // in a live file, it may be ahead of its axis
+        store->shape.extent[0] = min64(store->shape.extent[0], joiner->scale_length);
     TRY(describe_storage(source, id, why_converted, store, &map));
     file->store = store;
 
@@ -152,7 +158,7 @@ static Status add_array(Joiner *joiner, InputFile *file, hid_t id, const char *n
         part_place(catalog->arena, &map->whole, stacks, file->first_row);
         EACH (part, map->mapped)
             part_place(catalog->arena, part, stacks, file->first_row);
-        PUSH(catalog->arena, joiner->maps, map);
+        PUSH(catalog->arena, joiner->origin.maps, map);
     }
     return catalog_fits(catalog, 0, store->label, "the description of the files up to this one");
 }
@@ -238,7 +244,16 @@ static void summarise_parts(Arena *arena, Source *source) {
     info->method = arena_format(arena, "%s", slowest ? store_method(slowest).text : "nothing stored");
 }
 
-Status join_files(Joiner *joiner, int spare_id) {
+static Status finish(Joiner *joiner) {
+    summarise_parts(joiner->source->catalog->arena, joiner->source);
+    EACH (member, joiner->members) {
+        member->info->is_attribute = joiner->attribute != NULL;
+        TRY(elements_finish(member, joiner->source));
+    }
+    return STATUS_OK;
+}
+
+Status join_files(Joiner *joiner) {
     Source *source = joiner->source;
     Arena *arena = source->catalog->arena;
     InputOrigin *origin = &joiner->origin;
@@ -255,13 +270,51 @@ Status join_files(Joiner *joiner, int spare_id) {
     }
     if (!joiner->is_raw && !joiner->attribute)
         note_repeated_files(source->catalog, origin);
-    summarise_parts(arena, source);
-    EACH (member, joiner->members) {
-        member->info->is_attribute = joiner->attribute != NULL;
-        TRY(elements_finish(member, source, spare_id++));
-        Selection selection = input_selection(member->info);
-        EACH (map, joiner->maps)
-            TRY(virtual_check(*map, &selection, source->catalog->notes));
-    }
+    return finish(joiner);
+}
+
+Status origin_reopen(Catalog *catalog, Arena *scratch, const InputOrigin *origin, const InputFile *file,
+                     int axis, int64_t length, hid_t *dataset, Variable *variable) {
+    SCOPED hid_t handle = H5I_INVALID_HID;
+    *dataset = H5I_INVALID_HID;
+    variable->shape.rank = 0;
+    TRY(identity_open(catalog, file->path, OPEN_TO_READ, &handle));
+    TRY(locate_object(catalog, handle, file->path, file->store->name, false, dataset, NULL));
+    variable_open(catalog, scratch, *dataset, &file->store->shape, variable);
+    variable->is_netcdf &= !origin->grid.is_raw;
+    variable->may_have_grown = file->store->file->writer == WRITER_SWMR;
+    variable->shape.extent[axis] = length;
     return STATUS_OK;
+}
+
+static Status add_scale(Joiner *joiner, const InputOrigin *of, const InputFile *file, int axis) {
+    Catalog *catalog = joiner->source->catalog;
+    SCOPED hid_t dataset = H5I_INVALID_HID;
+    Arena scratch = {0};
+    Variable variable;
+    Scale scale;
+    InputFile own = {.path = file->store->file->path, .first_row = joiner->source->info.shape.extent[0]};
+    Status status =
+        origin_reopen(catalog, &scratch, of, file, axis, joiner->scale_length, &dataset, &variable);
+    if (status == STATUS_OK && scale_open(&scratch, &variable, axis, &scale) &&
+        variable.dimensions[axis].path)
+        status = add_array(joiner, &own, scale.dataset, variable.dimensions[axis].path);
+    if (status == STATUS_OK &&
+        (!own.store || joiner->source->info.shape.extent[0] != own.first_row + joiner->scale_length))
+        status =
+            FAIL(STATUS_INPUT, "%s has no dimension scale that fits its axis %d", file->store->label, axis);
+    variable_close(&variable);
+    arena_free(&scratch);
+    return status;
+}
+
+Status join_scales(Joiner *joiner, const InputOrigin *of, const Shape *shape, int axis) {
+    const SourceInfo *info = &joiner->source->info;
+    joiner->is_scale = true;
+    for (int k = 0; k < of->n_files && (axis == 0 || !info->label); k++) {
+        joiner->scale_length = axis ? shape->extent[axis] : origin_rows(of, k, shape->extent[0]);
+        if (of->files[k].store && (joiner->scale_length || !info->label))
+            TRY(add_scale(joiner, of, &of->files[k], axis - of->is_stacked));
+    }
+    return finish(joiner);
 }

@@ -53,11 +53,11 @@ static hid_t open_referred(hid_t near, const hobj_ref_t *reference) {
 
 // libhdf5 finds the name of an object that came from a reference by searching the whole file. The same few
 // paths recur in a job, so those are tried first.
-static const char *scale_name(Catalog *catalog, hid_t scale, const hobj_ref_t *reference) {
+static const char *scale_path(Catalog *catalog, hid_t scale, const hobj_ref_t *reference) {
     for (int k = 0; reference && k < min64(catalog->n_scales_named, N_RECENT_SCALES); k++) {
         hobj_ref_t guess;
         if (H5Rcreate(&guess, scale, catalog->recent_scales[k], H5R_OBJECT, -1) >= 0 && guess == *reference)
-            return path_name(catalog->recent_scales[k]);
+            return catalog->recent_scales[k];
     }
     char path[1024] = "";
     if (H5Iget_name(scale, path, sizeof path) <= 0)
@@ -65,7 +65,12 @@ static const char *scale_name(Catalog *catalog, hid_t scale, const hobj_ref_t *r
     const char *kept = arena_format(catalog->arena, "%s", path);
     if (reference)
         catalog->recent_scales[catalog->n_scales_named++ % N_RECENT_SCALES] = kept;
-    return path_name(kept);
+    return kept;
+}
+
+static Dimension dimension_of_scale(Catalog *catalog, hid_t scale, const hobj_ref_t *reference) {
+    const char *path = scale_path(catalog, scale, reference);
+    return (Dimension){path ? path_name(path) : NULL, scale, .path = path};
 }
 
 // These lists lie in the global heap.
@@ -84,7 +89,7 @@ static void open_scales(Catalog *catalog, Arena *arena, hid_t dataset, Variable 
     for (int a = 0; a < variable->shape.rank; a++) {
         hid_t scale = scales[a].len ? open_referred(dataset, scales[a].p) : H5I_INVALID_HID;
         if (scale >= 0)
-            variable->dimensions[a] = (Dimension){scale_name(catalog, scale, scales[a].p), scale};
+            variable->dimensions[a] = dimension_of_scale(catalog, scale, scales[a].p);
         else if (scales[a].len && h5_is_too_old())
             variable->dimensions[a].fault = arena_format(arena, "%s", h5_fault().text);
         H5free_memory(scales[a].p);
@@ -166,7 +171,7 @@ void variable_open(Catalog *catalog, Arena *arena, hid_t dataset, const Shape *s
     if (stored->rank && variable->dimensions[0].scale < 0 && role &&
         strcmp(role, DIMENSION_SCALE_CLASS) == 0) {
         H5Iinc_ref(dataset);
-        variable->dimensions[0] = (Dimension){scale_name(catalog, dataset, NULL), dataset};
+        variable->dimensions[0] = dimension_of_scale(catalog, dataset, NULL);
     }
     read_labels(arena, dataset, variable);
     variable->is_netcdf = is_netcdf(dataset, variable);

@@ -16,6 +16,7 @@ typedef struct {
     const char *name;  // of its scale, or else its label; NULL if it has neither
     hid_t scale;       // negative if there is none; a coordinate variable is its own
     const char *fault; // if this libhdf5 is too old to open its scale
+    const char *path;  // of its scale, in the file that holds that; NULL if it is not known
 } Dimension;
 
 typedef struct {

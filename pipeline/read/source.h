@@ -12,3 +12,8 @@ typedef struct {
     const JoinedTimes *times; // applied to the records as they are read; or NULL
     bool was_decoded_on[2];   // the CPU, the GPU
 } Source;
+
+static inline Source *source_new(Catalog *catalog) {
+    Source source = {.info = {.id = catalog->n_sources++}, .catalog = catalog};
+    return arena_copy(catalog->arena, &source, sizeof source);
+}

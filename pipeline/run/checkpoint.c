@@ -21,10 +21,11 @@ uint64_t checkpoint_fingerprint(Arena *arena, const Config *config, const Inputs
         EACH (option, input->value->entries)
             if (strcmp(option->key->text, "file") != 0) // the same files may be named another way
                 value_add(arena, options, option->key->text, option->value);
-        text_format(&text, "%s %d %d %s\n%s", input->key->text, inputs->infos[k].source->id,
-                    inputs->origins[k].n_files, shape_text(&inputs->infos[k].source->shape).text,
-                    yaml_dump(arena, options));
+        text_format(&text, "%s\n%s", input->key->text, yaml_dump(arena, options));
     }
+    EACH (input, inputs->all)
+        text_format(&text, "%s %d %d %s\n", (*input)->info.name, (*input)->info.source->id,
+                    (*input)->origin->n_files, shape_text(&(*input)->info.source->shape).text);
     EACH (path, inputs->catalog.paths) {
         const FileIdentity *file = identity_find(&inputs->catalog, *path);
         char *real = realpath(*path, NULL);

@@ -29,8 +29,8 @@ static Status least_of_ranks(int64_t *value) {
 // Finds what the planner needs to choose where chunks are decoded.
 static Status prepare_gpu_decoding(Job *job) {
     int64_t uses_nvcomp = 0;
-    for (int k = 0; k < job->inputs.count; k++) {
-        Source *source = (Source *)job->inputs.infos[k].source;
+    EACH (input, job->inputs.all) {
+        Source *source = (Source *)(*input)->info.source;
         Lz4Profile *lz4 = &source->info.lz4;
         if (source->info.codecs & CODEC_LZ4 && job->resources.decode == DECODE_AUTO && !lz4->block_bytes) {
             *lz4 = sample_lz4(source);
@@ -63,9 +63,19 @@ static Status open_inputs(Job *job) {
     };
     job->output_path = config_output_path(job->arena, job->config);
     const char *target = job->output_path ? path_once_made(job->arena, job->output_path) : NULL;
-    TRY(inputs_open(job->arena, job->config, target, memory_bytes, &job->notes, &job->inputs));
+    return inputs_open(job->config, target, memory_bytes, &job->notes, &job->inputs);
+}
+
+// Binding the stages opens further inputs, such as coordinates. Only then are all files known.
+static Status make_plan(Job *job, int64_t memory_bytes) {
+    return plan_make(job->arena, job->config, job->inputs.infos, &job->inputs.opener, memory_bytes,
+                     &job->notes, &job->plan);
+}
+
+static Status start_inputs(Job *job) {
+    inputs_start(&job->inputs);
     job->resources.held_bytes = job->inputs.reserved_bytes;
-    return options->device == DEVICE_CPU ? STATUS_OK : prepare_gpu_decoding(job);
+    return job->config->run.device == DEVICE_CPU ? STATUS_OK : prepare_gpu_decoding(job);
 }
 
 static Status check_output(Job *job) {
@@ -77,8 +87,8 @@ static Status check_output(Job *job) {
 
 Status job_prepare(Job *job) {
     TRY(open_inputs(job));
-    TRY(plan_make(job->arena, job->config, job->inputs.infos, job->resources.host_bytes, &job->notes,
-                  &job->plan));
+    TRY(make_plan(job, job->resources.host_bytes));
+    TRY(start_inputs(job));
     return job->output_path ? check_output(job) : STATUS_OK;
 }
 
@@ -97,16 +107,21 @@ static Status check_ranks_agree(const Job *job, uint64_t fingerprint) {
 static Status prepare_to_run(Job *job) {
     Checkpoint *checkpoint = &job->checkpoint;
     TRY(open_inputs(job));
+    TRY(make_plan(job, job->resources.host_bytes));
     *checkpoint =
         (Checkpoint){.header = {.fingerprint = checkpoint_fingerprint(job->arena, job->config, &job->inputs),
                                 .planned_bytes = job->resources.host_bytes},
                      .output = &job->output};
     TRY(check_ranks_agree(job, checkpoint->header.fingerprint));
+    TRY(start_inputs(job));
     TRY(check_output(job));
     checkpoint->path = job->output.rules.paths[OUTPUT_CHECKPOINT];
     TRY(checkpoint_find(checkpoint));
-    return plan_make(job->arena, job->config, job->inputs.infos, checkpoint->header.planned_bytes,
-                     &job->notes, &job->plan);
+    if (checkpoint->header.planned_bytes == job->resources.host_bytes)
+        return STATUS_OK;
+    graph_close(&job->plan.graph);
+    job->plan = (Plan){0};
+    return make_plan(job, checkpoint->header.planned_bytes);
 }
 
 typedef struct {

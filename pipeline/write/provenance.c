@@ -57,11 +57,11 @@ bool timings_write(hid_t file, const Timings *of_rank, int ranks, const Graph *g
 }
 
 // Where the chunks of some inputs were decoded.
-static const char *decode_text(const InputInfo *infos, int count) {
+static const char *decode_text(const InputInfo *const *infos, int count) {
     static const char *const texts[] = {"none", "cpu", "gpu", "cpu and gpu"};
     int sides = 0;
     for (int k = 0; k < count; k++) {
-        const Source *source = (const Source *)infos[k].source;
+        const Source *source = (const Source *)infos[k]->source;
         sides |= source->was_decoded_on[0] | source->was_decoded_on[1] << 1;
     }
     return texts[sides];
@@ -105,8 +105,8 @@ static bool write_globs(Arena *arena, hid_t group, const Config *config, const V
 }
 
 static bool write_files(Arena *arena, hid_t parent, const Provenance *provenance, int input) {
-    const InputInfo *info = &provenance->inputs->infos[input];
-    const InputOrigin *origin = &provenance->inputs->origins[input];
+    const InputInfo *info = provenance->inputs->infos[input];
+    const InputOrigin *origin = input_of(info)->origin;
     const Value *options = provenance->config->inputs->entries.items[input].value;
     SCOPED hid_t group = put_group(parent, info->name);
     Shape shape = {1, {origin->n_files}};
@@ -122,7 +122,7 @@ static bool write_files(Arena *arena, hid_t parent, const Provenance *provenance
     return put_texts(group, "path", &shape, paths) && put_array(group, "size", TYPE_I64, &shape, sizes) &&
            put_array(group, "mtime_ns", TYPE_I64, &shape, times) &&
            put_array(group, "first_row", TYPE_I64, &shape, rows) &&
-           put_text(group, "decode", decode_text(info, 1)) &&
+           put_text(group, "decode", decode_text(&info, 1)) &&
            write_escaped_paths(arena, group, &shape, paths) &&
            // An attribute comes from the first file alone.
            (origin->n_files < value_count(origin->paths) ||
@@ -154,7 +154,7 @@ bool provenance_write(Arena *arena, hid_t file, const Provenance *provenance) {
     const Inputs *inputs = provenance->inputs;
     const Value **paths = NEW_ARRAY(arena, const Value *, inputs->count);
     for (int k = 0; k < inputs->count; k++)
-        paths[k] = inputs->origins[k].paths;
+        paths[k] = input_of(inputs->infos[k])->origin->paths;
     SCOPED hid_t group = put_group(file, "provenance");
     bool good = put_text(group, "config", provenance->config->text) &&
                 put_text(group, "resolved_config", config_resolved_text(arena, provenance->config, paths)) &&

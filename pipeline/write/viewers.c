@@ -69,8 +69,8 @@ static bool write_centers(hid_t dataset, const Result *edges) {
 
 // `units` follow an input as the same text, by address.
 static bool tag_calendar(const Labeller *labeller, hid_t dataset, const char *units) {
-    for (int k = 0; units && k < labeller->inputs->count; k++) {
-        const InputInfo *input = &labeller->inputs->infos[k];
+    for (int k = 0; units && k < labeller->inputs->all.count; k++) {
+        const InputInfo *input = &labeller->inputs->all.items[k]->info;
         if (input->units == units && input->calendar)
             return tag_text(dataset, "calendar", input->calendar);
     }

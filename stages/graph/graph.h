@@ -11,6 +11,7 @@ struct Graph {
     int64_t memory_bytes;  // that it is planned for
     int64_t hoisted_bytes; // of the formulas that are kept in memory only to save computing them
     Notes *notes;
+    InputOpener *opener;
     Table names;
     VECTOR(Stage *) stages; // helpers too
 };

@@ -26,15 +26,29 @@ static Status invent_input(Arena *arena, const Entry *entry, int k, InputInfo *i
     return slice_apply(&slice, &source->shape, &info->shape, &info->view);
 }
 
+static Status no_coordinate(InputOpener *opener, const InputInfo *input, int axis, const InputInfo **found) {
+    (void)opener, (void)input, (void)axis;
+    *found = NULL;
+    return STATUS_OK;
+}
+
+static Status no_numbers(InputOpener *opener, const InputInfo *input, const InputInfo **found, int *axis) {
+    (void)opener;
+    *found = NULL, *axis = -1;
+    return FAIL(STATUS_INPUT, "%s has no files", input->name);
+}
+
 static Status parse_and_plan(Arena *arena, const char *text) {
     Config config, again;
     TRY(config_parse(arena, "fuzz", text, NULL, 0, &config));
     int count = config.inputs->entries.count;
-    InputInfo *infos = NEW_ARRAY(arena, InputInfo, count);
+    const InputInfo **infos = NEW_ARRAY(arena, const InputInfo *, count);
     const Value **files = NEW_ARRAY(arena, const Value *, count);
     for (int k = 0; k < count; k++) {
         files[k] = value_get(config.inputs->entries.items[k].value, "file");
-        TRY(invent_input(arena, &config.inputs->entries.items[k], k, &infos[k]));
+        InputInfo *info = NEW(arena, InputInfo);
+        TRY(invent_input(arena, &config.inputs->entries.items[k], k, info));
+        infos[k] = info;
     }
     if (config_parse(arena, "resolved", config_resolved_text(arena, &config, files), NULL, 0, &again) !=
         STATUS_OK)
@@ -42,7 +56,7 @@ static Status parse_and_plan(Arena *arena, const char *text) {
     Plan plan;
     Estimate estimate;
     Notes unheard = {0};
-    TRY(plan_make(arena, &config, infos, GIB, &unheard, &plan));
+    TRY(plan_make(arena, &config, infos, &(InputOpener){no_coordinate, no_numbers}, GIB, &unheard, &plan));
     return plan_estimate(
         &plan,
         (Resources){.on_host = count % 2, .threads = 3, .ranks = 1, .host_bytes = GIB, .device_bytes = GIB},
