@@ -140,25 +140,12 @@ Status time_units_parse(const char *units, const char *calendar, TimeUnits *time
     return time_parse_date(epoch_text(units), time->calendar, &time->epoch);
 }
 
-static int128 floor_div_wide(int128 a, int64_t b) {
-    return a / b - (a % b < 0);
-}
-
 bool time_to_date(const TimeUnits *time, Scalar value, DateTime *when) {
-    const int64_t day_us = DAY_NS / 1000;
-    double real = scalar_to_real(value), whole = floor(real);
-    if (!(fabs(real) * (double)time->unit_ns <= 2 * 366.0 * MAX_YEAR * (double)DAY_NS))
+    int64_t day;
+    if (!time_to_day(time, value, &day, &when->microsecond))
         return false;
-    bool is_real = value.kind == SCALAR_REAL;
-    double fraction_ns = is_real ? (real - whole) * (double)time->unit_ns : 0;
-    Instant instant = time->epoch + (is_real ? (int128)whole : scalar_to_wide(value)) * time->unit_ns +
-                      (int64_t)fraction_ns;
-    int128 microseconds = floor_div_wide(instant + 500, 1000);
-    if (microseconds * 1000 == instant + 500 && fraction_ns == floor(fraction_ns))
-        microseconds -= microseconds & 1; // a tie goes to the even one
-    int128 day = floor_div_wide(microseconds, day_us);
-    *when = (DateTime){calendar_date(time->calendar, (int64_t)day), (int64_t)(microseconds - day * day_us)};
-    return when->date.year >= -MAX_YEAR && when->date.year <= MAX_YEAR;
+    when->date = calendar_date(time->calendar, day);
+    return true;
 }
 
 Phrase time_text(const TimeUnits *time, Scalar value) {

@@ -106,9 +106,14 @@ static Status check_duration(const Checker *checker, Value *value) {
     return wrong_value(checker, value, "a time such as 0.5s, 10m or 2h, or off", "");
 }
 
+const char *option_axis_name(const Value *value) {
+    return strchr("+-.0123456789", value->text[strspn(value->text, " \t\n")]) ? NULL : value->text;
+}
+
 static Status check_text(const Checker *checker, Value *value) {
     switch (checker->option->kind) {
     case OPTION_INTEGER: return check_integer(checker, value);
+    case OPTION_AXIS_ID: return option_axis_name(value) ? STATUS_OK : check_integer(checker, value);
     case OPTION_NUMBER:
         return scalar_parse(value->text, &value->number) ? STATUS_OK
                                                          : wrong_value(checker, value, "a number", "");

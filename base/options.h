@@ -7,6 +7,7 @@ typedef enum {
     OPTION_TEXT,
     OPTION_EXPRESSION,
     OPTION_INTEGER,
+    OPTION_AXIS_ID, // an integer or a name
     OPTION_NUMBER,
     OPTION_BOOLEAN,
     OPTION_CHOICE,
@@ -36,5 +37,7 @@ MUST_USE Status options_check(Arena *arena, const Value *map, const Option *tabl
 // For checked maps.
 bool option_is_set(const Value *map, const char *key); // a boolean
 bool option_has(const Value *map, const char *key, const char *choice);
+// The name that an OPTION_AXIS_ID gives, or NULL if it is a number.
+const char *option_axis_name(const Value *value);
 
 void options_print_help(FILE *stream, const Option *table);

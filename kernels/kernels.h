@@ -5,6 +5,7 @@
 #include "kernels/bins.h"
 #include "kernels/convert.h"
 #include "kernels/count.h"
+#include "kernels/dates.h"
 #include "kernels/exact_sum.h"
 #include "kernels/extreme.h"
 #include "kernels/formula.h"
@@ -40,6 +41,7 @@ typedef struct {
     X(gather, GatherArgs)                                                                                    \
     X(map, MapArgs)                                                                                          \
     X(formula, FormulaArgs)                                                                                  \
+    X(date, DateArgs)                                                                                        \
     X(select, SelectArgs)                                                                                    \
     X(bin, BinArgs)                                                                                          \
     X(look_up, LookUpArgs)                                                                                   \

@@ -133,6 +133,7 @@ struct Stage {
     Node *lookup;               // a whole NODE_RESULT that it reads on the host
     uint32_t axes;              // a bit for each that its lanes run along: all, without `axis`
     int axis_first, axis_count;
+    int8_t listed_axes[MAX_RANK]; // in the order in which `axis` has them
     bool has_axis;
     bool is_helper; // added for another stage's sake, and not written
 
@@ -189,7 +190,8 @@ const StageType *stage_type_named(const char *op);
     { "where", OPTION_EXPRESSION, "use only the elements where this is true" }
 #define OPTION_AXIS                                                                                          \
     {                                                                                                        \
-        "axis", OPTION_INTEGER, "work along this axis, or these adjacent axes, and keep the others",         \
+        "axis", OPTION_AXIS_ID,                                                                              \
+            "work along this axis (a number or a name), or these adjacent axes, and keep the others",        \
             .list_depth = 1                                                                                  \
     }
 #define OPTION_SAVE                                                                                          \
@@ -201,7 +203,7 @@ const StageType *stage_type_named(const char *op);
 extern const Option key_options[];
 // clang-format off
 #define OPTIONS_OF_GROUPS \
-    {"axis", OPTION_INTEGER, "work along this axis, or these axes, and keep the others", .list_depth = 1}, \
+    {"axis", OPTION_AXIS_ID, "work along this axis (a number or a name), or these axes, and keep the others", .list_depth = 1}, \
     {"by", OPTION_EXPRESSION, "a result for each distinct value of this key, or of each key in a list; or for " \
         "each bin of {value: KEY, bins: N}", .list_depth = 1, .keys = key_options}, \
     {"block", OPTION_INTEGER, "a result for each block of this length, or of one for each axis", \

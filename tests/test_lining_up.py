@@ -66,4 +66,4 @@ def test_a_scaled_coordinate_broadcasts_to_its_weights(ppipe):
 
 def test_a_wrong_axis_is_blamed_where_it_stands(ppipe):
     job = {"inputs": ppipe.write_data({"c": C}), "stages": {"s": {"op": "max", "input": "1 + index(c, c)"}}}
-    assert 'column 5 of "1 + index(c, c)"' in ppipe.fail(job, 2)
+    assert 'column 14 of "1 + index(c, c)"' in ppipe.fail(job, 3)

@@ -66,7 +66,7 @@ static Status check_name(const Checker *checker, const Value *name) {
     return STATUS_OK;
 }
 
-static Status unknown_name(const Checker *checker, const Syntax *syntax) {
+static Status check_undefined_name(const Checker *checker, const Syntax *syntax) {
     Suggestion nearest = {.word = syntax->word};
     EACH (input, checker->config->inputs->entries)
         suggestion_offer(&nearest, input->key->text);
@@ -78,6 +78,8 @@ static Status unknown_name(const Checker *checker, const Syntax *syntax) {
         if (table_get(&checker->names, stage->key->text, strlen(stage->key->text)))
             suggestion_offer(&nearest, stage->key->text);
     }
+    if (strcmp(syntax->word, "pi") == 0)
+        return STATUS_OK;
     return FAIL_IN(STATUS_CONFIG, syntax->site, "unknown name \"%.200s\"%s", syntax->word,
                    keyword_equal(syntax->word, "inf") ? "; write .inf for infinity"
                                                       : suggestion_hint(&nearest).text);
@@ -88,14 +90,14 @@ static Status check_syntax(const Checker *checker, Syntax *syntax) {
         return STATUS_OK;
     syntax->is_checked = true;
     if (syntax->kind == SYNTAX_NAME && !table_get(&checker->names, syntax->word, strlen(syntax->word)))
-        return unknown_name(checker, syntax);
+        return check_undefined_name(checker, syntax);
     if (syntax->kind == SYNTAX_CALL && syntax->n_operands == 1 && stage_type_named(syntax->word))
         return FAIL_IN(STATUS_CONFIG, syntax->site,
                        "%s is a stage, not a function: add a stage with `op: %s`, and use its name",
                        syntax->word, syntax->word);
     if (syntax->kind == SYNTAX_CALL)
         TRY(function_check(syntax->word, syntax->n_operands, syntax->site));
-    for (int k = 0; k < syntax->n_operands; k++)
+    for (int k = 0; k < syntax->n_operands && !call_takes_axis(syntax, k); k++)
         TRY(check_syntax(checker, syntax->operands[k]));
     return STATUS_OK;
 }

@@ -34,6 +34,26 @@ static Lowered lower_map(Emitter *emitter, const Node *node, Lowered *const *in)
     return (Lowered){emit_checked(emitter, node->op, node->type, operands, valid, node->site), valid, NULL};
 }
 
+static Lowered lower_date(Emitter *emitter, const DateRule *rule, const Lowered *time) {
+    if (time->data->is_constant) {
+        Scalar value = time->data->constant;
+        int64_t part;
+        uint8_t has_date;
+        Column in = value.kind == SCALAR_REAL
+                        ? (Column){TYPE_F64, &value.f}
+                        : (Column){value.kind == SCALAR_INT ? TYPE_I64 : TYPE_U64, &value.u};
+        date_of_element(&(DateArgs){1, in, *rule, &part, &has_date}, 0, &(DayMemo){0});
+        return (Lowered){emit_constant(emitter, TYPE_I64, scalar_int(part)),
+                         emit_and(emitter, time->valid, emit_truth(emitter, has_date)), NULL};
+    }
+    Step *step = emit_step(emitter, STEP_DATE, 1);
+    step->in[0] = time->data;
+    step->date = rule;
+    Register *part = emit_output(emitter, step, 0, TYPE_I64),
+             *has_date = emit_output(emitter, step, 1, TYPE_U8);
+    return (Lowered){part, emit_and(emitter, time->valid, has_date), NULL};
+}
+
 // The result is known if one operand settles it, or both are present.
 static Lowered lower_and_or(Emitter *emitter, bool is_and, Lowered *a, Lowered *b) {
     Register *true_a = lowered_truth(emitter, a), *true_b = lowered_truth(emitter, b);
@@ -67,6 +87,7 @@ __attribute__((noinline)) static Lowered combine(Emitter *emitter, const Node *n
     case NODE_INPUT: emit_input(emitter, node->input, view, &x.data, &x.valid); return x;
     case NODE_RESULT: emit_result(emitter, node->result, view, &x.data, &x.valid); return x;
     case NODE_MAP: return lower_map(emitter, node, in);
+    case NODE_DATE: return lower_date(emitter, node->date, in[0]);
     case NODE_AND:
     case NODE_OR: return lower_and_or(emitter, node->kind == NODE_AND, in[0], in[1]);
     case NODE_NOT:

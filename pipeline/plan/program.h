@@ -64,6 +64,7 @@ typedef enum {
     STEP_COUNT, // takes elements, a mask and the two ends of a range, each of which may be NULL
     STEP_TASK,
     STEP_SAVE,
+    STEP_DATE, // gives a part of each date, and a mask
 } StepKind;
 
 // Places in Step.in for STEP_TASK. A STEP_MAP and a STEP_TAKE have those of an Instruction.
@@ -85,6 +86,7 @@ struct Step {
     bool of_mask;
     const View *view;
     const Take *take;
+    const DateRule *date;
     const void *resident; // the runner's: that array on the device
     Formula *formula;
 };

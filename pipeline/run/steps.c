@@ -66,6 +66,15 @@ static Status run_map(Worker *worker, const Step *step, int64_t count) {
     return LAUNCH(&worker->work, map, &args);
 }
 
+static Status run_date(Worker *worker, const Step *step, int64_t count) {
+    DateArgs args = {count,
+                     {step->in[0]->type, worker_address(worker, step->in[0])},
+                     *step->date,
+                     worker_address(worker, step->out[0]),
+                     worker_address(worker, step->out[1])};
+    return LAUNCH(&worker->work, date, &args);
+}
+
 static Status run_count(Worker *worker, const Step *step, int64_t count) {
     State *counters = &worker->executor->counters;
     const Register *data = step->in[0] ? step->in[0] : step->in[1];
@@ -128,6 +137,7 @@ static Status run_range(Worker *worker, int first, int end) {
         case STEP_CONVERT: TRY(run_convert(worker, step)); break;
         case STEP_GATHER: TRY(run_gather(worker, step, count)); break;
         case STEP_MAP: TRY(run_map(worker, step, count)); break;
+        case STEP_DATE: TRY(run_date(worker, step, count)); break;
         case STEP_COUNT: TRY(run_count(worker, step, count)); break;
         case STEP_TASK: TRY(run_task(worker, step, count)); break;
         case STEP_SAVE: TRY(run_save(worker, step, count)); break;

@@ -23,8 +23,10 @@ static const void *find_coordinate(void *context, const InputInfo *input, int ax
 // The datasets of a stage share a scale.
 static int64_t coordinate_bytes(Sizer *sizer, const Result *result, int axis) {
     int64_t length = result->shape.extent[axis];
-    const Result *scale;
-    const Coordinate *coordinate = lineage_trace(sizer->graph, result, axis, find_coordinate, sizer, &scale);
+    Descent descent;
+    const Coordinate *coordinate =
+        lineage_trace(sizer->graph, result, axis, find_coordinate, sizer, &descent);
+    const Result *scale = descent.scale;
     if (scale && !table_get(&sizer->counted, &scale, sizeof(const Result *))) {
         table_put(&sizer->arena, &sizer->counted, &scale, sizeof(const Result *), sizer);
         return size_mul(length, type_size(scale->type));

@@ -5,13 +5,14 @@
 #include "pipeline/read/coordinates.h"
 #include "pipeline/write/objects.h"
 #include "pipeline/write/uhi.h"
+#include "stages/graph/bins.h"
 #include "stages/graph/lineage.h"
 
 // A scale in a stage's group. It holds an input's coordinates, or keys, or the centres of bins, or only a
 // length.
 typedef struct {
     const Coordinate *coordinate;
-    const Result *scale; // keys or edges
+    Descent descent; // from that coordinate, or from keys or edges
     int64_t length;
     int axis;
     const char *name;
@@ -23,7 +24,8 @@ typedef struct {
     Graph *graph;
     const Inputs *inputs;
     Table coordinates;
-    Table written; // for each coordinate, the path of its first scale; or "" if it could not be read
+    Table
+        written; // for each part of a coordinate, the path of its first scale; or "" if it could not be read
     const char *stage_name;
     hid_t group;                   // of the stage at hand,
     VECTOR(ResultAxis) dimensions; // and its scales so far
@@ -51,41 +53,57 @@ static const char *free_name(Labeller *labeller, const char *wanted) {
     return name;
 }
 
-static bool write_centers(hid_t dataset, const Result *edges) {
-    double centers[4096];
-    for (int64_t first = 0, bins = edges->shape.extent[0] - 1; first < bins; first += COUNT_OF(centers)) {
-        const double *low = (const double *)edges->data + first;
-        int64_t count = min64(COUNT_OF(centers), bins - first);
+static bool write_keys(hid_t dataset, const ResultAxis *dimension) {
+    const Result *scale = dimension->descent.scale;
+    double values[4096];
+    size_t size = (size_t)type_size(scale->type);
+    for (int64_t first = 0; first < dimension->length; first += COUNT_OF(values)) {
+        int64_t count = min64(COUNT_OF(values), dimension->length - first);
         for (int64_t i = 0; i < count; i++) {
-            double center =
-                edges->spacing == EDGES_LOG ? sqrt(low[i]) * sqrt(low[i + 1]) : low[i] / 2 + low[i + 1] / 2;
-            centers[i] = isnan(center) ? 0 : center; // a bin from -inf to inf
+            int64_t place = dimension->descent.start + (first + i) * dimension->descent.step;
+            if (scale->spacing == NO_EDGES)
+                memcpy((char *)values + (size_t)i * size, (const char *)scale->data + (size_t)place * size,
+                       size);
+            else
+                values[i] = bins_center(scale, place);
         }
-        if (!put_run(dataset, TYPE_F64, first, count, centers))
+        if (!put_run(dataset, scale->type, first, count, values))
             return false;
     }
     return true;
 }
 
-// `units` follow an input as the same text, by address.
 static bool tag_calendar(const Labeller *labeller, hid_t dataset, const char *units) {
-    for (int k = 0; units && k < labeller->inputs->all.count; k++) {
-        const InputInfo *input = &labeller->inputs->all.items[k]->info;
-        if (input->units == units && input->calendar)
-            return tag_text(dataset, "calendar", input->calendar);
-    }
-    return true;
+    const char *calendar = scope_calendar(&labeller->graph->scope, units);
+    return !calendar || tag_text(dataset, "calendar", calendar);
 }
 
 typedef struct {
     hid_t dataset;
     ElemType type;
+    const ResultAxis *dimension;
     bool has_failed;
 } Sink;
 
-static bool put_values(void *context, int64_t first, int64_t count, const void *values) {
-    Sink *sink = context;
+static bool put_values(Sink *sink, int64_t first, int64_t count, const void *values) {
     sink->has_failed = !put_run(sink->dataset, sink->type, first, count, values);
+    return !sink->has_failed;
+}
+
+// Takes a run of the whole coordinate, and writes those that the axis has.
+static bool put_part(void *context, int64_t first, int64_t count, const void *values) {
+    Sink *sink = context;
+    Descent part = sink->dimension->descent;
+    uint64_t picked[4096];
+    int64_t size = type_size(sink->type), at,
+            end = positions_within(part.start, part.step, sink->dimension->length, first, first + count, &at);
+    for (end += at; at < end && !sink->has_failed; at += COUNT_OF(picked)) {
+        Shape run = {1, {min64(COUNT_OF(picked), end - at)}};
+        copy_strided(&run, size, picked, &size,
+                     (const char *)values + (part.start + at * part.step - first) * size,
+                     &(int64_t){size_mul(part.step, size)});
+        put_values(sink, at, run.extent[0], picked);
+    }
     return !sink->has_failed;
 }
 
@@ -107,21 +125,22 @@ static void copy_values(hid_t near, const char *path, int64_t length, Sink *sink
 // and *scale is negative: a coordinate only labels results, and does not fail a run.
 static bool write_coordinate(Labeller *labeller, const ResultAxis *dimension, hid_t *scale) {
     const Coordinate *coordinate = dimension->coordinate;
-    const char *path = table_get(&labeller->written, &coordinate, sizeof(const Coordinate *));
+    int64_t key[] = {(intptr_t)coordinate, dimension->descent.start, dimension->descent.step,
+                     dimension->length};
+    const char *path = table_get(&labeller->written, key, sizeof key);
     if (!coordinate->has_values || (path && !*path))
         return true;
-    Sink sink = {.type = coordinate->scale->type};
+    Sink sink = {.type = coordinate->scale->type, .dimension = dimension};
     *scale = sink.dataset = put_dataset(labeller->group, dimension->name, h5_native_type(sink.type),
                                         &(Shape){1, {dimension->length}}, NULL);
     if (path) {
         copy_values(labeller->group, path, dimension->length, &sink);
     } else {
-        bool is_read = coordinate_read(labeller->inputs, coordinate, put_values, &sink);
+        bool is_read = coordinate_read(labeller->inputs, coordinate, put_part, &sink);
         path = is_read
                    ? arena_format(&labeller->arena, "/results/%s/%s", labeller->stage_name, dimension->name)
                    : "";
-        table_put(&labeller->arena, &labeller->written, &coordinate, sizeof(const Coordinate *),
-                  (void *)path);
+        table_put(&labeller->arena, &labeller->written, key, sizeof key, (void *)path);
     }
     if (!*path && !sink.has_failed) {
         *scale = H5I_INVALID_HID;
@@ -133,11 +152,10 @@ static bool write_coordinate(Labeller *labeller, const ResultAxis *dimension, hi
 
 static bool write_scale(Labeller *labeller, ResultAxis *dimension) {
     const Coordinate *coordinate = dimension->coordinate;
-    const Result *own = dimension->scale;
-    hid_t scale =
-        own ? put_dataset(labeller->group, dimension->name, h5_native_type(own->type),
-                          &(Shape){1, {dimension->length}}, own->spacing == NO_EDGES ? own->data : NULL)
-            : H5I_INVALID_HID;
+    const Result *own = dimension->descent.scale;
+    hid_t scale = own ? put_dataset(labeller->group, dimension->name, h5_native_type(own->type),
+                                    &(Shape){1, {dimension->length}}, NULL)
+                      : H5I_INVALID_HID;
     bool good = own || !coordinate || write_coordinate(labeller, dimension, &scale);
     dimension->has_values = own || scale >= 0;
     if (!dimension->has_values)
@@ -148,7 +166,7 @@ static bool write_scale(Labeller *labeller, ResultAxis *dimension) {
                                ? dimension->name
                                : phrase("%s%10lld", H5_BARE_DIMENSION, (long long)dimension->length).text));
     if (own)
-        good = good && (own->spacing == NO_EDGES || write_centers(scale, own)) &&
+        good = good && write_keys(scale, dimension) &&
                (!own->units || tag_text(scale, "units", own->units)) &&
                tag_calendar(labeller, scale, own->units);
     for (int k = 0; coordinate && dimension->has_values && k < N_COORDINATE_LABELS; k++) {
@@ -162,20 +180,23 @@ static bool write_scale(Labeller *labeller, ResultAxis *dimension) {
 static bool find_dimension(Labeller *labeller, const Result *result, int axis, ResultAxis *found) {
     *found = (ResultAxis){.length = result->shape.extent[axis], .axis = axis};
     found->coordinate =
-        lineage_trace(labeller->graph, result, axis, find_coordinate, labeller, &found->scale);
+        lineage_trace(labeller->graph, result, axis, find_coordinate, labeller, &found->descent);
+    const char *given_name = lineage_name(&labeller->graph->scope, result, axis);
+    const Result *scale = found->descent.scale;
     int n_plain = 0;
     EACH (known, labeller->dimensions) {
-        n_plain += !known->coordinate && !known->scale;
-        if (known->coordinate == found->coordinate && known->scale == found->scale &&
-            known->length == found->length &&
-            (known->axis == axis || (found->scale && result->shape.rank == 1))) {
+        n_plain += !known->coordinate && !known->descent.scale;
+        if (known->coordinate == found->coordinate && known->length == found->length &&
+            memcmp(&known->descent, &found->descent, sizeof(Descent)) == 0 &&
+            (known->axis == axis || (scale && result->shape.rank == 1))) {
             *found = *known;
             return true;
         }
     }
-    found->name = free_name(labeller, found->coordinate ? found->coordinate->scale->name
-                                      : found->scale    ? found->scale->axis_name
-                                                        : phrase("dim_%d", n_plain).text);
+    found->name = free_name(labeller, given_name          ? given_name
+                                      : found->coordinate ? found->coordinate->scale->name
+                                      : scale             ? scale->axis_name
+                                                          : phrase("dim_%d", n_plain).text);
     bool good = write_scale(labeller, found);
     PUSH(&labeller->arena, labeller->dimensions, *found);
     return good;

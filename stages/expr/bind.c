@@ -1,19 +1,53 @@
 // From the syntax of an expression to its nodes.
 #include <string.h>
 
-#include "stages/expr/node.h"
+#include "stages/expr/axes.h"
 
-static Status call_index(Scope *scope, Node *const *given, Site site, Node **result) {
-    assert(given[0] && given[1]);
-    int rank = given[0]->shape->rank;
-    int64_t axis = given[1]->literal.i;
-    if (given[1]->kind != NODE_LITERAL || given[1]->type != TYPE_I64)
-        return FAIL_IN(STATUS_CONFIG, site, "the second argument of index must be the number of an axis");
-    if (axis < -rank || axis >= rank)
-        return FAIL_IN(STATUS_INPUT, given[1]->site, "axis %lld is out of range for shape %s",
-                       (long long)axis, shape_text(given[0]->shape).text);
-    *result = node_index(scope, given[0], (int)(axis + rank) % rank, site);
+static const char *const date_functions[] = {[DATE_YEAR] = "year",
+                                             [DATE_MONTH] = "month",
+                                             [DATE_DAY] = "day",
+                                             [DATE_DAY_OF_YEAR] = "dayofyear",
+                                             [DATE_HOUR] = "hour"};
+
+Status node_date(Scope *scope, Node *time, DatePart part, const char *user, Site site, Node **node) {
+    DateRule *rule = NEW(scope->arena, DateRule);
+    rule->part = part;
+    if (!time_units_recognised(time->units))
+        return FAIL_IN(STATUS_INPUT, site,
+                       "%s needs a time, with `units` such as \"days since 1850-01-01\", and this has %s",
+                       user,
+                       time->units ? phrase("the units \"%.100s\"", time->units).text
+                                   : "no units (arithmetic and `raw` drop them)");
+    if (time_units_parse(time->units, scope_calendar(scope, time->units), &rule->units) != STATUS_OK)
+        return FAIL_IN(STATUS_INPUT, site, "%s: %s", user, failure_text());
+    *node = node_new(scope, NODE_DATE, TYPE_I64, time->shape, site);
+    (*node)->date = rule;
+    (*node)->reduction = time->reduction;
+    node_attach(*node, 0, time);
     return STATUS_OK;
+}
+
+bool call_takes_axis(const Syntax *call, int k) {
+    return call->kind == SYNTAX_CALL && k == (strcmp(call->word, "index") == 0   ? 1
+                                              : strcmp(call->word, "shift") == 0 ? 2
+                                                                                 : -1);
+}
+
+static Status call(Scope *scope, Syntax *syntax, Node *const *operands) {
+    const char *word = syntax->word;
+    assert(operands[0]);
+    if (strcmp(word, "index") == 0) {
+        int axis;
+        TRY(axis_of_argument(scope, operands[0], syntax->operands[1], &axis));
+        syntax->bound = node_index(scope, operands[0], axis, syntax->site);
+        return STATUS_OK;
+    }
+    if (strcmp(word, "source") == 0)
+        return scope->source(scope, operands[0], syntax->site, &syntax->bound);
+    for (int part = 0; part < COUNT_OF(date_functions); part++)
+        if (strcmp(word, date_functions[part]) == 0)
+            return node_date(scope, operands[0], (DatePart)part, word, syntax->site, &syntax->bound);
+    return node_call(scope, word, syntax->n_operands, operands, syntax->site, &syntax->bound);
 }
 
 static Status bind(Scope *scope, Syntax *syntax) {
@@ -27,7 +61,7 @@ static Status bind(Scope *scope, Syntax *syntax) {
                    : FAIL_IN(STATUS_CONFIG, named->site,
                              "ungroup takes the name of a stage, or of one of its results");
     }
-    for (int k = 0; k < syntax->n_operands; k++) {
+    for (int k = 0; k < syntax->n_operands && !call_takes_axis(syntax, k); k++) {
         TRY(bind(scope, syntax->operands[k]));
         operands[k] = syntax->operands[k]->bound;
     }
@@ -35,10 +69,7 @@ static Status bind(Scope *scope, Syntax *syntax) {
     case SYNTAX_NUMBER: syntax->bound = node_literal(scope, syntax->number, syntax->site); return STATUS_OK;
     case SYNTAX_NAME:
         return scope->look_up(scope, syntax->word, syntax->member, syntax->site, &syntax->bound);
-    case SYNTAX_CALL:
-        if (strcmp(syntax->word, "index") == 0)
-            return call_index(scope, operands, syntax->site, &syntax->bound);
-        return node_call(scope, syntax->word, syntax->n_operands, operands, syntax->site, &syntax->bound);
+    case SYNTAX_CALL: return call(scope, syntax, operands);
     default:
         return node_subscript(scope, operands[0], syntax->indices.items, syntax->indices.count, syntax->site,
                               &syntax->bound);

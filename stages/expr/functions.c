@@ -55,6 +55,12 @@ static const Function functions[] = {
     {LOGIC("not", 1, NODE_NOT)},
     {LOGIC("ismissing", 1, NODE_IS_MISSING)},
     {.word = "index", .n_operands = 2, .kind = NODE_INDEX},
+    {.word = "source", .n_operands = 1, .kind = NODE_INPUT},
+    {.word = "year", .n_operands = 1, .kind = NODE_DATE},
+    {.word = "month", .n_operands = 1, .kind = NODE_DATE},
+    {.word = "day", .n_operands = 1, .kind = NODE_DATE},
+    {.word = "dayofyear", .n_operands = 1, .kind = NODE_DATE},
+    {.word = "hour", .n_operands = 1, .kind = NODE_DATE},
     {.word = "ungroup", .n_operands = 1, .kind = NODE_TAKE},
     {.word = "where", .n_operands = 3, .kind = NODE_CHOOSE, .typing = GIVES_SAME_FLOAT},
 };

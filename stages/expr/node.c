@@ -5,7 +5,6 @@ Node *node_new(Scope *scope, NodeKind kind, ElemType type, const Shape *shape, S
     *node = (Node){.kind = kind, .type = type, .shape = shape, .site = site};
     node->may_read = kind == NODE_INPUT;
     bool is_data = kind == NODE_INPUT || kind == NODE_RESULT || kind == NODE_STREAM;
-    node->has_data = is_data && shape->rank;
     node->is_constant = !is_data && kind != NODE_INDEX && kind != NODE_SIZE;
     return node;
 }
@@ -18,12 +17,17 @@ Node *node_literal(Scope *scope, Scalar number, Site site) {
     return node;
 }
 
-Node *node_index(Scope *scope, Node *like, int axis, Site site) {
-    Shape shape = {1, {like->shape->extent[axis]}};
-    Node *node = node_new(scope, NODE_INDEX, TYPE_I64, arena_copy(scope->arena, &shape, sizeof shape), site);
-    int rank = like->shape->rank;
-    node->along = (NodeAxis){like, axis};
-    node->reduction = (Reduction){rank, (uint32_t)(((uint64_t)1 << rank) - 1) & ~((uint32_t)1 << axis), true};
+Node *node_input(Scope *scope, const InputInfo *input, Site site) {
+    Node *node = table_get(&scope->inputs, &input, sizeof(const InputInfo *));
+    if (node)
+        return node;
+    node = node_new(scope, NODE_INPUT, input->type, &input->shape, site);
+    node->input = input;
+    node->units = input->units;
+    table_put(scope->arena, &scope->inputs, &input, sizeof(const InputInfo *), node);
+    if (input->units && input->calendar)
+        table_put(scope->arena, &scope->calendars, &input->units, sizeof input->units,
+                  (void *)input->calendar);
     return node;
 }
 
@@ -37,6 +41,7 @@ Node *node_size(Scope *scope, const Shape *sizes, Site site) {
 Node *node_take(Scope *scope, Node *rows, Node *table, const Take *take, Site site) {
     Node *node = node_new(scope, NODE_TAKE, table->type, rows->shape, site);
     node->take = take;
+    node->lineage = take->lineage;
     node->units = table->units;
     node_attach(node, 0, rows);
     node_attach(node, 1, table);
@@ -63,7 +68,6 @@ void node_attach(Node *node, int k, Node *operand) {
     node->in[k] = operand;
     node->depth = (int)max64(node->depth, operand->depth + 1);
     node->is_constant &= operand->is_constant;
-    node->has_data |= operand->has_data;
     node->may_read |= operand->may_read;
     node->flow = flow_join(node->flow, operand->flow);
     if (node->kind == NODE_VIEW)

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/input_info.h"
+#include "kernels/dates.h"
 #include "kernels/map.h"
 #include "stages/expr/scope.h"
 
@@ -20,6 +21,7 @@ typedef enum {
     NODE_VIEW,
     NODE_TAKE, // from in[1], a NODE_RESULT, in the rows in[0]
     NODE_MAP,  // arithmetic and comparisons: missing where an operand is
+    NODE_DATE, // a part of the date of a time
     NODE_AND,
     NODE_OR,
     NODE_NOT,
@@ -28,15 +30,15 @@ typedef enum {
     NODE_FILTER, // in[0], missing wherever in[1] is not true
 } NodeKind;
 
+typedef struct Node Node;
+
 // Which axes of an array of `source_rank` a node runs along: all but those that are `dropped`, by a reduction
-// or because it comes from index().
+// or because it comes from coordinates.
 typedef struct {
     int source_rank; // 0 if it remembers no axes
     uint32_t dropped;
-    bool is_coordinate;
+    Node *home; // that array, if it comes from coordinates
 } Reduction;
-
-typedef struct Node Node;
 
 // An axis of an expression.
 typedef struct {
@@ -71,16 +73,17 @@ struct Node {
         const View *view; // a fixed index may be negative; see node_resolve_view
         const Take *take;
         const Shape *sizes;
-        NodeAxis along; // of a NODE_INDEX
+        const DateRule *date;
         MapOp op;
     };
     Site site;
     const char *units;
     Reduction reduction;
+    const NodeAxis *lineage; // or NULL: for each axis, one that it runs along besides those of its operands
+    const char **axis_names; // see axis_name
     Flow flow;
     int depth;
     bool is_constant; // made of literals alone
-    bool has_data;    // an input or a result that has axes is below it
     bool may_read;    // if false, no NODE_INPUT is below it
     bool is_prepared; // see stages/graph/operands.h
     int visit;        // scratch for walks: see scope_begin_walk
@@ -88,8 +91,8 @@ struct Node {
 
 Node *node_new(Scope *scope, NodeKind kind, ElemType type, const Shape *shape, Site site);
 Node *node_literal(Scope *scope, Scalar number, Site site);
-// The positions along an axis of `like`, which they line up with.
-Node *node_index(Scope *scope, Node *like, int axis, Site site);
+// Gives the same node each time, so that what is decided for an input holds for all its users.
+Node *node_input(Scope *scope, const InputInfo *input, Site site);
 Node *node_size(Scope *scope, const Shape *sizes, Site site);
 Node *node_take(Scope *scope, Node *rows, Node *table, const Take *take, Site site);
 // Sets in[k], and what follows from it.
@@ -112,6 +115,11 @@ MUST_USE Status node_call(Scope *scope, const char *word, int n_operands, Node *
                           Node **result);
 // Refuses an unknown function, or a wrong number of arguments.
 MUST_USE Status function_check(const char *word, int n_operands, Site site);
+// Whether argument k of a call is an AXIS, whose name is no input's or stage's.
+bool call_takes_axis(const Syntax *call, int k);
+// A part of the dates of `time`. Fails with STATUS_INPUT, and a message that names `user`, if that is no
+// time.
+MUST_USE Status node_date(Scope *scope, Node *time, DatePart part, const char *user, Site site, Node **node);
 // Parses an expression and binds its names.
 MUST_USE Status node_from_text(Scope *scope, const char *owner, const Value *text, Node **node);
 
@@ -120,10 +128,19 @@ MUST_USE Status node_subscript(Scope *scope, Node *node, const Index *indices, i
                                Node **result);
 MUST_USE Status node_view(Scope *scope, Node *node, const Shape *shape, const View *view, Site site,
                           Node **result);
-// Gives a coordinate the shape of `like`, if that has more axes, and the very ones that it runs along.
-bool node_follow_axes(Scope *scope, Node **node, Node *like, Site site);
-// To the shape of `like`, and by the axes that both remember.
-MUST_USE Status node_broadcast_like(Scope *scope, Node **node, const Node *like, Site site);
+
+// A stage's lanes, as a bit for each of their axes. An operand of just their shape lines up with them: always
+// if that `is_preferred`, and otherwise if it would not broadcast.
+typedef struct {
+    uint32_t axes;
+    bool is_preferred;
+} LaneRule;
+
+// Broadcasts to the shape of `like`, by the first of the rules in broadcast.c that applies.
+MUST_USE Status node_line_up(Scope *scope, Node **node, Node *like, LaneRule lanes, Site site);
+// The same for a node that is known to run along these axes of `like`.
+MUST_USE Status node_broadcast_along(Scope *scope, Node **node, Node *like, uint32_t axes, Site site);
+// By the axes that it kept, or else as in NumPy.
 MUST_USE Status node_broadcast_to(Scope *scope, Node **node, const Shape *shape, Site site);
 // Also gives the `reduction` of the common shape.
 MUST_USE Status node_broadcast_together(Scope *scope, Node **nodes, int count, Site site,

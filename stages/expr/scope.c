@@ -35,3 +35,7 @@ Shape scope_shape(const Scope *scope, const Shape *shape) {
             settled.extent[a] = scope->sizes.items[-1 - shape->extent[a]].value;
     return settled;
 }
+
+const char *scope_calendar(const Scope *scope, const char *units) {
+    return table_get(&scope->calendars, &units, sizeof units);
+}

@@ -1,7 +1,9 @@
 // What the expressions of one job share: their memory, their names, and the sizes that the data will decide.
 #pragma once
 
+#include "base/notes.h"
 #include "base/shape.h"
+#include "base/table.h"
 #include "stages/expr/syntax.h"
 
 // A size that the data decides, such as a skyline's, stands in shapes as the extent -1 - its number.
@@ -20,6 +22,13 @@ struct Scope {
     Status (*ungroup)(Scope *scope, const char *name, const char *member, Site site, struct Node **node);
     // The one axis of `among` that is the very axis `axis` of `node`, or -1.
     int (*find_axis)(Scope *scope, struct Node *node, int axis, struct Node *among);
+    // Works out the name of each axis of a node, NULL where it has none.
+    void (*name_axes)(Scope *scope, struct Node *node, const char **names);
+    // Gives what source(of) stands for.
+    Status (*source)(Scope *scope, struct Node *of, Site site, struct Node **node);
+    Notes *notes;
+    Table inputs;    // their nodes, by InputInfo
+    Table calendars; // by the address of the `units` that go with them
     VECTOR(OpenSize) sizes;
     const char *inexact_function; // one that is used and whose last bits may differ between devices
     int walk;
@@ -38,3 +47,7 @@ int64_t scope_count_blocks(Scope *scope, int64_t extent, int64_t block);
 void scope_decide_size(Scope *scope, int64_t extent, int64_t value);
 // Returns `shape` with the sizes that are decided by now filled in.
 Shape scope_shape(const Scope *scope, const Shape *shape);
+
+// `units` follow an input through expressions and stages as the same text, by address, and so lead to its
+// calendar. NULL if it has none.
+const char *scope_calendar(const Scope *scope, const char *units);

@@ -134,6 +134,12 @@ void bins_write_edges(const Task *task, const Bins *bins, const Result *edges) {
         range_make_edges(&range, edges->data);
 }
 
+double bins_center(const Result *edges, int64_t bin) {
+    const double *low = (const double *)edges->data + bin;
+    double center = edges->spacing == EDGES_LOG ? sqrt(low[0]) * sqrt(low[1]) : low[0] / 2 + low[1] / 2;
+    return isnan(center) ? 0 : center; // a bin from -inf to inf
+}
+
 static int64_t thresholds_bytes(const Result *edges, ElemType type) {
     return (edges->shape.extent[0] - 1) * type_size(type);
 }

@@ -32,3 +32,5 @@ void bins_write_edges(const Task *task, const Bins *bins, const Result *edges);
 // The rule for elements of `type`, with its tables on the task's device; and what those take on the host.
 MUST_USE Status bins_make_rule(Task *task, const Result *edges, ElemType type, BinRule *rule);
 int64_t bins_rule_bytes(const Result *edges, ElemType type);
+// Of edges that are written by now; geometric for log spacing.
+double bins_center(const Result *edges, int64_t bin);

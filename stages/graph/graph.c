@@ -1,8 +1,9 @@
 #include "stages/graph/graph.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
+#include "stages/expr/axes.h"
+#include "stages/graph/coordinates.h"
 #include "stages/graph/groups.h"
 #include "stages/graph/lineage.h"
 #include "stages/graph/materialize.h"
@@ -20,14 +21,35 @@ static void add_name(Graph *graph, const char *name, Named named) {
 
 Status graph_add_input(Graph *graph, const InputInfo *input, const Value *name) {
     Site site = {arena_format(graph->arena, "input \"%s\": ", input->name), name, 0};
-    Node *node = node_new(&graph->scope, NODE_INPUT, input->type, &input->shape, site);
-    node->input = input;
-    node->units = input->units;
+    Node *node = node_input(&graph->scope, input, site);
     add_name(graph, input->name, (Named){.input = input->is_attribute ? materialize(graph, node) : node});
     return STATUS_OK;
 }
 
-static Status no_such_member(Stage *stage, const char *member, Site site) {
+static void offer_axes(Scope *scope, Node *node, Suggestion *nearest, Phrase *all) {
+    for (int a = 0; a < node->shape->rank; a++)
+        if (axis_name(scope, node, a)) {
+            suggestion_offer(nearest, axis_name(scope, node, a));
+            *all = phrase("%s%s%s", all->text, *all->text ? ", " : "; it has ", axis_name(scope, node, a));
+        }
+}
+
+static Status no_such_coordinate(Scope *scope, Node *input, const char *name, const char *member, Site site) {
+    Phrase all = phrase("%s", "");
+    Suggestion nearest = {.word = member};
+    offer_axes(scope, input, &nearest, &all);
+    return FAIL_IN(STATUS_CONFIG, site, "input \"%s\" has no coordinate \"%s\"%s", name, member,
+                   nearest.best ? suggestion_hint(&nearest).text
+                   : *all.text  ? all.text
+                                : ": its axes have no names");
+}
+
+// What a stage's coordinates are those of.
+static Node *labelled_node(Scope *scope, Stage *stage) {
+    return stage->value ? stage->value : result_node(scope, &stage->results[0]);
+}
+
+static Status no_such_member(Scope *scope, Stage *stage, const char *member, Site site) {
     const Result *saved = stage_result(stage, member);
     if (saved) // only a result of the stage's own shape is what its name stands for
         return FAIL_IN(STATUS_CONFIG, site,
@@ -42,20 +64,20 @@ static Status no_such_member(Stage *stage, const char *member, Site site) {
             suggestion_offer(&nearest, result->name);
             all = phrase("%s%s%s", all.text, *all.text ? ", " : "; it has ", result->name);
         }
+    offer_axes(scope, labelled_node(scope, stage), &nearest, &all);
     return FAIL_IN(STATUS_CONFIG, site, "stage \"%s\" has no result \"%s\"%s", stage->name, member,
                    nearest.best ? suggestion_hint(&nearest).text : all.text);
 }
 
 static Status look_up(Scope *scope, const char *name, const char *member, Site site, Node **node) {
-    const Graph *graph = (Graph *)scope;
+    Graph *graph = (Graph *)scope;
     const Named *named = table_get(&graph->names, name, strlen(name));
+    if (!named && !member && strcmp(name, "pi") == 0) {
+        *node = node_literal(scope, scalar_real(M_PI), site);
+        return STATUS_OK;
+    }
     if (!named)
         return FAIL_IN(STATUS_CONFIG, site, "unknown name \"%s\"", name);
-    if (named->input && member)
-        return FAIL_IN(
-            STATUS_CONFIG, site,
-            "\"%s\" is an input, so it has no \".%s\"; for a member of a table, add an input with `field`",
-            name, member);
     if (!member) {
         *node = named->input ? named->input : named->stage->value;
         return *node ? STATUS_OK
@@ -63,25 +85,28 @@ static Status look_up(Scope *scope, const char *name, const char *member, Site s
                                "\"%s\" has lanes or groups, so its bare name is ambiguous; write %s.count",
                                name, name);
     }
-    Result *result = stage_result(named->stage, member);
-    if (!result || result->is_file_only)
-        return no_such_member(named->stage, member, site);
-    *node = result_node(scope, result);
-    return STATUS_OK;
+    Result *result = named->stage ? stage_result(named->stage, member) : NULL;
+    *node = result && !result->is_file_only ? result_node(scope, result) : NULL;
+    if (!result)
+        TRY(coordinate_named(graph, named->input ? named->input : labelled_node(scope, named->stage), member,
+                             site, node));
+    return *node          ? STATUS_OK
+           : named->input ? no_such_coordinate(scope, named->input, name, member, site)
+                          : no_such_member(scope, named->stage, member, site);
 }
 
 static Status ungroup(Scope *scope, const char *name, const char *member, Site site, Node **node) {
     const Named *named = table_get(&((Graph *)scope)->names, name, strlen(name));
     TRY(look_up(scope, name, member, site, node));
-    if (named->input || !named->stage->n_results)
-        return FAIL_IN(STATUS_CONFIG, site, "ungroup takes a reduction, and \"%s\" is none", name);
+    if (!named || named->input || !named->stage->n_results || (member && !stage_result(named->stage, member)))
+        return FAIL_IN(STATUS_CONFIG, site, "ungroup takes a reduction, and \"%s%s%s\" is none", name,
+                       member ? "." : "", member ? member : "");
     return groups_ungroup(
         (Graph *)scope, member ? stage_result(named->stage, member) : &named->stage->results[0], site, node);
 }
 
-static Status bind_axes(Stage *stage) {
+static Status bind_axes(Scope *scope, Stage *stage) {
     const Value *axes = value_get(stage->options, "axis");
-    int rank = stage->shape.rank;
     stage->has_axis = axes != NULL;
     stage_use_all_axes(stage);
     if (!axes)
@@ -89,10 +114,12 @@ static Status bind_axes(Stage *stage) {
     stage->axes = 0;
     for (int k = 0; k < value_count(axes); k++) {
         const Value *axis = value_item(axes, k);
-        if (axis->number.i < -rank || axis->number.i >= rank)
-            return FAIL_AT(STATUS_INPUT, axis->at, "%saxis %" PRId64 " is out of range for shape %s",
-                           stage->owner, axis->number.i, shape_text(&stage->shape).text);
-        stage->axes |= (uint32_t)1 << (axis->number.i + rank) % rank;
+        int number;
+        if (axis_find(scope, stage->operands[0], option_axis_name(axis), axis->number.i, &number) !=
+            STATUS_OK)
+            return FAIL_AT(STATUS_INPUT, axis->at, "%s%s", stage->owner, failure_text());
+        stage->axes |= (uint32_t)1 << number;
+        stage->listed_axes[k % MAX_RANK] = (int8_t)number;
     }
     stage->axis_first = __builtin_ctz(stage->axes);
     stage->axis_count = __builtin_popcount(stage->axes);
@@ -102,7 +129,8 @@ static Status bind_axes(Stage *stage) {
 }
 
 void graph_open(Graph *graph, Arena *arena, int64_t memory_bytes, Notes *notes) {
-    *graph = (Graph){.scope = {arena, look_up, ungroup, lineage_find_axis},
+    *graph = (Graph){.scope = {arena, look_up, ungroup, lineage_find_axis, lineage_name_axes,
+                               coordinate_of_sources, notes},
                      .arena = arena,
                      .memory_bytes = memory_bytes,
                      .notes = notes};
@@ -111,15 +139,21 @@ void graph_open(Graph *graph, Arena *arena, int64_t memory_bytes, Notes *notes) 
 // An input that is made only of coordinates takes the shape of its weights.
 static Status bind_inputs(Graph *graph, Stage *stage, const Value *inputs) {
     const Value *weights = value_get(stage->options, "weights");
-    bool has_data = false, has_coordinates = false;
+    Node *weighed = NULL;
+    int rank = 0;
+    bool has_coordinates = false, has_others = false;
     stage->n_inputs = stage->n_operands = value_count(inputs);
     for (int k = 0; k < stage->n_inputs; k++) {
         TRY(node_from_text(&graph->scope, stage->owner, value_item(inputs, k), &stage->operands[k]));
-        has_data |= stage->operands[k]->has_data;
-        has_coordinates |= stage->operands[k]->reduction.is_coordinate;
+        const Node *input = stage->operands[k];
+        has_coordinates |= input->reduction.home != NULL;
+        has_others |= !input->reduction.home && input->shape->rank;
+        rank = (int)max64(rank, input->shape->rank);
     }
-    if (weights && has_coordinates && !has_data)
-        TRY(node_from_text(&graph->scope, stage->owner, weights, &stage->operands[stage->n_operands++]));
+    if (weights && has_coordinates && !has_others)
+        TRY(node_from_text(&graph->scope, stage->owner, weights, &weighed));
+    if (weighed && (weighed->reduction.home || weighed->shape->rank >= rank))
+        stage->operands[stage->n_operands++] = weighed;
     Reduction ignored;
     TRY(node_broadcast_together(&graph->scope, stage->operands, stage->n_operands, stage->site, &ignored));
     stage->shape = *stage->operands[0]->shape;
@@ -135,7 +169,7 @@ Status graph_add_stage(Graph *graph, const StageType *type, const char *name, co
     stage->options = options;
     stage->site = (Site){stage->owner, value_item(inputs, 0), 0};
     TRY(bind_inputs(graph, stage, inputs));
-    TRY(bind_axes(stage));
+    TRY(bind_axes(&graph->scope, stage));
     TRY(type->bind(graph, stage));
     groups_add_keys(graph, stage);
     EACH_RESULT (result, stage)

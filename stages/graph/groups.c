@@ -1,5 +1,6 @@
 #include "stages/graph/groups.h"
 
+#include "stages/expr/axes.h"
 #include "stages/graph/keys.h"
 #include "stages/graph/materialize.h"
 #include "stages/graph/operands.h"
@@ -74,7 +75,7 @@ static Status bind_blocks(Graph *graph, Stage *stage, const Value *block) {
                            stage->owner, length->text);
         if (!stage->axis_count)
             break;
-        int64_t a = axes ? (value_item(axes, k)->number.i + rank) % rank : k, extent = stage->shape.extent[a];
+        int64_t a = axes ? stage->listed_axes[k] : k, extent = stage->shape.extent[a];
         groups->block[a] = extent < 0 ? length->number.i : min64(length->number.i, max64(extent, 1));
         groups->shape.extent[a] = scope_count_blocks(&graph->scope, extent, groups->block[a]);
     }
@@ -143,6 +144,17 @@ Result *groups_add_result(Graph *graph, Stage *stage, const char *name, ElemType
     return result;
 }
 
+static bool is_taken(Scope *scope, Stage *stage, int key, const char *name) {
+    bool taken = stage_result(stage, name) != NULL;
+    for (int a = 0; a < stage->shape.rank; a++) {
+        const char *kept = stage_reduces(stage, a) ? NULL : axis_name(scope, stage->operands[0], a);
+        taken |= kept && strcmp(kept, name) == 0;
+    }
+    for (int k = 0; k < key; k++)
+        taken |= strcmp(stage->groups.scales[k]->axis_name, name) == 0;
+    return taken;
+}
+
 void groups_add_keys(Graph *graph, Stage *stage) {
     const Groups *groups = &stage->groups;
     for (int k = 0; !groups->has_blocks && k < groups->count; k++) {
@@ -157,7 +169,11 @@ void groups_add_keys(Graph *graph, Stage *stage) {
         result->is_unwritten = stage->results[0].is_unwritten;
         result->scales = NEW(graph->arena, const Result *);
         result->scales[0] = scale->spacing == NO_EDGES ? scale : NULL;
+        scale->scales = result->scales;
     }
+    for (int k = 0; !groups->has_blocks && k < groups->count; k++)
+        while (is_taken(&graph->scope, stage, k, groups->scales[k]->axis_name))
+            groups->scales[k]->axis_name = arena_format(graph->arena, "%s_", groups->scales[k]->axis_name);
 }
 
 Status groups_ungroup(Graph *graph, Result *result, Site site, Node **node) {
@@ -172,7 +188,7 @@ Status groups_ungroup(Graph *graph, Result *result, Site site, Node **node) {
             stage->name, result->name);
     *node = result_node(scope, result);
     if (!groups->count)
-        return node_broadcast_to(scope, node, shape, site);
+        return node_broadcast_along(scope, node, stage->operands[0], ~stage->axes, site);
     Take *take = NEW(graph->arena, Take);
     *take = (Take){
         {groups->shape.rank}, groups->first, groups->count, NEW_ARRAY(graph->arena, NodeAxis, shape->rank)};

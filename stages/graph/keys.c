@@ -11,6 +11,8 @@ const Option key_options[] = {
     {"range", OPTION_EXPRESSION, "[low, high] of the bins", .list_depth = 1, .excludes = "edges"},
     {"spacing", OPTION_CHOICE, "of the edges", .choices = "linear|log", .excludes = "edges"},
     {"edges", OPTION_NUMBER, "the increasing edges themselves", .list_depth = 1},
+    {"every", OPTION_CHOICE, "group a time by these calendar periods",
+     .choices = "year|season|month|day|hour"},
     {"name", OPTION_TEXT, "of the groups' axis"},
     {0},
 };
@@ -77,6 +79,26 @@ static Result *add_distinct(Graph *graph, Node *value, Site site) {
     keys->units = value->units;
     PUSH(graph->arena, graph->stages, stage);
     return keys;
+}
+
+// Calendar periods are told apart by the hour at which they start, and labelled in the time's own units.
+
+static Status finish_periods(Task *task) {
+    const Result *hours = task->stage->lookup->result, *starts = &task->stage->results[0];
+    const TimeUnits *units = task->stage->parameters, from = {units->calendar, DAY_NS / 24};
+    for (int64_t i = 0; i < starts->shape.extent[0]; i++)
+        ((double *)starts->data)[i] =
+            time_convert(&from, units, scalar_load(hours->type, hours->data, i)) + 0.0;
+    return STATUS_OK;
+}
+
+static Result *add_periods(Graph *graph, Result *hours, const DateRule *rule, const char *units, Site site) {
+    static const StageType type = {.op = "periods", .works_on_host = true, .finish = finish_periods};
+    Result *starts = helper_derive(graph, &type, hours, &hours->shape, site);
+    starts->stage->parameters = &rule->units;
+    starts->name = hours->name;
+    starts->units = units;
+    return starts;
 }
 
 // The places of a table for that many keys: a power of two, with half of them or more to spare.
@@ -146,13 +168,20 @@ static const char *name_of(Graph *graph, const Stage *stage, const Value *text) 
 
 Status key_bind(Graph *graph, Stage *stage, const Value *given, GroupKey *key) {
     const Value *text = given->kind == VALUE_MAP ? value_get(given, "value") : given,
-                *name = value_get(given, "name");
+                *name = value_get(given, "name"), *every = value_get(given, "every");
     BinOptions options = {value_get(given, "bins"), value_get(given, "range"), value_get(given, "spacing"),
                           value_get(given, "edges")};
     bool has_bins = options.bins || options.range || options.spacing || options.edges;
     Site site = {stage->owner, text, 0};
     Node *value;
     TRY(node_from_text(&graph->scope, stage->owner, text, &value));
+    if (every && has_bins)
+        return FAIL_AT(STATUS_CONFIG, every->at, "%sgive \"every\" or bins, not both", stage->owner);
+    const char *units = value->units;
+    if (every)
+        TRY(node_date(&graph->scope, value, (DatePart)(START_OF_YEAR + every->number.i), "`every`", site,
+                      &value));
+    const DateRule *periods = every ? value->date : NULL;
     operand_prepare(graph, value);
     // A key that many elements share is read once, and so are its ids.
     bool repeats = shape_count(value->shape) < shape_count(&stage->shape);
@@ -162,10 +191,12 @@ Status key_bind(Graph *graph, Stage *stage, const Value *given, GroupKey *key) {
         TRY(add_edges(graph, value, site, options, &key->scale));
     else
         key->scale = add_distinct(graph, value, site);
-    key->scale->is_key = true;
-    key->scale->axis_name = name ? name->text : name_of(graph, stage, text);
     key->extent = key->scale->shape.extent[0] - has_bins;
     key->ids = ids_of(graph, has_bins ? &stage_binning : &stage_look_up, value, key->scale);
+    if (periods)
+        key->scale = add_periods(graph, key->scale, periods, units, site);
+    key->scale->is_key = true;
+    key->scale->axis_name = name ? name->text : name_of(graph, stage, text);
     if (repeats && shape_count(value->shape) <= graph_spare_bytes(graph) / 5)
         key->ids = materialize(graph, key->ids);
     return operand_line_up(graph, stage, site, true, &key->ids);

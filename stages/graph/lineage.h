@@ -1,13 +1,23 @@
-// Follows an axis of a result back to the inputs, so that their coordinates can be carried over.
+// Follows an axis back to where it begins, for its name, its coordinate and its identity.
 #pragma once
 
 #include "stages/graph/graph.h"
 
-// Offers each input that the axis runs along, with the axis of its source, until `take` returns something.
-// If the axis is one of groups or bins instead, *scale gets their keys or edges; else NULL.
-typedef const void *(*AxisTaker)(void *context, const InputInfo *input, int source_axis);
-const void *lineage_trace(Graph *graph, const Result *result, int axis, AxisTaker take, void *context,
-                          const Result **scale);
+// How an axis runs along an earlier one: its position i is that one's start + step * i.
+typedef struct {
+    const Result *scale; // the keys or edges, if it began as an axis of groups or bins
+    int64_t start, step;
+} Descent;
 
-// See Scope.find_axis.
+// Offers each input that the axis runs along, with the axis of its source, until `take` returns something or
+// keys are found.
+typedef const void *(*AxisTaker)(void *context, const InputInfo *input, int source_axis);
+const void *lineage_trace_node(Graph *graph, NodeAxis from, AxisTaker take, void *context, Descent *descent);
+const void *lineage_trace(Graph *graph, const Result *result, int axis, AxisTaker take, void *context,
+                          Descent *descent);
+// NULL if the axis has no name.
+const char *lineage_name(Scope *scope, const Result *result, int axis);
+
+// See Scope.
 int lineage_find_axis(Scope *scope, Node *node, int axis, Node *among);
+void lineage_name_axes(Scope *scope, Node *node, const char **names);

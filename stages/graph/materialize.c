@@ -19,6 +19,15 @@ Stage *helper_new(Graph *graph, const StageType *type, Node *node) {
     return stage;
 }
 
+Result *helper_derive(Graph *graph, const StageType *type, Result *from, const Shape *shape, Site site) {
+    Stage *stage = helper_new(graph, type, node_literal(&graph->scope, scalar_int(0), site));
+    stage->lookup = result_node(&graph->scope, from);
+    Result *values = stage_add_result(stage, "values", TYPE_F64, shape);
+    values->units = from->units;
+    PUSH(graph->arena, graph->stages, stage);
+    return values;
+}
+
 // The aggregate's state is the result itself, whose every element one tile fills. What nobody has filled yet
 // is 0 in the elements and 1 in the mask, so two states combine bit by bit.
 

@@ -6,6 +6,10 @@
 // An unnamed stage over the whole of `node`, which must be prepared. It is not yet among the graph's.
 Stage *helper_new(Graph *graph, const StageType *type, Node *node);
 
+// Adds a helper with no elements, whose `finish` fills a float64 result of `shape` from the held result
+// `from`, its `lookup`. The two have the same units.
+Result *helper_derive(Graph *graph, const StageType *type, Result *from, const Shape *shape, Site site);
+
 // Each returns a NODE_RESULT. The nodes must be prepared (stages/graph/operands.h).
 
 Node *materialize(Graph *graph, Node *node);

@@ -93,28 +93,9 @@ void operand_prepare(Graph *graph, Node *node) {
     prepare(graph, node, true);
 }
 
-static bool broadcasts(const Shape *from, const Shape *to) {
-    bool fits = from->rank <= to->rank;
-    for (int a = 0; fits && a < from->rank; a++)
-        fits = from->extent[a] == 1 || from->extent[a] == to->extent[a + to->rank - from->rank];
-    return fits;
-}
-
 Status operand_line_up(Graph *graph, const Stage *stage, Site site, bool prefers_lanes, Node **node) {
-    Shape lane = stage_axes_shape(stage, true);
-    Reduction own = (*node)->reduction;
-    int rank = stage->shape.rank;
-    if (node_follow_axes(&graph->scope, node, stage->operands[0], site))
-        return STATUS_OK;
-    if (own.source_rank != rank && lane.rank < rank && shape_equal((*node)->shape, &lane) &&
-        (prefers_lanes || !broadcasts(&lane, &stage->shape))) {
-        View *view = NEW(graph->arena, View);
-        for (int a = 0; a < rank; a++)
-            if (stage_reduces(stage, a))
-                view->axis[view->rank++] = (AxisMap){a, 0, 1};
-        return node_view(&graph->scope, *node, stage->operands[0]->shape, view, site, node);
-    }
-    return node_broadcast_like(&graph->scope, node, stage->operands[0], site);
+    return node_line_up(&graph->scope, node, stage->operands[0], (LaneRule){stage->axes, prefers_lanes},
+                        site);
 }
 
 // Leaves *node as it is if the stage has no such key.

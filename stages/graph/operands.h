@@ -6,8 +6,7 @@
 
 #include "stages/graph/graph.h"
 
-// Broadcasts a node to the stage's shape. With `axis`, one of just the lanes' shape lines up with those:
-// always with `prefers_lanes`, and otherwise if it would not broadcast.
+// Broadcasts a node to the stage's shape. For `prefers_lanes`, see LaneRule.
 MUST_USE Status operand_line_up(Graph *graph, const Stage *stage, Site site, bool prefers_lanes, Node **node);
 // Binds `weights`, if there are any, as one more operand.
 MUST_USE Status operand_bind_weights(Graph *graph, Stage *stage);

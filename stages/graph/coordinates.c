@@ -1,0 +1,101 @@
+#include "stages/graph/coordinates.h"
+
+#include "stages/expr/axes.h"
+#include "stages/graph/bins.h"
+#include "stages/graph/lineage.h"
+#include "stages/graph/materialize.h"
+
+// The part of `whole`, a 1-D array, that an axis of `of` runs along.
+static Status along_axis(Scope *scope, Node *whole, Descent descent, NodeAxis of, Site site, Node **node) {
+    Shape shape = {1, {of.node->shape->extent[of.axis]}};
+    View view = {1, {{0, descent.start, descent.step}}};
+    TRY(node_view(scope, whole, arena_copy(scope->arena, &shape, sizeof shape),
+                  arena_copy(scope->arena, &view, sizeof view), site, node));
+    node_remember_axis(scope, *node, of.node, of.axis);
+    return STATUS_OK;
+}
+
+static Status finish_centers(Task *task) {
+    const Result *centers = &task->stage->results[0];
+    for (int64_t i = 0; i < centers->shape.extent[0]; i++)
+        ((double *)centers->data)[i] = bins_center(task->stage->lookup->result, i);
+    return STATUS_OK;
+}
+
+// Keys, or the centres of bins.
+static Node *values_of_scale(Graph *graph, const Result *scale, Site site) {
+    static const StageType type = {.op = "centers", .works_on_host = true, .finish = finish_centers};
+    Result *values = (Result *)scale;
+    if (scale->spacing != NO_EDGES)
+        values = helper_derive(graph, &type, values, &(Shape){1, {scale->shape.extent[0] - 1}}, site);
+    return result_node(&graph->scope, values);
+}
+
+typedef struct {
+    InputOpener *opener;
+    Status status;
+} Search;
+
+static const void *take_coordinate(void *context, const InputInfo *input, int source_axis) {
+    Search *search = context;
+    const InputInfo *found = NULL;
+    search->status =
+        search->opener->coordinate(search->opener, input, (int)input->view.axis[source_axis].from, &found);
+    return search->status == STATUS_OK ? found : input;
+}
+
+// A histogram's own axes have no names, but their centres do.
+static int axis_of_bins(const Node *node, const char *name) {
+    const Result *result = node->kind == NODE_RESULT || node->kind == NODE_STREAM ? node->result : NULL;
+    for (int a = 0; result && result->scales && a < result->shape.rank; a++)
+        if (result->scales[a] && strcmp(result->scales[a]->axis_name, name) == 0)
+            return a;
+    return -1;
+}
+
+Status coordinate_named(Graph *graph, Node *of, const char *name, Site site, Node **node) {
+    Scope *scope = &graph->scope;
+    Search search = {graph->opener};
+    NodeAxis axis = {of, axis_of_bins(of, name)};
+    Descent descent = {axis.axis < 0 ? NULL : of->result->scales[axis.axis], 0, 1};
+    const InputInfo *input = NULL;
+    *node = NULL;
+    if (!descent.scale) {
+        axis.axis = axis_named(scope, of, name);
+        if (axis.axis < 0)
+            return STATUS_OK;
+        input = lineage_trace_node(graph, axis, take_coordinate, &search, &descent);
+    }
+    if (search.status != STATUS_OK)
+        return FAIL_IN(search.status, site, "%s", failure_text());
+    if (!input && !descent.scale)
+        return FAIL_IN(
+            STATUS_INPUT, site,
+            "the axis \"%.100s\" has no coordinate; for the positions along it, write index(..., %.100s)",
+            name, name);
+    Node *whole = input ? node_input(scope, input, site) : values_of_scale(graph, descent.scale, site);
+    return along_axis(scope, whole, descent, axis, site, node);
+}
+
+static const void *take_joined(void *context, const InputInfo *input, int source_axis) {
+    (void)context;
+    return source_axis == 0 ? input : NULL;
+}
+
+Status coordinate_of_sources(Scope *scope, Node *of, Site site, Node **node) {
+    Graph *graph = (Graph *)scope;
+    const InputInfo *input = NULL, *numbers;
+    Descent descent = {0};
+    NodeAxis axis = {of, -1};
+    while (!input && ++axis.axis < of->shape->rank)
+        input = lineage_trace_node(graph, axis, take_joined, NULL, &descent);
+    if (!input && of->kind != NODE_INPUT)
+        return FAIL_IN(STATUS_INPUT, site,
+                       "source takes an input, or something that keeps an input's first axis");
+    int own_axis;
+    if (graph->opener->source_numbers(graph->opener, input ? input : of->input, &numbers, &own_axis) !=
+        STATUS_OK)
+        return FAIL_IN(STATUS_INPUT, site, "%s", failure_text());
+    *node = node_input(scope, numbers, site);
+    return input ? along_axis(scope, *node, descent, axis, site, node) : STATUS_OK;
+}
