@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
+#include <stdio.h>
 
 #include "base/os.h"
 
@@ -77,4 +78,33 @@ void parallel_for(int threads, int64_t count, void (*body)(void *context, int64_
     current = NULL;
     pthread_mutex_unlock(&lock);
     pthread_mutex_unlock(&one_loop);
+}
+
+typedef struct {
+    Status (*body)(void *context, int64_t item);
+    void *context;
+    pthread_mutex_t lock; // guards what follows
+    int64_t failed;
+    Status status;
+    char failure[FAILURE_TEXT_BYTES];
+} Trial;
+
+static void try_item(void *context, int64_t item) {
+    Trial *trial = context;
+    Status status = trial->body(trial->context, item);
+    if (status == STATUS_OK)
+        return;
+    pthread_mutex_lock(&trial->lock);
+    if (item < trial->failed) {
+        trial->failed = item;
+        trial->status = status;
+        snprintf(trial->failure, sizeof trial->failure, "%s", failure_text());
+    }
+    pthread_mutex_unlock(&trial->lock);
+}
+
+Status parallel_try(int threads, int64_t count, Status (*body)(void *context, int64_t item), void *context) {
+    Trial trial = {body, context, PTHREAD_MUTEX_INITIALIZER, count};
+    parallel_for(threads, count, try_item, &trial);
+    return trial.status == STATUS_OK ? STATUS_OK : FAIL(trial.status, "%s", trial.failure);
 }

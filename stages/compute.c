@@ -8,6 +8,7 @@ static const Option options[] = {
     OPTION_WHERE,
     {"save", OPTION_CHOICE, "write every element", .choices = "none|values", .fallback = "none",
      .list_depth = 1},
+    OPTIONS_OF_FORMAT,
     {0},
 };
 

@@ -5,7 +5,8 @@
 
 extern const StageType stage_min;
 
-static const Option options[] = {OPTION_OP, OPTION_INPUT, OPTION_WHERE, OPTIONS_OF_GROUPS, OPTION_SAVE, {0}};
+static const Option options[] = {OPTION_OP,   OPTION_INPUT,      OPTION_WHERE, OPTIONS_OF_GROUPS,
+                                 OPTION_SAVE, OPTIONS_OF_FORMAT, {0}};
 
 static Status bind(Graph *graph, Stage *stage) {
     bool is_min = stage->type == &stage_min;

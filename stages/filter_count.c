@@ -11,6 +11,7 @@ static const Option options[] = {
     OPTIONS_OF_GROUPS,
     {"save", OPTION_CHOICE, "also write the used elements, or their flat indices",
      .choices = "values|indices|value|none", .list_depth = 1},
+    OPTIONS_OF_FORMAT,
     {0},
 };
 

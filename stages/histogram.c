@@ -25,6 +25,7 @@ static const Option options[] = {
     {"weights", OPTION_EXPRESSION, "add these up instead of counting"},
     {"save", OPTION_CHOICE, "also write the sums of the squared weights; or only the counts, or nothing",
      .choices = "all|variances|value|none", .list_depth = 1},
+    OPTIONS_OF_FORMAT,
     {0},
 };
 

@@ -17,6 +17,7 @@ static const Option options[] = {
     {"exclusive", OPTION_BOOLEAN, "hold the best strictly before each position", .fallback = "false"},
     {"save", OPTION_CHOICE, "write every position, or only the elements that beat all before them",
      .choices = "values|records|none", .fallback = "values", .list_depth = 1},
+    OPTIONS_OF_FORMAT,
     {0},
 };
 

@@ -16,6 +16,7 @@ static const Option options[] = {
      .fallback = "min", .list_depth = 1},
     {"duplicates", OPTION_CHOICE, "which of identical rows to keep", .choices = "first|all",
      .fallback = "first"},
+    OPTIONS_OF_FORMAT,
     {0},
 };
 

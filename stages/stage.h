@@ -8,6 +8,7 @@
 
 #include "base/options.h"
 #include "base/status.h"
+#include "kernels/codecs/compression.h"
 #include "kernels/skyline.h"
 #include "stages/expr/node.h"
 
@@ -37,6 +38,14 @@ typedef enum {
     OUTPUT_NONE = N_OUTPUTS
 } OutputKind;
 
+// What `dtype`, `fill` and `compress` ask of a result's dataset: see stages/graph/format.h.
+typedef struct {
+    ElemType type;
+    Compression compression;
+    bool has_fill;
+    Scalar fill;
+} Format;
+
 // A dataset of /results/<stage>.
 struct Result {
     const char *name;
@@ -50,11 +59,12 @@ struct Result {
     int64_t first_entry; // of the aggregate's state, that its first element comes from
     int own_rank;        // of its last axes, such as bins, that are neither kept nor groups
     Result *lender;
-    Node *node;          // its elements, if it is streamed
-    bool is_unwritten;   // `save` leaves it out of the file
-    bool is_file_only;   // asked for by `save`, so later stages cannot name it
-    bool may_be_missing; // if so, a held integer result has `valid`
-    bool fills_high;     // a missing integer is written as the type's highest value, not its lowest
+    Node *node;           // its elements, if it is streamed
+    bool is_unwritten;    // `save` leaves it out of the file
+    bool is_file_only;    // asked for by `save`, so later stages cannot name it
+    bool may_be_missing;  // if so, a held integer result has `valid`
+    bool fills_high;      // a missing integer is written as the type's highest value, not its lowest
+    const Format *format; // or NULL, if it is written as it is
 
     // For viewers. Each pointer may be NULL.
     bool is_positions; // or keys: nothing to plot
@@ -69,7 +79,7 @@ struct Result {
     void *data; // of a held result; missing elements hold the fill value
     uint8_t *valid;
     int64_t n_missing, n_like_fill; // of written integers: the missing ones, and real ones that look the same
-    struct Sink *sink;              // the writer's, unless it is held
+    struct Sink *sink;              // the writer's, unless it is held and has no format
 };
 
 // What to say if a kernel's check fails: `before`, the value that it found, and `after`.
@@ -208,6 +218,12 @@ extern const Option key_options[];
         "each bin of {value: KEY, bins: N}", .list_depth = 1, .keys = key_options}, \
     {"block", OPTION_INTEGER, "a result for each block of this length, or of one for each axis", \
         .list_depth = 1, .excludes = "by"}
+// Every stage has these. The choices are in the order of ElemType and of Compression.
+#define OPTIONS_OF_FORMAT \
+    {"dtype", OPTION_CHOICE, "write the main result in this type; later stages see no change", \
+        .choices = "int8|int16|int32|int64|uint8|uint16|uint32|uint64|float32|float64"}, \
+    {"fill", OPTION_NUMBER, "write its missing elements as this, which becomes its _FillValue"}, \
+    {"compress", OPTION_CHOICE, "write it in compressed chunks", .choices = "none|gzip|zstd|bitshuffle"}
 // clang-format on
 
 static inline bool stage_reduces(const Stage *stage, int axis) {

@@ -12,6 +12,7 @@ static const Option options[] = {
     OPTIONS_OF_GROUPS,
     {"weights", OPTION_EXPRESSION, "multiply each element by this; a mean divides by their sum"},
     OPTION_SAVE,
+    OPTIONS_OF_FORMAT,
     {0}};
 
 static const Complaint *overflow_of(Graph *graph, const Stage *stage) {

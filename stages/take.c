@@ -13,6 +13,7 @@ static const Option options[] = {
      .required = true},
     {"save", OPTION_CHOICE, "write the rows, or nothing; later stages still see them",
      .choices = "values|value|none"},
+    OPTIONS_OF_FORMAT,
     {0},
 };
 

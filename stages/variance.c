@@ -13,6 +13,7 @@ static const Option options[] = {
     OPTIONS_OF_GROUPS,
     {"ddof", OPTION_INTEGER, "divide by the count less this", .fallback = "0"},
     OPTION_SAVE,
+    OPTIONS_OF_FORMAT,
     {0},
 };
 

@@ -49,6 +49,7 @@ def test_a_real_element_that_equals_the_marker(ppipe, name):
     marker = 65535 if name == "held" else 0
     said = run(ppipe, np.array([[marker, marker], [7, 7], [1, 2]], "u2"), stage)
     assert said.count("\n") == 1 and f"s/{dataset} the missing elements are written as {marker}" in said
+    assert "`fill`" in said and "`dtype`" in said
     with h5py.File(ppipe.folder / "out.h5") as file:
         assert "_FillValue" not in file["results/s"][dataset].attrs
 

@@ -4,7 +4,7 @@
 // first, and each block follows its stored size (4).
 #include <string.h>
 
-#include "kernels/codecs/codecs.h"
+#include "kernels/codecs/encode.h"
 
 static inline void swap_bits(uint64_t *a, uint64_t *b, int shift, uint64_t mask) {
     uint64_t different = (*a >> shift ^ *b) & mask;
@@ -28,16 +28,29 @@ static inline void transpose_bits(const uint8_t *restrict in, int64_t row_bytes,
         memcpy(out + k * row_bytes, &rows[k], count);
 }
 
+static void transpose_rows(const uint8_t *in, int64_t row_bytes, uint8_t *out) {
+    int64_t i = 0;
+    for (; i + 8 <= row_bytes; i += 8)
+        transpose_bits(in + i, row_bytes, 8, out + i);
+    if (i < row_bytes)
+        transpose_bits(in + i, row_bytes, (size_t)(row_bytes - i), out + i);
+}
+
+void shuffle_bits(const uint8_t *in, int64_t count, int64_t width, uint8_t *spare, uint8_t *out) {
+    uint8_t *by_position = spare + count * width;
+    shuffle(in, count, width, spare);
+    for (int64_t byte = 0; byte < width; byte++) {
+        shuffle(spare + byte * count, count / 8, 8, by_position);
+        transpose_rows(by_position, count / 8, out + byte * count);
+    }
+}
+
 // `spare` has room for the block and for `count` more bytes.
 static void unshuffle_bits(const uint8_t *in, int64_t count, int64_t width, uint8_t *spare, uint8_t *out) {
     int64_t row_bytes = count / 8;
     uint8_t *by_position = spare + count * width; // row k holds a byte of elements k, k + 8, ...
     for (int64_t byte = 0; byte < width; byte++, in += count) {
-        int64_t i = 0;
-        for (; i + 8 <= row_bytes; i += 8)
-            transpose_bits(in + i, row_bytes, 8, by_position + i);
-        if (i < row_bytes)
-            transpose_bits(in + i, row_bytes, (size_t)(row_bytes - i), by_position + i);
+        transpose_rows(in, row_bytes, by_position);
         unshuffle(by_position, row_bytes, 8, spare + byte * count);
     }
     unshuffle(spare, count, width, out);

@@ -1,6 +1,7 @@
 // `ppipe check`: plans the job, and prints the plan.
 #include "pipeline/cli/commands.h"
 #include "pipeline/write/size.h"
+#include "stages/graph/format.h"
 
 static void print_inputs(const Inputs *inputs) {
     printf("inputs:\n");
@@ -30,6 +31,9 @@ static void print_stage(const Stage *stage) {
             continue;
         printf("%s%s%s%s", separator, result->name, result->shape.rank ? " " : "",
                result->shape.rank ? shape_text(&result->shape).text : "");
+        if (result->format)
+            printf(" as %s%s%s", type_name(written_type(result)), written_compression(result) ? " with " : "",
+                   written_compression(result) ? value_get(stage->options, "compress")->text : "");
         separator = ", ";
     }
     printf("\n");
@@ -80,8 +84,9 @@ static Status print_plan(Job *job) {
            bytes_text(job->resources.host_bytes).text,
            estimate.depends_on_keys ? ", with one group for each key; the rest depends on the keys" : "");
     print_safely(
-        stdout, "output: %s%s, to %s\n",
+        stdout, "output: %s%s%s, to %s\n",
         bytes_text(size_add(estimate.output_bytes, size_of_labels(&job->plan.graph, &job->inputs))).text,
+        estimate.output_shrinks ? " before compression" : "",
         estimate.output_grows ? " and the results marked ?, whose size the data decides" : "",
         job->output_path ? job->output_path : "the file that -o names");
     if (job->plan.graph.scope.inexact_function)

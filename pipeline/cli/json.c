@@ -2,13 +2,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "kernels/codecs/codecs.h"
 #include "pipeline/cli/report.h"
 
 enum { MOST_ELEMENTS = 1 << 20, MOST_DEPTH = 4 };
 
 typedef struct {
     Arena *arena;
-    int depth;
+    int depth, lacked_filter;
     bool is_first, has_failed;
 } Json;
 
@@ -78,6 +79,8 @@ static void print_array(Json *json, const char *name, const Stored *stored) {
     const void *data = stored->is_text      ? (const void *)stored_texts(json->arena, stored)
                        : slabs_next(&slabs) ? slabs.buffer
                                             : NULL;
+    json->lacked_filter =
+        slabs.has_failed && stored->lacked_filter ? stored->lacked_filter : json->lacked_filter;
     if (data || shape_count(&stored->shape) == 0)
         print_nested(stored, data, 0, &(int64_t){0});
     else
@@ -137,6 +140,10 @@ Status print_json(Arena *arena, const char *path) {
     Json json = {arena};
     print_group(&json, file, false);
     printf("\n");
+    if (json.lacked_filter)
+        return FAIL(STATUS_INPUT, "%s needs the filter %s, which this build lacks", path,
+                    filter_name(json.lacked_filter) ? filter_name(json.lacked_filter)
+                                                    : phrase("%d", json.lacked_filter).text);
     return json.has_failed ? FAIL(STATUS_INPUT, "%s is damaged: some of its data cannot be read", path)
                            : STATUS_OK;
 }

@@ -11,16 +11,6 @@ static int64_t spread(int64_t k, int64_t count, int64_t length) {
     return (int64_t)((int128)k * (length - 1) / max64(count - 1, 1));
 }
 
-// Missing elements become NaN.
-static bool sample(const Stored *array, const int64_t *positions, int64_t count, double *values) {
-    if (!stored_sample(array, positions, count, values))
-        return false;
-    double fill = scalar_to_real(stored_count(array->id, "_FillValue"));
-    for (int64_t k = 0; k < count; k++)
-        values[k] = values[k] == fill ? NAN : values[k];
-    return true;
-}
-
 // The values of an axis's scale at the positions, or else the positions. Gives the scale's name, or NULL.
 static const char *place(Arena *arena, hid_t group, const Stored *array, int axis, const int64_t *positions,
                          int64_t count, double *places) {
@@ -30,7 +20,7 @@ static const char *place(Arena *arena, hid_t group, const Stored *array, int axi
     if (names && strcmp(names[axis], ".") != 0) {
         SCOPED_STORED Stored scale = stored_dataset(group, names[axis]);
         if (scale.is_numeric && scale.shape.rank == 1 && scale.shape.extent[0] == array->shape.extent[axis] &&
-            sample(&scale, positions, count, places))
+            stored_sample(&scale, positions, count, places))
             return names[axis];
     }
     for (int64_t k = 0; k < count; k++)
@@ -45,7 +35,7 @@ static void plot_line(Arena *arena, hid_t group, const Stored *array, const char
         positions[k] = spread(k, count, length);
     const char *scale = place(arena, group, array, 0, positions, count, x);
     Canvas canvas;
-    if (sample(array, positions, count, y) && canvas_line(&canvas, x, y, count))
+    if (stored_sample(array, positions, count, y) && canvas_line(&canvas, x, y, count))
         canvas_print(&canvas, arena_format(arena, "%s by %s%s", name, scale ? scale : "index",
                                            count < length ? "; sampled" : ""));
 }
@@ -67,7 +57,7 @@ static bool average_row(const Stored *array, int row, int width, double *means) 
     for (int k = 0; k < count; k++)
         positions[k] = position_in_cell(row, k % PER_CELL / CELL_SAMPLES, CANVAS_HEIGHT, height) * length +
                        position_in_cell(k / PER_CELL, k % CELL_SAMPLES, width, length);
-    if (!sample(array, positions, count, values))
+    if (!stored_sample(array, positions, count, values))
         return false;
     for (int column = 0; column < width; column++) {
         double mean = 0;

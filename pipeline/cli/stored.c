@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "pipeline/h5/activity.h"
+#include "pipeline/read/store.h"
 
 Status stored_open(const char *path, hid_t *file) {
     TRY(h5_open(path, file));
@@ -64,8 +65,20 @@ static Stored describe(hid_t id) {
     return stored;
 }
 
+// Gives a filter of the dataset that neither ppipe nor a plugin decodes, or 0.
+static int offer_filters(hid_t dataset) {
+    SCOPED hid_t creation = H5Dget_create_plist(dataset);
+    Filter filters[MAX_FILTERS];
+    int lacked = 0;
+    for (int k = 0, count = filters_read(creation, filters); k < count; k++)
+        lacked = filter_offer_to_library(&filters[k]) ? lacked : filters[k].id;
+    return lacked;
+}
+
 Stored stored_dataset(hid_t group, const char *name) {
-    return describe(H5Dopen2(group, name, H5P_DEFAULT));
+    Stored stored = describe(H5Dopen2(group, name, H5P_DEFAULT));
+    stored.lacked_filter = stored.id >= 0 ? offer_filters(stored.id) : 0;
+    return stored;
 }
 
 Stored stored_attribute(hid_t object, const char *name) {
@@ -162,5 +175,8 @@ bool stored_sample(const Stored *stored, const int64_t *positions, int64_t count
     bool good = H5Sselect_elements(space, H5S_SELECT_SET, (size_t)count, points) >= 0 &&
                 H5Dread(stored->id, H5T_NATIVE_DOUBLE, memory, space, H5P_DEFAULT, values) >= 0;
     free(points);
+    double fill = scalar_to_real(stored_count(stored->id, "_FillValue"));
+    for (int64_t k = 0; good && k < count; k++)
+        values[k] = values[k] == fill ? NAN : values[k];
     return good;
 }

@@ -18,6 +18,7 @@ typedef struct {
     bool is_numeric, is_text, is_scale;
     ElemType type;
     Shape shape;
+    int lacked_filter; // one that its elements need, and neither this build nor a plugin has; or 0
 } Stored;
 
 // `id` is negative if there is none.
@@ -43,5 +44,5 @@ typedef struct {
 } Slabs;
 
 bool slabs_next(Slabs *slabs);
-// The elements at `count` flat positions, as float64. False on failure.
+// The elements at `count` flat positions, as float64; NaN for its _FillValue. False on failure.
 bool stored_sample(const Stored *stored, const int64_t *positions, int64_t count, double *values);

@@ -2,6 +2,7 @@
 
 #include "pipeline/plan/lower.h"
 #include "pipeline/plan/optimize.h"
+#include "stages/graph/format.h"
 
 typedef struct {
     Lowerer lowerer; // first, so that one converts to the other
@@ -147,21 +148,25 @@ static Register **add_outputs(Emitter *emitter, const Stage *stage, Step *step, 
     return outputs;
 }
 
-// A stream holds the fill value already. Integers that may be missing are counted, for the file's _FillValue.
+// A stream holds the fill value already. Integers that may be missing are counted, for the file's _FillValue;
+// if they are cast, the writer gets their mask and does both.
 static Status add_save(Lowerer *lowerer, Result *result, SavedCounters *counters) {
     Emitter *emitter = &lowerer->emitter;
     Lowered *x;
     emitter->frame = program_frame(emitter->program, &result->shape, NULL);
     TRY(lower_whole(lowerer, result->node, &x));
     Register *written = result->output == OUTPUT_NONE ? filled(emitter, x) : x->data;
-    if (!type_is_float(result->type) && !is_always(x->valid, true)) {
+    bool has_mask = !type_is_float(result->type) && !is_always(x->valid, true);
+    Register *mask = has_mask && format_casts(result) ? emit_dense(emitter, x->valid) : NULL;
+    if (has_mask && !mask) {
         Register *fill = emit_constant(emitter, result->type, result_fill_value(result));
         Register *like_fill = emit_and(emitter, x->valid, emit_compare(emitter, MAP_EQUAL, x->data, fill));
         counters->present = count_present(emitter, x->data, x->valid);
         counters->like_fill = count_present(emitter, x->data, like_fill);
     }
-    Step *step = emit_step(emitter, STEP_SAVE, 1);
+    Step *step = emit_step(emitter, STEP_SAVE, 2);
     step->in[0] = written;
+    step->in[1] = mask;
     step->result = result;
     step->is_root = true;
     return STATUS_OK;

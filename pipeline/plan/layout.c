@@ -1,6 +1,7 @@
 #include "pipeline/plan/layout.h"
 
 #include "pipeline/plan/chunk_sharing.h"
+#include "stages/graph/format.h"
 
 // A CPU tile stays in its core's cache from the read to the last stage. Tiles that take tickets are
 // larger, so that passing on a ticket stays cheap.
@@ -78,6 +79,8 @@ static Sizer size_up(const Program *program, const Resources *resources, Tiling 
         sizer.elements_per_position = fmax(sizer.elements_per_position, own);
         sizer.takes_tickets |= task_takes_tickets(task);
         sizer.carry_bytes = size_add(sizer.carry_bytes, task->carries[TICKET_SCAN].size_bytes);
+        // A chunk that two ranks share crosses between them too.
+        sizer.carry_bytes = size_add(sizer.carry_bytes, format_shared_chunk_bytes(task->stage));
     }
     sizer.bytes_per_position = fmax(sizer.bytes_per_position, 1);
     *tiling = (Tiling){.domain = *domain};
@@ -121,6 +124,21 @@ static int64_t slot_bytes(const Program *program, const Layout *layout) {
     return round_up(largest, 4 * KIB);
 }
 
+// For casting and compressing. A mask that goes with what is saved leaves the GPU whole.
+static int64_t writer_bytes(const Sizer *sizer, const Layout *layout) {
+    int64_t total = 0, mask_bytes = 0;
+    EACH (planned, sizer->program->tasks) {
+        const Task *task = &(*planned)->task;
+        if (!task->is_replay)
+            total += format_threads_bytes(task->stage, layout->workers) +
+                     (sizer->resources->ranks > 1 ? format_ranks_bytes(task->graph, task->stage) : 0);
+    }
+    EACH (step, sizer->program->steps)
+        if ((*step)->kind == STEP_SAVE && (*step)->in[1] && !sizer->resources->on_host)
+            mask_bytes = max64(mask_bytes, frame_count((*step)->frame, &layout->tiling.tile));
+    return size_add(total, size_mul(mask_bytes, layout->workers));
+}
+
 // Fills in the layout for one choice, and returns what it needs on the GPU.
 static int64_t try_layout(const Sizer *sizer, int workers, int64_t wanted_bytes, int64_t most_bytes,
                           Layout *layout) {
@@ -162,7 +180,7 @@ static int64_t try_layout(const Sizer *sizer, int workers, int64_t wanted_bytes,
             reader_bytes += frame_count((*planned)->frame, &layout->tiling.tile) *
                             type_size(task->stage->operands[0]->type);
     }
-    layout->reader_bytes = size_mul(reader_bytes, layout->workers);
+    layout->reader_bytes = size_add(size_mul(reader_bytes, layout->workers), writer_bytes(sizer, layout));
     int64_t all_workers = size_mul(layout->worker_bytes, layout->workers);
     host_bytes = size_add(
         host_bytes,

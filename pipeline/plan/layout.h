@@ -15,7 +15,7 @@ typedef struct {
     int64_t worker_bytes, scratch_offset; // of each worker's memory on the device
     GpuDecodingRoom gpu_decoding;
     int64_t slot_bytes;   // of each pinned slot
-    int64_t reader_bytes; // for all workers' decoding
+    int64_t reader_bytes; // for all workers' decoding and encoding
     int64_t host_bytes;   // in all, with `held_bytes` and the cache
     int64_t cache_bytes;  // the most that decoded chunks may take while they wait
     bool may_spill;       // they will want more, and go to a scratch file

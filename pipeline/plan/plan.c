@@ -1,6 +1,7 @@
 #include "pipeline/plan/plan.h"
 
 #include "pipeline/plan/compile.h"
+#include "stages/graph/format.h"
 #include "stages/graph/groups.h"
 
 Status plan_make(Arena *arena, const Config *config, const InputInfo *const *inputs, InputOpener *opener,
@@ -60,9 +61,11 @@ static void count_results(const Stage *stage, Resources *resources, Estimate *es
         estimate->depends_on_keys |= !shape_is_decided(&result->shape) && result->axis_name;
         if (stage->is_helper || result->is_unwritten)
             continue;
+        estimate->output_shrinks |= written_compression(result) != COMPRESS_NONE;
         if (shape_is_decided(&result->shape))
-            estimate->output_bytes = size_add(estimate->output_bytes,
-                                              size_mul(shape_count(&result->shape), type_size(result->type)));
+            estimate->output_bytes =
+                size_add(estimate->output_bytes,
+                         size_mul(shape_count(&result->shape), type_size(written_type(result))));
         else
             estimate->output_grows = true;
     }

@@ -46,6 +46,7 @@ typedef struct {
     int64_t output_bytes;
     bool depends_on_keys; // `peak_bytes` leaves out groups whose number the data decides
     bool output_grows;    // it also has results whose size the data decides
+    bool output_shrinks;  // `output_bytes` is before compression
 } Estimate;
 
 // Sizes every sweep before any runs, so that a job that cannot fit fails at once.

@@ -53,12 +53,18 @@ int filters_read(hid_t creation, Filter *filters) {
     return count;
 }
 
-bool filter_offer_to_library(const Filter *filter) {
-    if (H5Zfilter_avail(filter->id) > 0)
-        return true;
-    H5Z_class2_t class = {
-        .version = H5Z_CLASS_T_VERS, .id = filter->id, .decoder_present = 1, .name = filter_name(filter->id)};
+// It claims an encoder, without which libhdf5 creates no dataset, not even for chunks that come encoded.
+bool filter_register_own(const Filter *filter) {
+    H5Z_class2_t class = {.version = H5Z_CLASS_T_VERS,
+                          .id = filter->id,
+                          .encoder_present = 1,
+                          .decoder_present = 1,
+                          .name = filter_name(filter->id)};
 #define CHOOSE(code) class.filter = filter->id == (code) ? undo_##code : class.filter;
     EACH_OFFERED(CHOOSE)
     return class.filter && filter_is_built_in(filter) && H5Zregister(&class) >= 0;
+}
+
+bool filter_offer_to_library(const Filter *filter) {
+    return H5Zfilter_avail(filter->id) > 0 || filter_register_own(filter);
 }

@@ -99,3 +99,5 @@ int64_t chunk_number(const Store *store, const int64_t *origin);
 int filters_read(hid_t creation, Filter *filters);
 // Lets H5Dread use ppipe's own decoder for a filter that has no plugin. False if there is neither.
 bool filter_offer_to_library(const Filter *filter);
+// The same, in place of any plugin. False for the filters that libhdf5 has itself.
+bool filter_register_own(const Filter *filter);

@@ -98,7 +98,7 @@ Status checkpoint_find(Checkpoint *checkpoint) {
 static Status move_output(Output *output, Stream *stream) {
     TRY(output_move(output, stream));
     EACH (sink, output->sinks)
-        TRY(extents_serialize(&(*sink)->log->extents, stream));
+        TRY(sink_serialize(*sink, stream));
     return STATUS_OK;
 }
 
@@ -125,7 +125,7 @@ static Status resume_output(Checkpoint *checkpoint, int threads, const JobContro
 Status checkpoint_open_output(Checkpoint *checkpoint, const Graph *graph, int threads,
                               const JobControl *control) {
     Output *output = checkpoint->output;
-    output_add_sinks(output, graph, ranks.page_bytes);
+    output_add_sinks(output, graph, (Writers){ranks.own, ranks.count, ranks.page_bytes});
     if (is_first_rank())
         TRY(output_claim(output));
     if (checkpoint->resumes)
@@ -270,7 +270,7 @@ Status checkpoint_save(Checkpoint *checkpoint, Plan *plan, const Underway *under
     Saving saving = {checkpoint, plan, underway,
                      .path = workspace_path(&checkpoint->output->workspace, "checkpoint"), .fd = -1};
     checkpoint->header.n_parts = underway->is_combined ? 1 : ranks.count;
-    TRY(saved_gather(checkpoint->output));
+    TRY(saved_gather(checkpoint->output, 1));
     TRY(ranks_agree(output_sync(checkpoint->output)));
     Status status = write_file(&saving);
     if (saving.fd >= 0)

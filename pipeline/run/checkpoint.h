@@ -2,7 +2,7 @@
 // number of ranks can take up. It is written under another name, synced and renamed. Its sections
 // (checkpoint_file.h) hold:
 //
-//   common   the output's layout, checksums of the saved results, finished stages, regions left, carries
+//   common   the output's layout, the logs of the saved results, finished stages, regions left, carries
 //   a part   what one rank had gathered
 #pragma once
 

@@ -10,7 +10,7 @@
 #include "base/stream.h"
 
 // Raise it with any change to what a checkpoint holds, the planner's sweeps and the stages' states included.
-enum { CHECKPOINT_LAYOUT = 3 };
+enum { CHECKPOINT_LAYOUT = 4 };
 
 typedef struct {
     char magic[16];   // the signature and the layout's number

@@ -117,7 +117,7 @@ static Status run_epoch(Sweeper *sweeper, int64_t rounds) {
     TRY(executor->status == STATUS_OK ? executor_check_errors(executor)
                                       : FAIL(executor->status, "%s", executor->failure));
     TRY(ranks_agree(STATUS_OK));
-    TRY(saved_gather(sweeper->runner->output));
+    TRY(saved_gather(sweeper->runner->output, executor->layout.workers));
     return ranks_spread(executor->scheduler.last_owner, move_carries, sweeper);
 }
 
@@ -177,7 +177,7 @@ Status sweeper_run_epochs(Sweeper *sweeper) {
     runner->first_read = runner->first_read ? runner->first_read : now_seconds();
     sweeper->executor.device->cancel = &runner->control->stop;
     for (bool is_done = false; !is_done;) {
-        rounds = min64(rounds, saved_most_rounds(runner->output));
+        rounds = min64(rounds, saved_most_rounds(runner->output, &runner->plan->graph));
         double start = now_seconds();
         TRY(run_epoch(sweeper, ranks.count > 1 ? rounds : INT64_MAX));
         is_done = scheduler_is_done(&sweeper->executor.scheduler);

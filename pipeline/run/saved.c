@@ -21,29 +21,46 @@ Status saved_share_files(Output *output) {
     return is_first_rank() ? STATUS_OK : output_reopen(output);
 }
 
-static Status combine_logs(void *output, Stream *stream) {
-    EACH (sink, ((Output *)output)->sinks)
-        TRY(sink_combine(*sink, stream));
+typedef struct {
+    const Output *output;
+    int threads;
+} Gathering;
+
+static Status combine_logs(void *context, Stream *stream) {
+    const Gathering *gathering = context;
+    EACH (sink, gathering->output->sinks)
+        TRY(sink_combine(*sink, gathering->threads, stream));
     return STATUS_OK;
 }
 
-Status saved_gather(Output *output) {
-    TRY(ranks_combine(combine_logs, output));
+Status saved_gather(Output *output, int threads) {
+    TRY(ranks_combine(combine_logs, &(Gathering){output, threads}));
     EACH (sink, output->sinks)
         TRY(sink_flush(*sink));
     return STATUS_OK;
 }
 
 // A tile range shares a page at each end.
-int64_t saved_most_rounds(const Output *output) {
-    return output->sinks.count ? max64(16, SHARED_PAGES_BYTES / (2 * ranks.page_bytes * output->sinks.count))
-                               : INT64_MAX;
+int64_t saved_most_rounds(const Output *output, const Graph *graph) {
+    return output->sinks.count
+               ? min64(max64(16, SHARED_PAGES_BYTES / (2 * ranks.page_bytes * output->sinks.count)),
+                       format_most_rounds(graph))
+               : INT64_MAX;
+}
+
+// The sweep had room for one thread's work at least, and has given that back.
+Status saved_finish(const Stage *stage, const Budget *budget, int threads) {
+    int64_t fitting = (budget->limit_bytes - budget->used_bytes) / max64(1, format_threads_bytes(stage, 1));
+    EACH_RESULT (result, stage)
+        if (result->sink)
+            TRY(sink_finish(result->sink, (int)clamp64(fitting, 1, threads)));
+    return STATUS_OK;
 }
 
 Status saved_publish(Output *output) {
     if (ranks.count == 1)
         return STATUS_OK;
-    TRY(saved_gather(output));
+    TRY(saved_gather(output, 1));
     TRY(ranks_agree(output_sync(output)));
     return output_reopen(output);
 }
@@ -73,8 +90,7 @@ Status saved_check(Output *output, int threads, const JobControl *control, bool 
     EACH (sink, output->sinks) {
         checking.sink = *sink;
         parallel_for(threads, (*sink)->log->extents.list.count, check_extent, &checking);
-        if (!is_first_rank())
-            sink_reset(*sink);
+        sink_resume(*sink);
     }
     if (checking.error)
         return FAIL(STATUS_OUTPUT, "the unfinished results in %s cannot be read: %s",

@@ -8,9 +8,12 @@
 MUST_USE Status saved_share_files(Output *output);
 
 // While no worker runs: brings the ranks' logs to the first rank, which writes the pages that they shared.
-MUST_USE Status saved_gather(Output *output);
-// The most rounds of tile ranges between two of those, so that the shared pages take little memory.
-int64_t saved_most_rounds(const Output *output);
+// The chunks that they shared are compressed on the way, on up to `threads` threads.
+MUST_USE Status saved_gather(Output *output, int threads);
+// The most rounds of tile ranges between two of those, so that what is shared takes little memory.
+int64_t saved_most_rounds(const Output *output, const Graph *graph);
+// Once a stage is done and its sweep has ended: writes what is left of its results that have a sink.
+MUST_USE Status saved_finish(const Stage *stage, const Budget *budget, int threads);
 // Makes all that any rank has written visible to every rank.
 MUST_USE Status saved_publish(Output *output);
 

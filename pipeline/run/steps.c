@@ -121,7 +121,8 @@ static Status run_save(Worker *worker, const Step *step, int64_t count) {
     Box box;
     frame_box(step->frame, worker->strip, &box);
     return work_ops.save(&worker->work, step->result, worker_address(worker, step->in[0]),
-                         box_first_index(&box, &step->frame->shape), count);
+                         worker_address(worker, step->in[1]), box_first_index(&box, &step->frame->shape),
+                         count);
 }
 
 static Status run_range(Worker *worker, int first, int end) {

@@ -4,6 +4,7 @@
 #include "base/os.h"
 #include "pipeline/run/epochs.h"
 #include "pipeline/run/finish.h"
+#include "pipeline/run/saved.h"
 #include "pipeline/run/trace.h"
 
 static Status allocate_results(Runner *runner, const Sweep *sweep) {
@@ -213,5 +214,9 @@ Status sweep_run(Runner *runner, const Sweep *sweep, bool resumes) {
     TRY(run_once(runner, sweep, resumes));
     for (; !is_done(sweep); runner->timings.passes += sweep->pass > 0)
         TRY(run_once(runner, sweep, false));
+    double start = now_seconds();
+    EACH (stage, sweep->stages)
+        TRY(saved_finish(*stage, &runner->budget, runner->resources.threads));
+    runner->timings.write += now_seconds() - start;
     return STATUS_OK;
 }

@@ -44,22 +44,28 @@ static Status fetch(Work *work, const void *data, int64_t size_bytes, const void
 typedef struct {
     Worker *worker;
     const Sink *sink;
-    int64_t first_byte;
+    const uint8_t *valid; // on the host
+    int64_t first;
 } Saving;
 
 static Status write_out(void *context, const void *data, int64_t size_bytes, int64_t offset_bytes) {
     const Saving *saving = context;
+    int64_t size = type_size(saving->sink->result->type), done = offset_bytes / size;
     double start = now_seconds();
     Status status =
-        TRACED("write", sink_write(saving->sink, data, size_bytes, saving->first_byte + offset_bytes));
+        TRACED("write", sink_write(saving->sink, data, saving->valid ? saving->valid + done : NULL,
+                                   saving->first + done, size_bytes / size));
     saving->worker->write_seconds += now_seconds() - start;
     return status;
 }
 
-static Status save(Work *work, const Result *result, const void *data, int64_t first, int64_t count) {
-    int size = type_size(result->type);
-    return ring_download(&worker_of(work)->ring, data, count * size, write_out,
-                         &(Saving){worker_of(work), result->sink, first * size});
+static Status save(Work *work, const Result *result, const void *data, const uint8_t *valid, int64_t first,
+                   int64_t count) {
+    const void *mask = NULL;
+    if (valid)
+        TRY(fetch(work, valid, count, &mask));
+    return ring_download(&worker_of(work)->ring, data, count * type_size(result->type), write_out,
+                         &(Saving){worker_of(work), result->sink, mask, first});
 }
 
 typedef struct {

@@ -1,5 +1,7 @@
 #include "pipeline/write/objects.h"
 
+#include "pipeline/read/store.h"
+
 static const Shape scalar = {0};
 static Phrase first_failure;
 
@@ -54,6 +56,24 @@ hid_t put_dataset(hid_t parent, const char *name, hid_t type, const Shape *shape
         return dataset;
     h5_close(dataset);
     return H5I_INVALID_HID;
+}
+
+hid_t put_chunked_dataset(hid_t parent, const char *name, hid_t type, const Shape *shape, const Shape *chunk,
+                          const Filter *filters, int n_filters) {
+    SCOPED hid_t space = h5_space(shape);
+    SCOPED hid_t creation = H5Pcreate(H5P_DATASET_CREATE);
+    hsize_t extent[MAX_RANK];
+    for (int a = 0; a < chunk->rank; a++)
+        extent[a] = (hsize_t)chunk->extent[a];
+    H5Pset_obj_track_times(creation, false);
+    bool good = went_well(H5Pset_chunk(creation, chunk->rank, extent));
+    for (const Filter *filter = filters; good && filter < filters + n_filters; filter++) {
+        filter_register_own(filter); // a plugin would rewrite its values
+        good = went_well(
+            H5Pset_filter(creation, filter->id, H5Z_FLAG_OPTIONAL, (size_t)filter->n_values, filter->values));
+    }
+    return good ? noted(H5Dcreate2(parent, name, type, space, H5P_DEFAULT, creation, H5P_DEFAULT))
+                : H5I_INVALID_HID;
 }
 
 bool put_array(hid_t parent, const char *name, ElemType type, const Shape *shape, const void *data) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/scalar.h"
+#include "kernels/codecs/codecs.h"
 #include "pipeline/h5/h5.h"
 
 // Keeps libhdf5's present error, unless there is an earlier one.
@@ -15,6 +16,9 @@ hid_t put_group(hid_t parent, const char *name);
 hid_t put_bare_dataset(hid_t parent, const char *name, int64_t length);
 // Contiguous, with its space set aside but not filled. `data` may be NULL.
 hid_t put_dataset(hid_t parent, const char *name, hid_t type, const Shape *shape, const void *data);
+// For chunks that the caller has put through those filters itself.
+hid_t put_chunked_dataset(hid_t parent, const char *name, hid_t type, const Shape *shape, const Shape *chunk,
+                          const Filter *filters, int n_filters);
 
 bool put_array(hid_t parent, const char *name, ElemType type, const Shape *shape, const void *data);
 bool put_integer(hid_t parent, const char *name, int64_t value);

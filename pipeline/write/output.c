@@ -53,11 +53,11 @@ static Status unless_lost(const Output *output, Status status) {
                : status;
 }
 
-void output_add_sinks(Output *output, const Graph *graph, int64_t page_bytes) {
+void output_add_sinks(Output *output, const Graph *graph, Writers writers) {
     EACH (stage, graph->stages)
         EACH_RESULT (result, *stage)
-            if (result_has_sink(result)) {
-                result->sink = sink_new(output->arena, result, output->target, page_bytes);
+            if (result_has_sink(result) || result->format) {
+                result->sink = sink_new(output->arena, result, output->target, writers);
                 PUSH(output->arena, output->sinks, result->sink);
             }
 }
@@ -112,12 +112,16 @@ static Status tidy_workspace(Output *output, uint64_t kept_id) {
     return STATUS_OK;
 }
 
-static hid_t open_temporary(const Output *output, bool is_new) {
+// Large datasets start on a page. Compressed chunks do not, which would waste a part of what they save.
+typedef enum { TO_CREATE, TO_ADD, TO_ADD_CHUNKS } Purpose;
+
+static hid_t open_temporary(const Output *output, Purpose purpose) {
     SCOPED hid_t access = h5_file_access();
     h5_set_current_file("");
-    H5Pset_alignment(access, 64 * KIB, 4 * KIB);
-    hid_t file = is_new ? H5Fcreate(temporary_path(output), H5F_ACC_TRUNC, H5P_DEFAULT, access)
-                        : H5Fopen(temporary_path(output), H5F_ACC_RDWR, access);
+    if (purpose != TO_ADD_CHUNKS)
+        H5Pset_alignment(access, 64 * KIB, 4 * KIB);
+    hid_t file = purpose == TO_CREATE ? H5Fcreate(temporary_path(output), H5F_ACC_TRUNC, H5P_DEFAULT, access)
+                                      : H5Fopen(temporary_path(output), H5F_ACC_RDWR, access);
     if (file < 0)
         objects_note_failure();
     return file;
@@ -164,10 +168,10 @@ Status output_create(Output *output, const Graph *graph) {
     output->is_resumed = false;
     TRY(tidy_workspace(output, 0));
     TRY(unless_error(output, open_files(output, O_CREAT | O_EXCL)));
-    hid_t file = open_temporary(output, true);
+    hid_t file = open_temporary(output, TO_CREATE);
     bool good = file >= 0 && results_create_groups(file, graph);
     EACH (sink, output->sinks)
-        good = good && ((*sink)->is_spool || results_add_dataset(file, (*sink)->result, &(*sink)->offset));
+        good = good && ((*sink)->is_late || results_add_dataset(file, (*sink)->result, &(*sink)->offset));
     TRY(close_temporary(output, file, good));
     output->skeleton_bytes = output->file_bytes = size_of_file(output->fd);
     EACH (sink, output->sinks)
@@ -214,27 +218,42 @@ Status output_sync(const Output *output) {
     return good ? STATUS_OK : cannot_write(output->target, strerror(errno));
 }
 
+static Status copy_chunks(const Output *output, const Sink *sink) {
+    hid_t file = open_temporary(output, TO_ADD_CHUNKS);
+    hid_t dataset = file >= 0 ? results_open_dataset(file, sink->result) : H5I_INVALID_HID;
+    Status status = dataset >= 0 ? sink_copy_chunks(sink, dataset, output->fd) : STATUS_OK;
+    bool good = close_dataset(dataset);
+    if (status == STATUS_OK)
+        return close_temporary(output, file, good);
+    H5Fclose(file);
+    return status;
+}
+
 Status output_write_results(Output *output, Graph *graph, const Inputs *inputs) {
     if (output->is_resumed)
         TRY(move_skeleton(output, true));
-    hid_t file = open_temporary(output, false);
+    hid_t file = open_temporary(output, TO_ADD);
     bool good = file >= 0 && results_write(file, graph);
     EACH (sink, output->sinks)
-        good = good && (!(*sink)->is_spool || results_add_dataset(file, (*sink)->result, &(*sink)->offset));
-    return close_temporary(output, file,
-                           good && results_mark_missing(file, graph, output->notes) &&
-                               viewers_write(file, graph, inputs));
+        good = good && (!(*sink)->is_late || results_add_dataset(file, (*sink)->result, &(*sink)->offset));
+    TRY(close_temporary(output, file,
+                        good && results_mark_missing(file, graph, output->notes) &&
+                            viewers_write(file, graph, inputs)));
+    EACH (sink, output->sinks)
+        if (written_compression((*sink)->result))
+            TRY(copy_chunks(output, *sink));
+    return STATUS_OK;
 }
 
 Status output_copy_spools(const Output *output, int share, int n_shares, bool frees) {
     EACH (sink, output->sinks)
-        if ((*sink)->is_spool)
+        if ((*sink)->is_spool && !written_compression((*sink)->result))
             TRY(sink_copy_spool(*sink, output->fd, share, n_shares, frees));
     return unless_error(output, output->sinks.count && fsync(output->fd) != 0 ? errno : 0);
 }
 
 Status output_commit(Output *output, bool (*describe)(hid_t file, void *context), void *context) {
-    hid_t file = open_temporary(output, false);
+    hid_t file = open_temporary(output, TO_ADD);
     TRY(close_temporary(output, file, file >= 0 && describe(file, context)));
     struct stat earlier;
     if (stat(output->target, &earlier) == 0)

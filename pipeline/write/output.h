@@ -30,9 +30,8 @@ typedef struct {
 MUST_USE Status output_check(Arena *arena, const char *path, bool keeps_checkpoints, OverwriteRules rules,
                              Output *output);
 
-// Gives each saved result its sink. `page_bytes` is the ranks' largest page, or 1 for a single rank. Touches
-// nothing.
-void output_add_sinks(Output *output, const Graph *graph, int64_t page_bytes);
+// Gives a sink to each result that streams or has a format. Touches nothing.
+void output_add_sinks(Output *output, const Graph *graph, Writers writers);
 
 // The first rank claims the target. Then it creates the files, or takes over those of a checkpoint.
 MUST_USE Status output_claim(Output *output);
@@ -48,7 +47,8 @@ MUST_USE Status output_move(Output *output, Stream *stream);
 // Puts what this rank has written on the disk.
 MUST_USE Status output_sync(const Output *output);
 
-// The first rank writes /results; every rank copies its share of the spools and syncs; the first commits.
+// The first rank writes /results, with all compressed chunks; every rank copies its share of the other spools
+// and syncs; the first commits.
 MUST_USE Status output_write_results(Output *output, Graph *graph, const Inputs *inputs);
 // With `frees`, the disk need not hold them twice, but a checkpoint can no longer use them.
 MUST_USE Status output_copy_spools(const Output *output, int share, int n_shares, bool frees);

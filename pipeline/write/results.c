@@ -1,6 +1,7 @@
 #include "pipeline/write/results.h"
 
 #include "pipeline/write/objects.h"
+#include "pipeline/write/sink.h"
 
 bool results_create_groups(hid_t file, const Graph *graph) {
     SCOPED hid_t results = put_group(file, "results");
@@ -22,33 +23,58 @@ static hid_t open_group(hid_t file, const Stage *stage) {
     return H5Gopen2(results, stage->name, H5P_DEFAULT);
 }
 
+hid_t results_open_dataset(hid_t file, const Result *result) {
+    SCOPED hid_t group = open_group(file, result->stage);
+    return H5Dopen2(group, result->name, H5P_DEFAULT);
+}
+
+static hid_t put_compressed(hid_t group, const Result *result) {
+    Filter filters[MOST_WRITTEN_FILTERS];
+    ElemType type = written_type(result);
+    ChunkGrid grid = format_chunks(result);
+    return put_chunked_dataset(group, result->name, h5_native_type(type), &result->shape, &grid.shape,
+                               filters,
+                               compression_filters(written_compression(result), type_size(type), filters));
+}
+
+// An empty dataset cannot have chunks.
 bool results_add_dataset(hid_t file, const Result *result, int64_t *offset) {
     SCOPED hid_t group = open_group(file, result->stage);
-    hid_t dataset =
-        put_dataset(group, result->name, h5_native_type(result->type), &result->shape, result->data);
+    bool is_empty = shape_count(&result->shape) == 0, is_chunked = written_compression(result) && !is_empty;
+    hid_t dataset = is_chunked ? put_compressed(group, result)
+                               : put_dataset(group, result->name, h5_native_type(written_type(result)),
+                                             &result->shape, result->sink ? NULL : result->data);
     if (dataset < 0)
         return false;
-    *offset = shape_count(&result->shape) ? (int64_t)H5Dget_offset(dataset) : 0;
+    *offset = is_empty || is_chunked ? 0 : (int64_t)H5Dget_offset(dataset);
     bool good = *offset >= 0 && (!result->units || tag_text(dataset, "units", result->units));
     return close_dataset(dataset) && good;
 }
 
-// A marker that a real element shares cannot say which are missing.
+// The sink has counted what it has cast, and the stage the rest.
+static FillCounts counts_of(const Result *result) {
+    return result->sink && (format_casts(result) || result->sink->log->counts.n_missing)
+               ? result->sink->log->counts
+               : (FillCounts){result->n_missing, result->n_like_fill};
+}
+
+// NaN needs no marker, and one that a real element shares cannot say which are missing.
 static bool mark_missing(hid_t file, const Result *result, Notes *notes) {
-    if (!result->n_missing || result->is_unwritten)
+    ElemType type = written_type(result);
+    FillCounts counts = counts_of(result);
+    bool has_fill = result->format && result->format->has_fill;
+    if (result->is_unwritten || !(has_fill || (counts.n_missing && !type_is_float(type))))
         return true;
-    Scalar fill = result_fill_value(result);
-    if (result->n_like_fill) {
+    if (counts.n_like_fill) {
         note(
             notes,
             "in %s/%s the missing elements are written as %s, as some real ones are, so the file cannot tell "
-            "them apart; multiply the input by 1.0 to write them as NaN",
-            result->stage->name, result->name, scalar_text(fill, result->type).text);
+            "them apart; give the stage a `fill` that no element has, or a wider `dtype`",
+            result->stage->name, result->name, scalar_text(written_fill(result), type).text);
         return true;
     }
-    SCOPED hid_t group = open_group(file, result->stage);
-    SCOPED hid_t dataset = H5Dopen2(group, result->name, H5P_DEFAULT);
-    return tag_number(dataset, "_FillValue", result->type, &(Shape){1, {1}}, fill);
+    SCOPED hid_t dataset = results_open_dataset(file, result);
+    return tag_number(dataset, "_FillValue", type, &(Shape){1, {1}}, written_fill(result));
 }
 
 static bool write_shown(hid_t group, const Result *shown) {
@@ -64,7 +90,7 @@ static bool write_stage(hid_t file, const Stage *stage) {
                 tag_integer(group, "n_used", stage->outcome.n_used) &&
                 (!stage->shown || write_shown(group, stage->shown));
     EACH_RESULT (result, stage)
-        if (!result_has_sink(result) && !result->is_unwritten)
+        if (!result->sink && !result->is_unwritten)
             good = good && results_add_dataset(file, result, &(int64_t){0});
     return good;
 }

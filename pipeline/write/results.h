@@ -6,10 +6,12 @@
 #include "stages/graph/graph.h"
 
 bool results_create_groups(hid_t file, const Graph *graph);
-// Creates a result's dataset, with its data if that is in memory, and says where in the file its bytes
+// Creates a result's dataset, with its data unless it has a sink, and says where in the file its bytes
 // belong.
 bool results_add_dataset(hid_t file, const Result *result, int64_t *offset);
-// Writes the results that are in memory, and each stage's counts.
+hid_t results_open_dataset(hid_t file, const Result *result);
+// Writes the results that have no sink, and each stage's counts.
 bool results_write(hid_t file, const Graph *graph);
-// Once all datasets are there: gives a _FillValue to the integers that have missing elements, or a note.
+// Once all datasets are there: gives a _FillValue to those with a `fill`, and that or a note to the integers
+// that have missing elements.
 bool results_mark_missing(hid_t file, const Graph *graph, Notes *notes);

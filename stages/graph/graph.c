@@ -4,6 +4,7 @@
 
 #include "stages/expr/axes.h"
 #include "stages/graph/coordinates.h"
+#include "stages/graph/format.h"
 #include "stages/graph/groups.h"
 #include "stages/graph/lineage.h"
 #include "stages/graph/materialize.h"
@@ -171,6 +172,7 @@ Status graph_add_stage(Graph *graph, const StageType *type, const char *name, co
     TRY(bind_inputs(graph, stage, inputs));
     TRY(bind_axes(&graph->scope, stage));
     TRY(type->bind(graph, stage));
+    TRY(format_bind(graph, stage));
     groups_add_keys(graph, stage);
     EACH_RESULT (result, stage)
         stage->cuts.needs_slabs |= result_has_sink(result);

@@ -42,9 +42,9 @@ Status compaction_append(const Compaction *compaction, Work *work, const uint8_t
         TRY(LAUNCH(work, map, &add_zero));
     }
     if (count && compaction->values)
-        TRY(work->ops->save(work, compaction->values, select.values, first, count));
+        TRY(work->ops->save(work, compaction->values, select.values, NULL, first, count));
     if (count && compaction->indices)
-        TRY(work->ops->save(work, compaction->indices, select.indices, first, count));
+        TRY(work->ops->save(work, compaction->indices, select.indices, NULL, first, count));
     return STATUS_OK;
 }
 

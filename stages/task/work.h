@@ -51,7 +51,9 @@ typedef struct {
     // Waits for device memory and gives it on the host, until the next call.
     Status (*fetch)(Work *work, const void *data, int64_t size_bytes, const void **on_host);
     // Writes `count` elements from device memory to a result that is not held, from flat index `first` on.
-    Status (*save)(Work *work, const Result *result, const void *data, int64_t first, int64_t count);
+    // `valid` is NULL, or has a 0 for each missing integer, which the writer then fills in and counts.
+    Status (*save)(Work *work, const Result *result, const void *data, const uint8_t *valid, int64_t first,
+                   int64_t count);
     Status (*wait_ticket)(Work *work, Ticket ticket);
     Status (*pass_ticket)(Work *work, Ticket ticket);
     // Takes a lock of the stage's own, if one is given, and then the device: the stage may use that directly
