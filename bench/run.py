@@ -13,6 +13,7 @@ import cluster
 import data
 import decoding
 import groups
+import saving
 import skylines
 import streaming
 from measure import HERE, Bench
@@ -28,6 +29,8 @@ GROUPS: dict[str, Callable[[Bench], None]] = {
     "groups-gpu": groups.rings_on_gpu,
     **{f"bounded:{name}": job for name, job in arithmetic.BOUNDED.items()},
     **{f"cliffs:{name}": job for name, job in cliffs.JOBS.items()},
+    **{f"saving:{name}": job for name, job in saving.JOBS.items()},
+    "saving-cores": saving.scaling,
     "tiny": streaming.tiny,
     "scaling": streaming.scaling,
     "kernels": streaming.kernels,

@@ -42,9 +42,19 @@ def layouts(ppipe):
 def packed_job(cpu):
     """Every stage is compressed, and some are cast. Gives what they find without compression."""
     config = jobs.every_stage(cpu.folder, 1500)
-    casts = {"gap": {"dtype": "float32"}, "falling": {"dtype": "int32", "fill": 99999}, "loud": {"dtype": "uint16"}}
+    casts = {
+        "gap": {"dtype": "float32"},
+        "falling": {"dtype": "int32", "fill": 99999},
+        "loud": {"dtype": "uint16"},
+    }
     stages = {name: {**stage, **casts.get(name, {})} for name, stage in config["stages"].items()}
-    stages["gaps"] = {"op": "compute", "input": "k", "where": "abs(k) < 99", "save": "values", "dtype": "int8"}
+    stages["gaps"] = {
+        "op": "compute",
+        "input": "k",
+        "where": "abs(k) < 99",
+        "save": "values",
+        "dtype": "int8",
+    }
     expected = cpu.run({**config, "stages": stages})
     (cpu.folder / "out.h5").unlink()
     for k, name in enumerate(name for name in stages if name != "offset"):

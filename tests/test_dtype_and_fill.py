@@ -37,7 +37,12 @@ def edge_values(own):
     near = [end + step for end in ends for step in (-1, 0, 1)] + [2**24 + 1, 2**53 + 1, 2**60 + 2**36 + 1]
     if own.kind != "f":
         return np.array([value for value in near if fits(value, own)], own)
-    halves = [end + step for end in ends for step in (-0.51, -0.5, 0.49, 0.5)] + [1.5, 2.5, -2.5, 3.4028235e38]
+    halves = [end + step for end in ends for step in (-0.51, -0.5, 0.49, 0.5)] + [
+        1.5,
+        2.5,
+        -2.5,
+        3.4028235e38,
+    ]
     x = np.array([*map(float, near), *halves, *special_values(own)], own)
     return np.concatenate([x, np.nextafter(x, own.type(0))])
 
@@ -79,7 +84,9 @@ def test_a_value_that_does_not_fit(ppipe, own, value, dtype):
     x = np.ones(3000, own)
     x[2500] = value
     config = {"inputs": ppipe.write_data({"x": x}), "stages": {"s": saving(dtype=dtype)}}
-    found = re.search(f'stage "s": an element of values is (.*), which does not fit {dtype}', ppipe.fail(config, 3))
+    found = re.search(
+        f'stage "s": an element of values is (.*), which does not fit {dtype}', ppipe.fail(config, 3)
+    )
     assert x.dtype.type(found[1]) == x[2500]
     config["stages"]["s"]["where"] = "x == 1"
     assert ppipe.run(config)["s"]["n_used"] == 2999

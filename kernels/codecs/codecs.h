@@ -109,6 +109,7 @@ bool zstd_is_plain_frame(const uint8_t *in, int64_t in_bytes, int64_t out_bytes)
 
 // The CRC-32 of zlib. libdeflate computes it several times as fast, which shows in the time to save a result.
 uint32_t crc32_of(const void *data, int64_t size_bytes);
+uint32_t adler32_of(const void *data, int64_t size_bytes);
 
 // Interleaves `width` rows of `count` bytes.
 void unshuffle(const uint8_t *in, int64_t count, int64_t width, uint8_t *out);
@@ -122,4 +123,11 @@ static inline uint64_t big_endian(const uint8_t *bytes, int count) {
     for (int k = 0; k < count; k++)
         value = value << 8 | bytes[k];
     return value;
+}
+
+// Gives the end.
+static inline uint8_t *put_big_endian(uint8_t *to, int64_t value, int count) {
+    for (int k = 0; k < count; k++)
+        to[k] = (uint8_t)(value >> 8 * (count - 1 - k));
+    return to + count;
 }

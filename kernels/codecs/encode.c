@@ -1,12 +1,8 @@
 #include "kernels/codecs/encode.h"
 
+#include <stdlib.h>
 #include <string.h>
 
-#if HAVE_LIBDEFLATE
-#include <libdeflate.h>
-#else
-#include <zlib.h>
-#endif
 #if HAVE_ZSTD
 #include <zstd.h>
 #endif
@@ -14,12 +10,13 @@
 #include <lz4.h>
 #endif
 
-// After a shuffle, higher levels take much longer and gain a few percent.
+// After a shuffle, higher levels of zstd take much longer and gain a few percent. That of gzip is only
+// declared.
 enum { GZIP_LEVEL = 1, ZSTD_LEVEL = 1 };
 // Bitshuffle's own default, and the version of it that defines the format.
 enum { BIT_BLOCK_BYTES = 8192, BITSHUFFLE_MAJOR = 0, BITSHUFFLE_MINOR = 4 };
-// Above what each library allocates at those levels.
-static const int64_t DEFLATER_BYTES = 320 * KIB, ZSTD_CONTEXT_BYTES = 768 * KIB;
+// Above what zstd allocates at that level.
+static const int64_t ZSTD_CONTEXT_BYTES = 768 * KIB;
 
 const char *compression_lacks(Compression compression) {
     static const char *const lacking[] = {
@@ -32,7 +29,8 @@ int64_t encoded_bound(int64_t chunk_bytes) {
 }
 
 int64_t encoder_bytes(Compression compression, int64_t chunk_bytes) {
-    return encoded_bound(chunk_bytes) + (compression == COMPRESS_GZIP   ? chunk_bytes + DEFLATER_BYTES
+    return encoded_bound(chunk_bytes) + (compression == COMPRESS_GZIP
+                                             ? chunk_bytes + (int64_t)sizeof(Deflater)
                                          : compression == COMPRESS_ZSTD ? chunk_bytes + ZSTD_CONTEXT_BYTES
                                                                         : 0);
 }
@@ -51,9 +49,7 @@ int compression_filters(Compression compression, int width, Filter *filters) {
 
 void encoder_free(Encoder *encoder) {
     buffer_free(&encoder->shuffled);
-#if HAVE_LIBDEFLATE
-    libdeflate_free_compressor(encoder->deflater);
-#endif
+    free(encoder->deflater);
 #if HAVE_ZSTD
     ZSTD_freeCCtx(encoder->zstd);
 #endif
@@ -63,16 +59,11 @@ void encoder_free(Encoder *encoder) {
 // These three give the size, or 0 on failure.
 
 static int64_t deflate_chunk(const Encoding *job, const uint8_t *in) {
-    size_t room = (size_t)encoded_bound(job->in_bytes);
-#if HAVE_LIBDEFLATE
     Encoder *encoder = job->encoder;
-    encoder->deflater = encoder->deflater ? encoder->deflater : libdeflate_alloc_compressor(GZIP_LEVEL);
-    return encoder->deflater ? (int64_t)libdeflate_zlib_compress(encoder->deflater, in, (size_t)job->in_bytes,
-                                                                 job->out, room)
-                             : 0;
-#else
-    return compress2(job->out, &room, in, (size_t)job->in_bytes, GZIP_LEVEL) == Z_OK ? (int64_t)room : 0;
-#endif
+    encoder->deflater = encoder->deflater ? encoder->deflater : malloc(sizeof(Deflater));
+    return encoder->deflater
+               ? deflate_rows(encoder->deflater, in, job->width, job->in_bytes / job->width, job->out)
+               : 0;
 }
 
 static int64_t zstd_chunk(const Encoding *job, const uint8_t *in) {
@@ -98,12 +89,6 @@ static int64_t lz4_pack(const uint8_t *in, int64_t in_bytes, uint8_t *out) {
     (void)in, (void)in_bytes, (void)out;
     return 0;
 #endif
-}
-
-static uint8_t *put_big_endian(uint8_t *to, int64_t value, int count) {
-    for (int k = 0; k < count; k++)
-        to[k] = (uint8_t)(value >> 8 * (count - 1 - k));
-    return to + count;
 }
 
 // bitshuffle.c describes the format.

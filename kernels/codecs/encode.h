@@ -3,6 +3,7 @@
 
 #include "kernels/codecs/codecs.h"
 #include "kernels/codecs/compression.h"
+#include "kernels/codecs/deflate.h"
 
 enum { MOST_WRITTEN_FILTERS = 2 };
 
@@ -12,7 +13,8 @@ int compression_filters(Compression compression, int width, Filter *filters);
 // What one thread keeps between chunks. Zero-initialise it to start.
 typedef struct {
     Buffer shuffled;
-    void *deflater, *zstd;
+    Deflater *deflater;
+    void *zstd;
 } Encoder;
 
 void encoder_free(Encoder *encoder);

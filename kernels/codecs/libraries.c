@@ -26,6 +26,14 @@ uint32_t crc32_of(const void *data, int64_t size_bytes) {
 #endif
 }
 
+uint32_t adler32_of(const void *data, int64_t size_bytes) {
+#if HAVE_LIBDEFLATE
+    return libdeflate_adler32(1, data, (size_t)size_bytes);
+#else
+    return (uint32_t)adler32_z(1, data, (size_t)size_bytes);
+#endif
+}
+
 void decoder_free(Decoder *decoder) {
     buffer_free(&decoder->steps[0]);
     buffer_free(&decoder->steps[1]);

@@ -1,10 +1,33 @@
-// Fuzzes the chunk decoders. An input is a header and a stored chunk:
+// Fuzzes the chunk decoders, and the encoders on the same bytes. An input is a header and a stored chunk:
 //   byte 0 the filter, 1 the element width, 2 bitshuffle's block / 8, 3 its compressor, 4-5 the chunk's size
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/arena.h"
-#include "kernels/codecs/codecs.h"
+#include "kernels/codecs/encode.h"
 #include "tests/fuzz/fuzz.h"
+
+static void round_trip(Compression compression, int width, const uint8_t *data, int64_t size_bytes) {
+    size_bytes -= size_bytes % width;
+    if (size_bytes == 0 || compression_lacks(compression))
+        return;
+    Encoder encoder = {0};
+    Decoder decoder = {0};
+    Filter filters[MOST_WRITTEN_FILTERS];
+    int n_filters = compression_filters(compression, width, filters);
+    Encoding job = {&encoder, data, size_bytes, width};
+    job.out = must_realloc(NULL, (size_t)encoded_bound(size_bytes));
+    void *back = must_realloc(NULL, (size_t)size_bytes);
+    if (chunk_encode(compression, &job) != STATUS_OK ||
+        chunk_decode(&decoder, filters, n_filters, 0, job.out, job.out_bytes, back, size_bytes) !=
+            STATUS_OK ||
+        memcmp(back, data, (size_t)size_bytes) != 0)
+        abort();
+    free(back);
+    free(job.out);
+    decoder_free(&decoder);
+    encoder_free(&encoder);
+}
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     static const int ids[] = {FILTER_DEFLATE, FILTER_SHUFFLE, FILTER_FLETCHER32, FILTER_LZF,
@@ -26,5 +49,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     (void)zstd_is_plain_frame(data + HEADER, stored_bytes, chunk_bytes);
     free(chunk);
     decoder_free(&decoder);
+    round_trip((Compression)(COMPRESS_GZIP + data[3] % 3), 1 << data[1] % 4, data + HEADER, stored_bytes);
     return 0;
 }
