@@ -54,10 +54,12 @@ static Status unless_lost(const Output *output, Status status) {
 }
 
 void output_add_sinks(Output *output, const Graph *graph, Writers writers) {
+    Workbenches *benches = NEW(output->arena, Workbenches);
+    *benches = (Workbenches){PTHREAD_MUTEX_INITIALIZER};
     EACH (stage, graph->stages)
         EACH_RESULT (result, *stage)
             if (result_has_sink(result) || result->format) {
-                result->sink = sink_new(output->arena, result, output->target, writers);
+                result->sink = sink_new(output->arena, result, output->target, writers, benches);
                 PUSH(output->arena, output->sinks, result->sink);
             }
 }

@@ -15,7 +15,7 @@ static SpoolCursor cursor_after_log(const Sink *sink) {
                         sink->writers.page_bytes);
 }
 
-Sink *sink_new(Arena *arena, Result *result, const char *target, Writers writers) {
+Sink *sink_new(Arena *arena, Result *result, const char *target, Writers writers, Workbenches *benches) {
     Sink *sink = NEW(arena, Sink);
     bool is_late = !shape_is_decided(&result->shape);
     *sink = (Sink){.result = result,
@@ -24,7 +24,8 @@ Sink *sink_new(Arena *arena, Result *result, const char *target, Writers writers
                    .is_late = is_late,
                    .fd = -1,
                    .writers = writers,
-                   .log = NEW(arena, WriteLog)};
+                   .log = NEW(arena, WriteLog),
+                   .benches = benches};
     *sink->log = (WriteLog){.lock = PTHREAD_MUTEX_INITIALIZER, .fragments = {writers.page_bytes}};
     sink->log->cursor = cursor_after_log(sink);
     return sink;
@@ -34,9 +35,9 @@ int64_t sink_bytes(const Sink *sink) {
     return shape_count(&sink->result->shape) * type_size(written_type(sink->result));
 }
 
-static void free_workbenches(WriteLog *log) {
-    for (Workbench *bench; (bench = log->idle); free(bench)) {
-        log->idle = bench->next;
+static void free_workbenches(Workbenches *benches) {
+    for (Workbench *bench; (bench = benches->idle); free(bench)) {
+        benches->idle = bench->next;
         encoder_free(&bench->encoder);
         buffer_free(&bench->out);
     }
@@ -51,7 +52,7 @@ static void forget_writes(WriteLog *log) {
 void sink_reset(const Sink *sink) {
     forget_writes(sink->log);
     fragments_clear(&sink->log->fragments);
-    free_workbenches(sink->log);
+    free_workbenches(sink->benches);
     sink->log->cursor = cursor_after_log(sink);
 }
 
@@ -103,19 +104,19 @@ static Status write_bytes(const Sink *sink, const void *data, int64_t size_bytes
     return with_target(sink, status);
 }
 
-static Workbench *borrow_workbench(WriteLog *log) {
-    pthread_mutex_lock(&log->lock);
-    Workbench *bench = log->idle;
-    log->idle = bench ? bench->next : NULL;
-    pthread_mutex_unlock(&log->lock);
+static Workbench *borrow_workbench(Workbenches *benches) {
+    pthread_mutex_lock(&benches->lock);
+    Workbench *bench = benches->idle;
+    benches->idle = bench ? bench->next : NULL;
+    pthread_mutex_unlock(&benches->lock);
     return bench ? bench : memset(must_realloc(NULL, sizeof *bench), 0, sizeof *bench);
 }
 
-static void return_workbench(WriteLog *log, Workbench *bench) {
-    pthread_mutex_lock(&log->lock);
-    bench->next = log->idle;
-    log->idle = bench;
-    pthread_mutex_unlock(&log->lock);
+static void return_workbench(Workbenches *benches, Workbench *bench) {
+    pthread_mutex_lock(&benches->lock);
+    bench->next = benches->idle;
+    benches->idle = bench;
+    pthread_mutex_unlock(&benches->lock);
 }
 
 // Some of a result's elements, as its stage has them.
@@ -180,9 +181,9 @@ static Status append_chunk(const Sink *sink, const OpenChunk *chunk, Workbench *
 // Compresses a chunk that has been removed from the open ones, and keeps its memory for another.
 static Status close_chunk(const Sink *sink, OpenChunk chunk) {
     WriteLog *log = sink->log;
-    Workbench *bench = borrow_workbench(log);
+    Workbench *bench = borrow_workbench(sink->benches);
     Status status = append_chunk(sink, &chunk, bench);
-    return_workbench(log, bench);
+    return_workbench(sink->benches, bench);
     memset(chunk.data, 0, (size_t)chunk.place.size_bytes);
     pthread_mutex_lock(&log->lock);
     open_chunks_reuse(&log->chunks, chunk.data);
@@ -231,9 +232,9 @@ static Status write_run(const Sink *sink, Run run) {
         return write_chunks(sink, run);
     if (!needs_cast(sink, run))
         return write_bytes(sink, run.data, run.count * size, run.first * size);
-    Workbench *bench = borrow_workbench(sink->log);
+    Workbench *bench = borrow_workbench(sink->benches);
     Status status = write_cast(sink, run, &bench->out);
-    return_workbench(sink->log, bench);
+    return_workbench(sink->benches, bench);
     return status;
 }
 
@@ -287,7 +288,7 @@ Status sink_finish(const Sink *sink, int threads) {
         TRY(write_held(sink, threads));
     TRY(close_chunks(sink, threads, false));
     open_chunks_clear(&sink->log->chunks);
-    free_workbenches(sink->log);
+    free_workbenches(sink->benches);
     return STATUS_OK;
 }
 

@@ -20,6 +20,12 @@ struct Workbench {
     Workbench *next;
 };
 
+// Those that no thread has. All sinks of a rank share them.
+typedef struct {
+    pthread_mutex_t lock;
+    Workbench *idle;
+} Workbenches;
+
 // What a rank remembers of its writes.
 typedef struct {
     pthread_mutex_t lock; // guards the rest while several threads write
@@ -28,7 +34,6 @@ typedef struct {
     FillCounts counts; // of what has been cast
     OpenChunks chunks;
     SpoolCursor cursor;
-    Workbench *idle;
 } WriteLog;
 
 // The ranks that write the files.
@@ -47,9 +52,10 @@ struct Sink {
     int64_t offset; // of the dataset in the result file
     Writers writers;
     WriteLog *log;
+    Workbenches *benches;
 };
 
-Sink *sink_new(Arena *arena, Result *result, const char *target, Writers writers);
+Sink *sink_new(Arena *arena, Result *result, const char *target, Writers writers, Workbenches *benches);
 // Without compression.
 int64_t sink_bytes(const Sink *sink);
 // Forgets all writes, and frees what they took.

@@ -6,15 +6,18 @@ static const int64_t MOST_CHUNK_BYTES = MIB, FRAMES_BYTES = 64 * KIB, ROWS_BYTES
 // What a rank may hold of chunks that it shares: one at each end of a tile range, and one that it receives.
 static const int64_t SHARED_CHUNKS_PER_ROUND = 3, MOST_SHARED_BYTES = 256 * MIB;
 
-// The first of these that is written. Of a filter or a scan, `save` decides which that is.
-static Result *main_result(Stage *stage) {
+// Each member of a table, or else the first of these that is written. Of a filter or a scan, `save` decides
+// which that is.
+static bool is_main(Stage *stage, const Result *result) {
     static const char *const names[] = {"value", "values", "counts", "points", "record_values", "count"};
+    if (result->is_unwritten || result->is_member)
+        return !result->is_unwritten;
     for (int k = 0; k < COUNT_OF(names); k++) {
-        Result *result = stage_result(stage, names[k]);
-        if (result && !result->is_unwritten)
-            return result;
+        const Result *named = stage_result(stage, names[k]);
+        if (named && !named->is_unwritten)
+            return named == result;
     }
-    return NULL;
+    return false;
 }
 
 // A float's marker is rounded, as an input's is.
@@ -37,18 +40,21 @@ Status format_bind(Graph *graph, Stage *stage) {
         return FAIL_AT(STATUS_CONFIG, compress->at,
                        "%sthis ppipe was built without %s, so it cannot write %s; gzip is in every build",
                        stage->owner, compression_lacks(compression), compress->text);
-    Result *result = main_result(stage);
-    if (!result) {
+    bool has_main = false;
+    EACH_RESULT (result, stage) {
+        if (!is_main(stage, result))
+            continue;
+        Format format = {dtype ? (ElemType)dtype->number.i : result->type, compression, fill != NULL};
+        if (fill && !fit_fill(format.type, fill->number, &format.fill))
+            return FAIL_AT(dtype ? STATUS_CONFIG : STATUS_INPUT, fill->at,
+                           "%s\"fill\" is %.200s, which %s cannot hold; change it, or the \"dtype\" of %s",
+                           stage->owner, fill->text, type_name(format.type), result->name);
+        result->format = arena_copy(graph->arena, &format, sizeof format);
+        has_main = true;
+    }
+    if (!has_main)
         note(graph->notes, "%sit saves no values, so `dtype`, `fill` and `compress` do nothing; see `save`",
              stage->owner);
-        return STATUS_OK;
-    }
-    Format format = {dtype ? (ElemType)dtype->number.i : result->type, compression, fill != NULL};
-    if (fill && !fit_fill(format.type, fill->number, &format.fill))
-        return FAIL_AT(dtype ? STATUS_CONFIG : STATUS_INPUT, fill->at,
-                       "%s\"fill\" is %.200s, which %s cannot hold; change it, or \"dtype\"", stage->owner,
-                       fill->text, type_name(format.type));
-    result->format = arena_copy(graph->arena, &format, sizeof format);
     return STATUS_OK;
 }
 
@@ -75,31 +81,37 @@ ChunkGrid format_chunks(const Result *result) {
     return grid;
 }
 
-int64_t format_shared_chunk_bytes(const Stage *stage) {
-    EACH_RESULT (result, stage)
-        if (written_compression(result) && result->storage != RESULT_HELD)
-            return format_chunks(result).size_bytes;
-    return 0;
+static bool shares_chunks(const Result *result) {
+    return written_compression(result) && result->storage != RESULT_HELD;
 }
 
-// A tile leaves a chunk unfinished at each end, and one more waits for tiles that have not begun.
+int64_t format_shared_chunk_bytes(const Stage *stage) {
+    int64_t total = 0;
+    EACH_RESULT (result, stage)
+        total += shares_chunks(result) ? format_chunks(result).size_bytes : 0;
+    return total;
+}
+
+// A thread works on one result at a time. Its tile leaves a chunk unfinished at each end, and one more waits
+// for tiles that have not begun.
 int64_t format_threads_bytes(const Stage *stage, int threads) {
+    int64_t own_bytes = 0, held_bytes = 0;
     EACH_RESULT (result, stage) {
-        if (written_compression(result)) {
-            int64_t chunk_bytes = format_chunks(result).size_bytes;
-            return threads * (chunk_bytes + encoder_bytes(written_compression(result), chunk_bytes)) +
-                   (threads + 1) * format_shared_chunk_bytes(stage);
-        }
-        if (result->format)
-            return threads * (int64_t)CAST_PIECE_BYTES;
+        Compression compression = written_compression(result);
+        int64_t chunk_bytes = compression ? format_chunks(result).size_bytes : 0;
+        own_bytes = max64(own_bytes, compression      ? encoder_bytes(compression, chunk_bytes)
+                                     : result->format ? CAST_PIECE_BYTES
+                                                      : 0);
+        held_bytes = max64(held_bytes, shares_chunks(result) ? 0 : chunk_bytes);
     }
-    return 0;
+    return threads * (own_bytes + held_bytes) + (2 * threads + 1) * format_shared_chunk_bytes(stage);
 }
 
 int64_t format_most_rounds(const Graph *graph) {
     int64_t n_streamed = 0;
     EACH (stage, graph->stages)
-        n_streamed += format_shared_chunk_bytes(*stage) > 0;
+        EACH_RESULT (result, *stage)
+            n_streamed += shares_chunks(result);
     return n_streamed ? max64(1, min64(graph->memory_bytes / 8, MOST_SHARED_BYTES) /
                                      (n_streamed * SHARED_CHUNKS_PER_ROUND * MOST_CHUNK_BYTES))
                       : INT64_MAX;

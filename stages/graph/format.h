@@ -41,9 +41,9 @@ ChunkGrid format_chunks(const Result *result);
 // Elements that are cast, and not compressed, are written in pieces of this size.
 enum { CAST_PIECE_BYTES = 256 * 1024 };
 
-// Of a chunk that several tiles may fill; 0 unless the stage streams a compressed result.
+// Of a chunk of each compressed result that the stage streams, which several tiles may fill.
 int64_t format_shared_chunk_bytes(const Stage *stage);
-// For that many threads to write the stage's main result.
+// For that many threads to write the stage's main results.
 int64_t format_threads_bytes(const Stage *stage, int threads);
 // The ranks put together the chunks that they share after this many rounds of tile ranges at the most, and
 // take that much memory for them.
