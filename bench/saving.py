@@ -83,7 +83,7 @@ def one_thread(kind: str, codec: str, bench: Bench) -> None:
 
 
 def scaling(bench: Bench) -> None:
-    """256 MiB for each core of the machine. The whole run adds copying the chunks into place, and the sync."""
+    """256 MiB for each core. The whole run adds copying the chunks into place, and the sync."""
     source = frames(bench, "counts", 2**28 * data.CORES)
     timings = {}
     for cores in sorted({1, min(4, data.CORES), data.CORES}):
