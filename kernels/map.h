@@ -10,7 +10,6 @@ typedef enum {
     MAP_COPY,
     MAP_NEGATE,
     MAP_ABS,
-    MAP_FLOOR,
     MAP_ADD,
     MAP_SUBTRACT,
     MAP_MULTIPLY,
@@ -21,12 +20,31 @@ typedef enum {
     MAP_SELECT, // a ? b : c, where `a` is a mask
     // Floats only.
     MAP_DIVIDE,
-    MAP_POWER,
     MAP_SQRT,
+    MAP_FLOOR,
+    MAP_CEIL,
+    MAP_ROUND,
+    MAP_TRUNCATE, // to int64, with an overflow check
+    // The math functions, which kernels/math.h defines.
+    MAP_SIN,
+    MAP_COS,
+    MAP_TAN,
+    MAP_ARCSIN,
+    MAP_ARCCOS,
+    MAP_ARCTAN,
+    MAP_ARCTAN2,
+    MAP_HYPOT,
+    MAP_SINH,
+    MAP_COSH,
+    MAP_TANH,
     MAP_LOG,
+    MAP_LOG2,
     MAP_LOG10,
     MAP_EXP,
+    MAP_POWER,
     // Integers and masks only.
+    MAP_SHIFT_LEFT, // a count outside 0 to 63 is an overflow
+    MAP_SHIFT_RIGHT,
     MAP_NEST, // ids: a * c + b as int32, or -1 if `a` or `b` is
     MAP_AND,
     MAP_OR,
@@ -60,6 +78,10 @@ RULE Scalar operand_at(const Operand *operand, int64_t i) {
     return operand->data ? scalar_load(operand->type, operand->data, i) : operand->constant;
 }
 
+RULE bool map_is_math(MapOp op) {
+    return op >= MAP_SIN && op <= MAP_POWER;
+}
+
 // The remainder takes the divisor's sign.
 RULE double real_modulo(double a, double b) {
     double rest = fmod(a, b);
@@ -77,7 +99,6 @@ RULE double map_real(MapOp op, double a, double b) {
     switch (op) {
     case MAP_NEGATE: return -a;
     case MAP_ABS: return fabs(a);
-    case MAP_FLOOR: return floor(a);
     case MAP_ADD: return a + b;
     case MAP_SUBTRACT: return a - b;
     case MAP_MULTIPLY: return a * b;
@@ -86,11 +107,10 @@ RULE double map_real(MapOp op, double a, double b) {
     case MAP_MINIMUM: return b < a || b != b ? b : a;
     case MAP_MAXIMUM: return b > a || b != b ? b : a;
     case MAP_DIVIDE: return a / b;
-    case MAP_POWER: return a != a || b != b ? a + b : b == 2 ? a * a : pow(a, b);
     case MAP_SQRT: return sqrt(a);
-    case MAP_LOG: return log(a);
-    case MAP_LOG10: return log10(a);
-    case MAP_EXP: return exp(a);
+    case MAP_FLOOR: return floor(a);
+    case MAP_CEIL: return ceil(a);
+    case MAP_ROUND: return rint(a);
     default: return a;
     }
 }
@@ -99,14 +119,19 @@ RULE uint64_t magnitude_of(int128 x) {
     return (uint64_t)(x < 0 ? -x : x);
 }
 
+RULE bool truncates_to_int64(double x) {
+    return (x >= -0x1p63) & (x < 0x1p63);
+}
+
 // For operands of up to 64 bits. Exact whenever the result fits int64; otherwise it does not fit either.
 RULE int128 map_integer(MapOp op, int128 a, int128 b) {
+    const int128 too_large = (int128)1 << 64;
     switch (op) {
     case MAP_NEGATE: return -a;
     case MAP_ABS: return a < 0 ? -a : a;
     case MAP_ADD: return a + b;
     case MAP_SUBTRACT: return a - b;
-    case MAP_MULTIPLY: return magnitude_of(a) >> 32 && magnitude_of(b) >> 32 ? (int128)1 << 64 : a * b;
+    case MAP_MULTIPLY: return magnitude_of(a) >> 32 && magnitude_of(b) >> 32 ? too_large : a * b;
     case MAP_MODULO: {
         int128 rest = b ? magnitude_of(a) % magnitude_of(b) : 0;
         rest = a < 0 ? -rest : rest;
@@ -118,6 +143,8 @@ RULE int128 map_integer(MapOp op, int128 a, int128 b) {
     }
     case MAP_MINIMUM: return b < a ? b : a;
     case MAP_MAXIMUM: return b > a ? b : a;
+    case MAP_SHIFT_LEFT: return b < 0 || b > 63 ? too_large : (int128)((uint128)a << (int)b);
+    case MAP_SHIFT_RIGHT: return b < 0 || b > 63 ? too_large : a >> (int)b;
     case MAP_AND: return a & b;
     case MAP_OR: return a | b;
     case MAP_XOR: return a ^ b;
@@ -138,7 +165,7 @@ RULE int32_t nested_id(int64_t a, int64_t b, int64_t c) {
     return (a | b) < 0 ? -1 : (int32_t)((uint32_t)a * (uint32_t)c + (uint32_t)b);
 }
 
-// The definition of every operation. The kernels' faster loops must agree with it.
+// The definition of every operation but the math functions. The kernels' faster loops must agree with it.
 RULE Scalar map_apply(MapOp op, ElemType type, Scalar a, Scalar b, Scalar c, bool *overflow) {
     if (op == MAP_WITHIN)
         return scalar_int(order_satisfies(MAP_LESS_EQUAL, scalar_compare(b, a)) &&
@@ -149,6 +176,10 @@ RULE Scalar map_apply(MapOp op, ElemType type, Scalar a, Scalar b, Scalar c, boo
         return scalar_int(order_satisfies(op, scalar_compare(a, b)));
     if (op == MAP_NEST)
         return scalar_int(nested_id(a.i, b.i, c.i));
+    if (op == MAP_TRUNCATE) {
+        *overflow = !truncates_to_int64(a.f);
+        return scalar_int(*overflow ? 0 : (int64_t)a.f);
+    }
     if (op == MAP_SELECT)
         a = a.u ? b : c;
     if (type_is_float(type))

@@ -20,6 +20,8 @@ EACH_KERNEL(DECLARE_KERNEL)
 void CPU(scatter_sum)(const SumArgs *args);
 // Writes `count` elements of an integer operand as 64 bits.
 void CPU(widen)(const Operand *operand, int64_t count, int64_t *out);
+// A math function of at most BLOCK elements. `out` may be an operand.
+void CPU(math)(MapOp op, const double *a, const double *b, int64_t count, double *out);
 #endif
 
 #define ALWAYS_INLINE static inline __attribute__((always_inline, unused))

@@ -185,14 +185,19 @@ static void in_reals(const MapArgs *args) {
             REAL_LOOP(MAP_NEGATE)
             REAL_LOOP(MAP_ABS)
             REAL_LOOP(MAP_FLOOR)
+            REAL_LOOP(MAP_CEIL)
+            REAL_LOOP(MAP_ROUND)
             REAL_LOOP(MAP_MINIMUM)
             REAL_LOOP(MAP_MAXIMUM)
             REAL_LOOP(MAP_SQRT)
             LOOP(MAP_SELECT, out, a[i] != 0 ? b[i] : c[i])
             COMPARISONS(mask)
         default:
-            for (int64_t i = 0; i < count; i++)
-                out[i] = map_real(args->op, a[i], b[i]);
+            if (map_is_math(args->op))
+                CPU(math)(args->op, a, b, count, out);
+            else
+                for (int64_t i = 0; i < count; i++)
+                    out[i] = map_real(args->op, a[i], b[i]);
         }
         for (int64_t i = 0; args->type == TYPE_F32 && i < count; i++)
             // NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): no comparison gives float32
@@ -200,15 +205,35 @@ static void in_reals(const MapArgs *args) {
     }
 }
 
+static void truncate_reals(const MapArgs *args) {
+    double x[BLOCK];
+    for (int64_t first = 0; first < args->count; first += BLOCK) {
+        int64_t count = min64(BLOCK, args->count - first), *out = (int64_t *)args->out + first, misfits = 0;
+        to_reals[args->in[0].type](args->in[0].data, first, count, x);
+        for (int64_t i = 0; i < count; i++) {
+            misfits |= !truncates_to_int64(x[i]);
+            out[i] = (int64_t)(truncates_to_int64(x[i]) ? x[i] : 0);
+        }
+        for (int64_t i = 0; misfits && i < count; i++)
+            if (!truncates_to_int64(x[i]) && (!args->valid || args->valid[first + i]))
+                check_fail(args->check, 0);
+    }
+}
+
 // Whether no operand is so large that `op` might overflow.
 static bool cannot_overflow(MapOp op, const int64_t *a, const int64_t *b, int64_t count) {
-    if (op != MAP_NEGATE && op != MAP_ABS && op != MAP_ADD && op != MAP_SUBTRACT && op != MAP_MULTIPLY)
+    bool shifts = op == MAP_SHIFT_LEFT || op == MAP_SHIFT_RIGHT;
+    if (!shifts && op != MAP_NEGATE && op != MAP_ABS && op != MAP_ADD && op != MAP_SUBTRACT && op != MAP_MULTIPLY)
         return true;
-    uint64_t bits_a = 1, bits_b = 1;
+    uint64_t bits_a = 1, bits_b = 1, counts = 0;
     for (int64_t i = 0; i < count; i++) {
         bits_a |= (uint64_t)(a[i] < 0 ? ~a[i] : a[i]);
         bits_b |= (uint64_t)(b[i] < 0 ? ~b[i] : b[i]);
     }
+    for (int64_t i = 0; shifts && i < count; i++)
+        counts |= (uint64_t)b[i];
+    if (shifts)
+        return counts < (uint64_t)(op == MAP_SHIFT_LEFT ? __builtin_clzll(bits_a) : 64);
     return op == MAP_MULTIPLY ? __builtin_clzll(bits_a) + __builtin_clzll(bits_b) > 65
                               : (bits_a | bits_b) >> 61 == 0;
 }
@@ -254,8 +279,11 @@ static void in_integers(const MapArgs *args) {
             LOOP(MAP_MULTIPLY, out, WRAPPING(a[i], *, b[i]))
             LOOP(MAP_MINIMUM, out, min64(a[i], b[i]))
             LOOP(MAP_MAXIMUM, out, max64(a[i], b[i]))
+            LOOP(MAP_SHIFT_LEFT, out, WRAPPING(a[i], <<, b[i] & 63))
+            LOOP(MAP_SHIFT_RIGHT, out, a[i] >> (b[i] & 63))
             LOOP(MAP_AND, out, a[i] & b[i])
             LOOP(MAP_OR, out, a[i] | b[i])
+            LOOP(MAP_XOR, out, a[i] ^ b[i])
             LOOP(MAP_SELECT, out, a[i] ? b[i] : c[i])
         default: by_definition(args, first, first + count);
         }
@@ -276,6 +304,8 @@ void CPU(map)(const MapArgs *args) {
         move[args->type](args);
     else if (map_is_mask_logic(args))
         mask_logic(args);
+    else if (op == MAP_TRUNCATE && args->in[0].data)
+        truncate_reals(args);
     else if (op >= MAP_WITHIN || domain == DOMAIN_MIXED)
         by_definition(args, 0, args->count);
     else if (domain == DOMAIN_REALS)

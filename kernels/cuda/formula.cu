@@ -1,6 +1,7 @@
 // An interpreter that takes several elements for each dispatch. A temporary holds a float as a double, and an
 // integer as 64 bits. Each thread touches only its own part of shared memory, so none waits for another.
 #include "kernels/cuda/chain.cuh"
+#include "kernels/math.h"
 
 constexpr int FORMULA_THREADS = 128, DEPTH = 8, PIECE = FORMULA_THREADS * DEPTH;
 
@@ -169,6 +170,8 @@ static __device__ bool in_reals(const Thread &thread, const Instruction &instruc
         REAL_LOOP(MAP_NEGATE)
         REAL_LOOP(MAP_ABS)
         REAL_LOOP(MAP_FLOOR)
+        REAL_LOOP(MAP_CEIL)
+        REAL_LOOP(MAP_ROUND)
         REAL_LOOP(MAP_ADD)
         REAL_LOOP(MAP_SUBTRACT)
         REAL_LOOP(MAP_MULTIPLY)
@@ -204,6 +207,8 @@ static __device__ bool in_integers(const Thread &thread, const Instruction &inst
         LOOP(MAP_MULTIPLY, a[j] * b[j])
         LOOP(MAP_MINIMUM, min64(a[j], b[j]))
         LOOP(MAP_MAXIMUM, max64(a[j], b[j]))
+        LOOP(MAP_SHIFT_LEFT, (uint64_t)a[j] << (b[j] & 63))
+        LOOP(MAP_SHIFT_RIGHT, a[j] >> (b[j] & 63))
         LOOP(MAP_AND, a[j] & b[j])
         LOOP(MAP_OR, a[j] | b[j])
         LOOP(MAP_XOR, a[j] ^ b[j])
@@ -223,6 +228,11 @@ static __device__ __noinline__ uint64_t by_definition(const Instruction &instruc
     return result.u;
 }
 
+// Out of line, so that the math functions are compiled once, and plain arithmetic keeps its registers.
+static __device__ __noinline__ double math_function(MapOp op, double a, double b) {
+    return math_apply(op, a, b);
+}
+
 static __device__ void map(const Thread &thread, const Instruction &instruction, uint64_t (&out)[DEPTH]) {
     const Argument *in = instruction.in;
     MapDomain domain = map_domain(instruction.op, instruction.type, in[0].type, in[1].type, in[2].type);
@@ -232,8 +242,9 @@ static __device__ void map(const Thread &thread, const Instruction &instruction,
         return;
 #pragma unroll 1
     for (int j = 0; j < thread.piece.count; j++)
-        thread.item(instruction.temporary, j) =
-            by_definition(instruction, instruction_check(&thread.args, &instruction), thread.scalar(in[0], j),
+        thread.item(instruction.temporary, j) = map_is_math(instruction.op)
+            ? bits_of(math_function(instruction.op, scalar_to_real(thread.scalar(in[0], j)), scalar_to_real(thread.scalar(in[1], j))))
+            : by_definition(instruction, instruction_check(&thread.args, &instruction), thread.scalar(in[0], j),
                           thread.scalar(in[1], j), thread.scalar(in[2], j), thread.scalar(in[CHECKED], j).u);
     EACH_ELEMENT (j)
         out[j] = thread.item(instruction.temporary, j);

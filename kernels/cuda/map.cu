@@ -1,6 +1,6 @@
 #include "kernels/cuda/elements.cuh"
 
-// For the few operations that stand alone. Chains of them are formulas.
+// For the few operations that stand alone. Chains of them are formulas, and so is any math function.
 static __global__ void by_definition(const IN_PLACE MapArgs args) {
     for (int64_t i = thread_index(); i < args.count; i += thread_count()) {
         bool overflow = false;

@@ -89,9 +89,6 @@ static Status print_plan(Job *job) {
         estimate.output_shrinks ? " before compression" : "",
         estimate.output_grows ? " and the results marked ?, whose size the data decides" : "",
         job->output_path ? job->output_path : "the file that -o names");
-    if (job->plan.graph.scope.inexact_function)
-        printf("bits: the config uses %s, whose last bits may differ between devices and math libraries\n",
-               job->plan.graph.scope.inexact_function);
     return STATUS_OK;
 }
 

@@ -31,8 +31,7 @@ static Status load_config(const Arguments *arguments, hid_t file, Config *config
                         overrides.items, overrides.count, config);
 }
 
-static Status compare_with_fresh(const Arguments *arguments, hid_t stored, const Job *job,
-                                 const char *inexact) {
+static Status compare_with_fresh(const Arguments *arguments, hid_t stored, const Job *job) {
     SCOPED hid_t fresh = H5I_INVALID_HID;
     Status status = h5_open(job->output_path, &fresh);
     unlink(job->output_path);
@@ -41,11 +40,7 @@ static Status compare_with_fresh(const Arguments *arguments, hid_t stored, const
     if (status == STATUS_OK)
         status = compare_results(arguments->arena, stored, fresh);
     if (status != STATUS_OK)
-        return FAIL(
-            status, "%s: %s%s", arguments->path, failure_text(),
-            status == STATUS_DIFFERENT && inexact
-                ? phrase(" (the config uses %s, whose last bits may differ between devices)", inexact).text
-                : "");
+        return FAIL(status, "%s: %s", arguments->path, failure_text());
     if (!arguments->is_quiet)
         print_safely(stdout, "%s: the results are the same, bit for bit\n", arguments->path);
     return STATUS_OK;
@@ -59,12 +54,11 @@ static Status verify(const Arguments *arguments) {
     Job job = job_of_arguments(arguments, &config);
     job.never_resumes = true;
     Status status = job_run(&job);
-    const char *inexact = job.plan.graph.scope.inexact_function;
     job_close(&job);
     if (!is_first_rank())
         return status;
     if (status == STATUS_OK)
-        status = compare_with_fresh(arguments, stored, &job, inexact);
+        status = compare_with_fresh(arguments, stored, &job);
     if (status == STATUS_OK && arguments->is_quiet)
         return status;
     // Even with -q, these notes explain a failure.

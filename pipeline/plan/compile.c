@@ -3,6 +3,7 @@
 #include "pipeline/plan/lower.h"
 #include "pipeline/plan/optimize.h"
 #include "stages/graph/format.h"
+#include "stages/task/work.h"
 
 typedef struct {
     Lowerer lowerer; // first, so that one converts to the other
@@ -73,8 +74,7 @@ static Status lower_scalars(Lowerer *lowerer, Task *task) {
         int checks = program->complaints.count;
         TRY(lower_whole(lowerer, node, &x));
         if (program->complaints.count > checks && (node->is_constant || program->is_final))
-            return FAIL_IN(STATUS_INPUT, program->complaints.items[checks].site,
-                           "the result does not fit int64");
+            return complain(&program->complaints.items[checks], 0);
         task->scalars[k] =
             x->data->is_constant && is_always(x->valid, true) ? x->data->constant : scalar_real(NAN);
     }

@@ -1,5 +1,6 @@
 #include "pipeline/plan/emit.h"
 
+#include "kernels/math.h"
 #include "pipeline/plan/preimage.h"
 
 void *emit_recall(const Emitter *emitter, Key key) {
@@ -96,7 +97,7 @@ static Register *fold(Emitter *emitter, MapOp op, ElemType type, Register *const
             return NULL;
         values[k] = in[k]->constant;
     }
-    return emit_constant(emitter, type, map_apply(op, type, values[0], values[1], values[2], overflow));
+    return emit_constant(emitter, type, map_is_math(op) ? scalar_real(math_apply(op, scalar_to_real(values[0]), scalar_to_real(values[1]))) : map_apply(op, type, values[0], values[1], values[2], overflow));
 }
 
 Register *emit_map(Emitter *emitter, MapOp op, ElemType type, Register *a, Register *b, Register *c) {
@@ -116,13 +117,29 @@ static int magnitude_bits(const Register *reg) {
                             : 8 * type_size(reg->type);
 }
 
+static bool may_shift_too_far(MapOp op, const Register *count) {
+    return (op == MAP_SHIFT_LEFT || op == MAP_SHIFT_RIGHT) && (!count->is_constant || count->constant.u > 63);
+}
+
 static bool can_overflow(MapOp op, Register *const in[3]) {
+    if (op == MAP_TRUNCATE || may_shift_too_far(op, in[1]))
+        return true;
+    if (op == MAP_SHIFT_LEFT)
+        return magnitude_bits(in[0]) + in[1]->constant.i > 63;
     if (op == MAP_MULTIPLY)
         return magnitude_bits(in[0]) + magnitude_bits(in[1]) > 63;
     if (op == MAP_ADD || op == MAP_SUBTRACT || op == MAP_FLOOR_DIVIDE || op == MAP_NEGATE || op == MAP_ABS)
         return max64(magnitude_bits(in[0]), magnitude_bits(in[1])) > 62;
     return in[0]->type == TYPE_U64 || (in[1] && in[1]->type == TYPE_U64) ||
            (in[2] && in[2]->type == TYPE_U64);
+}
+
+static const char *overflow_text(MapOp op, Register *const in[3]) {
+    if (may_shift_too_far(op, in[1]))
+        return "the count of a shift is outside 0 to 63, or its result does not fit int64";
+    if (op == MAP_TRUNCATE)
+        return "a result does not fit int64; floor, ceil and round keep a float a float";
+    return "a result does not fit int64; for float64, multiply an operand by 1.0";
 }
 
 Register *emit_checked(Emitter *emitter, MapOp op, ElemType type, Register *const in[3], Register *valid,
@@ -135,7 +152,7 @@ Register *emit_checked(Emitter *emitter, MapOp op, ElemType type, Register *cons
     if (!result->producer->is_root) {
         result->producer->number = emit_complaint(
             emitter,
-            (Complaint){site, "a result does not fit int64; for float64, multiply an operand by 1.0"});
+            (Complaint){site, overflow_text(op, in)});
         result->producer->is_root = true;
     }
     return result;

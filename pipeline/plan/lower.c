@@ -31,6 +31,8 @@ static Lowered lower_map(Emitter *emitter, const Node *node, Lowered *const *in)
                          NULL};
     if ((node->op == MAP_MODULO || node->op == MAP_FLOOR_DIVIDE) && node->type == TYPE_I64)
         valid = emit_and(emitter, valid, emit_nonzero(emitter, operands[1]));
+    if (node->op == MAP_TRUNCATE)
+        valid = lowered_present(emitter, in[0]);
     return (Lowered){emit_checked(emitter, node->op, node->type, operands, valid, node->site), valid, NULL};
 }
 

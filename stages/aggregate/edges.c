@@ -2,6 +2,8 @@
 
 #include <float.h>
 
+#include "kernels/math.h"
+
 double round_outward(Scalar end, bool upward) {
     Scalar rounded = end;
     (void)(upward ? type_ceiling : type_floor)(TYPE_F64, end, false, &rounded); // false only for NaN
@@ -18,11 +20,11 @@ static double linspace_at(double low, double high, int32_t bins, int32_t i) {
 
 // Says whether the edges increase, and stops early if not. `edges` may be NULL.
 static bool space_evenly(const Range *range, double low, double high, bool force, double *edges) {
-    double from = range->is_log ? log10(low) : low, to = range->is_log ? log10(high) : high,
+    double from = range->is_log ? math_log10(low) : low, to = range->is_log ? math_log10(high) : high,
            previous = -INFINITY;
     for (int32_t i = 0; i <= range->bins; i++) {
         double edge = linspace_at(from, to, range->bins, i);
-        edge = i == 0 ? low : i == range->bins ? high : range->is_log ? pow(10, edge) : edge;
+        edge = i == 0 ? low : i == range->bins ? high : range->is_log ? math_power(10, edge) : edge;
         if (!(edge > previous) && !force)
             return false;
         previous = edge > previous ? edge + 0.0 : nextafter(previous, INFINITY);

@@ -8,8 +8,12 @@ typedef enum {
     GIVES_SAME_FLOAT, // likewise, but float32 from float32 alone
     GIVES_REAL,
     GIVES_INTEGER, // and takes only integers
+    GIVES_INT64,   // from anything
     GIVES_TRUTH,
 } Typing;
+
+// Makes a function out of others.
+typedef Status (*Expansion)(Scope *scope, Node *const *operands, Site site, Node **result);
 
 typedef struct {
     const char *word;
@@ -17,9 +21,35 @@ typedef struct {
     NodeKind kind;
     MapOp op;
     Typing typing;
-    bool swaps;   // a > b is b < a
-    bool inexact; // its last bits depend on the math library
+    bool swaps; // a > b is b < a
+    Expansion expand;
 } Function;
+
+static Status clip(Scope *scope, Node *const *operands, Site site, Node **result) {
+    TRY(node_call(scope, "maximum", 2, operands, site, result));
+    return node_call(scope, "minimum", 2, (Node *[]){*result, operands[2]}, site, result);
+}
+
+// An infinity less itself is missing.
+static Status is_finite(Scope *scope, Node *const *operands, Site site, Node **result) {
+    Node *x = operands[0];
+    if (type_is_float(x->type))
+        TRY(node_call(scope, "-", 2, (Node *[]){x, x}, site, &x));
+    TRY(node_call(scope, "ismissing", 1, (Node *[]){x}, site, &x));
+    return node_call(scope, "not", 1, (Node *[]){x}, site, result);
+}
+
+static Status multiply(Scope *scope, Node *x, double factor, Site site, Node **result) {
+    return node_call(scope, "*", 2, (Node *[]){x, node_literal(scope, scalar_real(factor), site)}, site, result);
+}
+
+static Status radians(Scope *scope, Node *const *operands, Site site, Node **result) {
+    return multiply(scope, operands[0], M_PI / 180, site, result);
+}
+
+static Status degrees(Scope *scope, Node *const *operands, Site site, Node **result) {
+    return multiply(scope, operands[0], 180 / M_PI, site, result);
+}
 
 #define ARITHMETIC(text, n, code, gives)                                                                     \
     .word = (text), .n_operands = (n), .kind = NODE_MAP, .op = (code), .typing = (gives)
@@ -32,9 +62,12 @@ static const Function functions[] = {
     {ARITHMETIC("%", 2, MAP_MODULO, GIVES_NUMBER)},
     {ARITHMETIC("//", 2, MAP_FLOOR_DIVIDE, GIVES_NUMBER)},
     {ARITHMETIC("/", 2, MAP_DIVIDE, GIVES_REAL)},
-    {ARITHMETIC("**", 2, MAP_POWER, GIVES_REAL), .inexact = true},
+    {ARITHMETIC("**", 2, MAP_POWER, GIVES_REAL)},
     {ARITHMETIC("&", 2, MAP_AND, GIVES_INTEGER)},
     {ARITHMETIC("|", 2, MAP_OR, GIVES_INTEGER)},
+    {ARITHMETIC("xor", 2, MAP_XOR, GIVES_INTEGER)},
+    {ARITHMETIC("<<", 2, MAP_SHIFT_LEFT, GIVES_INTEGER)},
+    {ARITHMETIC(">>", 2, MAP_SHIFT_RIGHT, GIVES_INTEGER)},
     {ARITHMETIC("<", 2, MAP_LESS, GIVES_TRUTH)},
     {ARITHMETIC("<=", 2, MAP_LESS_EQUAL, GIVES_TRUTH)},
     {ARITHMETIC(">", 2, MAP_LESS, GIVES_TRUTH), .swaps = true},
@@ -46,10 +79,29 @@ static const Function functions[] = {
     {ARITHMETIC("minimum", 2, MAP_MINIMUM, GIVES_SAME_FLOAT)},
     {ARITHMETIC("maximum", 2, MAP_MAXIMUM, GIVES_SAME_FLOAT)},
     {ARITHMETIC("floor", 1, MAP_FLOOR, GIVES_NUMBER)},
+    {ARITHMETIC("ceil", 1, MAP_CEIL, GIVES_NUMBER)},
+    {ARITHMETIC("round", 1, MAP_ROUND, GIVES_NUMBER)},
+    {ARITHMETIC("int", 1, MAP_TRUNCATE, GIVES_INT64)},
     {ARITHMETIC("sqrt", 1, MAP_SQRT, GIVES_REAL)},
-    {ARITHMETIC("log", 1, MAP_LOG, GIVES_REAL), .inexact = true},
-    {ARITHMETIC("log10", 1, MAP_LOG10, GIVES_REAL), .inexact = true},
-    {ARITHMETIC("exp", 1, MAP_EXP, GIVES_REAL), .inexact = true},
+    {ARITHMETIC("log", 1, MAP_LOG, GIVES_REAL)},
+    {ARITHMETIC("log2", 1, MAP_LOG2, GIVES_REAL)},
+    {ARITHMETIC("log10", 1, MAP_LOG10, GIVES_REAL)},
+    {ARITHMETIC("exp", 1, MAP_EXP, GIVES_REAL)},
+    {ARITHMETIC("sin", 1, MAP_SIN, GIVES_REAL)},
+    {ARITHMETIC("cos", 1, MAP_COS, GIVES_REAL)},
+    {ARITHMETIC("tan", 1, MAP_TAN, GIVES_REAL)},
+    {ARITHMETIC("arcsin", 1, MAP_ARCSIN, GIVES_REAL)},
+    {ARITHMETIC("arccos", 1, MAP_ARCCOS, GIVES_REAL)},
+    {ARITHMETIC("arctan", 1, MAP_ARCTAN, GIVES_REAL)},
+    {ARITHMETIC("arctan2", 2, MAP_ARCTAN2, GIVES_REAL)},
+    {ARITHMETIC("sinh", 1, MAP_SINH, GIVES_REAL)},
+    {ARITHMETIC("cosh", 1, MAP_COSH, GIVES_REAL)},
+    {ARITHMETIC("tanh", 1, MAP_TANH, GIVES_REAL)},
+    {ARITHMETIC("hypot", 2, MAP_HYPOT, GIVES_REAL)},
+    {"radians", 1, .expand = radians},
+    {"degrees", 1, .expand = degrees},
+    {"clip", 3, .expand = clip},
+    {"isfinite", 1, .expand = is_finite},
     {LOGIC("and", 2, NODE_AND)},
     {LOGIC("or", 2, NODE_OR)},
     {LOGIC("not", 1, NODE_NOT)},
@@ -65,6 +117,11 @@ static const Function functions[] = {
     {.word = "where", .n_operands = 3, .kind = NODE_CHOOSE, .typing = GIVES_SAME_FLOAT},
 };
 
+// What other languages call them.
+static const char *const other_names[][2] = {
+    {"isnan", "ismissing"}, {"asin", "arcsin"}, {"acos", "arccos"}, {"atan", "arctan"}, {"atan2", "arctan2"},
+    {"deg2rad", "radians"}, {"rad2deg", "degrees"}, {"rint", "round"}, {"trunc", "int"}, {"ln", "log"}};
+
 static Status find_function(const char *word, int n_operands, Site site, const Function **found) {
     Suggestion nearest = {.word = word};
     for (const Function *function = functions; function < functions + COUNT_OF(functions); function++) {
@@ -77,9 +134,9 @@ static Status find_function(const char *word, int n_operands, Site site, const F
         if (is_valid_name(function->word))
             suggestion_offer(&nearest, function->word);
     }
-    return FAIL_IN(STATUS_CONFIG, site, "unknown function \"%s\"%s", word,
-                   strcmp(word, "isnan") == 0 ? "; did you mean \"ismissing\"?"
-                                              : suggestion_hint(&nearest).text);
+    for (int k = 0; k < COUNT_OF(other_names); k++)
+        nearest.best = strcmp(word, other_names[k][0]) == 0 ? other_names[k][1] : nearest.best;
+    return FAIL_IN(STATUS_CONFIG, site, "unknown function \"%s\"%s", word, suggestion_hint(&nearest).text);
 }
 
 Status function_check(const char *word, int n_operands, Site site) {
@@ -95,11 +152,11 @@ static Status result_type(const Function *function, Node *const *operands, Site 
     }
     if (function->typing == GIVES_INTEGER && !integers)
         return FAIL_IN(STATUS_INPUT, site,
-                       "%s takes integers, and an operand here is a float; to combine conditions write `%s`",
-                       function->word, function->op == MAP_AND ? "and" : "or");
+                       "%s takes integers, and an operand here is a float; %s",
+                       function->word, function->op == MAP_AND ? "to combine conditions write `and`" : function->op == MAP_OR ? "to combine conditions write `or`" : "int() converts it");
     if (function->typing == GIVES_TRUTH)
         *type = TYPE_U8;
-    else if (function->typing != GIVES_REAL && integers)
+    else if (function->typing == GIVES_INT64 || (function->typing != GIVES_REAL && integers))
         *type = TYPE_I64;
     else
         *type = function->typing == GIVES_SAME_FLOAT && singles ? TYPE_F32 : TYPE_F64;
@@ -110,6 +167,8 @@ Status node_call(Scope *scope, const char *word, int n_operands, Node *const *gi
                  Node **result) {
     const Function *function;
     TRY(find_function(word, n_operands, site, &function));
+    if (function->expand)
+        return function->expand(scope, given, site, result);
     Node *operands[3] = {given[0], given[n_operands > 1], given[n_operands - 1]};
     assert(operands[0] && operands[1]);
     if (function->swaps)
@@ -120,15 +179,14 @@ Status node_call(Scope *scope, const char *word, int n_operands, Node *const *gi
             operands[k] = node_literal(scope, scalar_round_to_f32(operands[k]->literal), operands[k]->site);
     bool squares = function->op == MAP_POWER && operands[1]->kind == NODE_LITERAL &&
                    scalar_to_real(operands[1]->literal) == 2;
-    if (function->inexact && !squares)
-        scope->inexact_function = function->word;
+    bool is_whole_already = function->op >= MAP_FLOOR && function->op <= MAP_TRUNCATE && !type_is_float(operands[0]->type);
 
     ElemType type;
     Reduction reduction;
     TRY(result_type(function, operands, site, &type));
     TRY(node_broadcast_together(scope, operands, n_operands, site, &reduction));
     Node *node = *result = node_new(scope, function->kind, type, operands[0]->shape, site);
-    node->op = squares ? MAP_MULTIPLY : function->op;
+    node->op = squares ? MAP_MULTIPLY : is_whole_already ? MAP_COPY : function->op;
     node->reduction = reduction;
     for (int k = 0; k < n_operands; k++)
         node_attach(node, k, operands[squares ? 0 : k]);

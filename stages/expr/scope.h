@@ -30,7 +30,6 @@ struct Scope {
     Table inputs;    // their nodes, by InputInfo
     Table calendars; // by the address of the `units` that go with them
     VECTOR(OpenSize) sizes;
-    const char *inexact_function; // one that is used and whose last bits may differ between devices
     int walk;
 };
 

@@ -66,7 +66,7 @@ static Status unexpected(const Parser *parser, const char *wanted) {
         {"=", "write == to compare"},
         {"!", "write not"},
         {"~", "write not"},
-        {"^", "write ** for a power"},
+        {"^", "write ** for a power, or xor(a, b)"},
         {",", "write a decimal point, and no thousands commas"},
         {"\"", "text cannot be compared; expressions take numbers only"},
         {"'", "text cannot be compared; expressions take numbers only"},
@@ -121,6 +121,7 @@ typedef enum {
     LEVEL_COMPARE,
     LEVEL_BIT_OR,
     LEVEL_BIT_AND,
+    LEVEL_SHIFT,
     LEVEL_SUM,
     LEVEL_PRODUCT,
     LEVEL_SIGN
@@ -172,9 +173,27 @@ static Status parse_name_or_call(Parser *parser, Syntax **syntax) {
     return expect_closing(parser, ")", "\",\" or \")\"");
 }
 
+// As scalar_scan, and hexadecimal integers too. *length is 0 if no number comes next.
+static Status scan_number(const Parser *parser, Scalar *number, size_t *length) {
+    const char *text = rest(parser);
+    uint64_t value = 0;
+    *length = scalar_scan(text, number);
+    if (strncasecmp(text, "0x", 2) != 0)
+        return STATUS_OK;
+    for (const char *at = text + 2; at += *at == '_', isxdigit((unsigned char)*at); at++) {
+        if (value >> 60)
+            return FAIL_IN(STATUS_CONFIG, parser->site, "a hexadecimal number may have at most 64 bits");
+        value = value << 4 | (uint64_t)(*at <= '9' ? *at - '0' : tolower(*at) - 'a' + 10);
+        *number = value > INT64_MAX ? scalar_uint(value) : scalar_int((int64_t)value);
+        *length = (size_t)(at + 1 - text);
+    }
+    return STATUS_OK;
+}
+
 static Status parse_atom(Parser *parser, Syntax **syntax) {
     Scalar number;
-    size_t length = scalar_scan(rest(parser), &number);
+    size_t length;
+    TRY(scan_number(parser, &number, &length));
     if (length) {
         *syntax = new_syntax(parser, SYNTAX_NUMBER, parser->site, NULL);
         (*syntax)->number = number;
@@ -257,6 +276,7 @@ static const char *const operators[][7] = {
     [LEVEL_COMPARE] = {"<=", ">=", "==", "!=", "<", ">"},
     [LEVEL_BIT_OR] = {"|"},
     [LEVEL_BIT_AND] = {"&"},
+    [LEVEL_SHIFT] = {"<<", ">>"},
     [LEVEL_SUM] = {"+", "-"},
     [LEVEL_PRODUCT] = {"*", "//", "/", "%"},
 };
