@@ -66,7 +66,9 @@ def main() -> None:
         polynomial("sinh_tail", "(sinh x - x) / x^3", lambda n: 1 / fac(2 * n + 3), exp_reach, 6),
         polynomial("cosh_tail", "(cosh x - 1 - x^2/2) / x^4", lambda n: 1 / fac(2 * n + 4), exp_reach, 5),
         polynomial("sin_tail", "(sin x - x) / x^3", lambda n: -((-1) ** n) / fac(2 * n + 3), mp.pi / 4, 7),
-        polynomial("cos_tail", "(cos x - 1 + x^2/2) / x^4", lambda n: (-1) ** n / fac(2 * n + 4), mp.pi / 4, 6),
+        polynomial(
+            "cos_tail", "(cos x - 1 + x^2/2) / x^4", lambda n: (-1) ** n / fac(2 * n + 4), mp.pi / 4, 6
+        ),
         polynomial(
             "atan_tail", "(atan x - x) / x^3", lambda n: -(mpf(-1) ** n) / (2 * n + 3), mp.sqrt(2) - 1, 11
         ),

@@ -223,7 +223,8 @@ static void truncate_reals(const MapArgs *args) {
 // Whether no operand is so large that `op` might overflow.
 static bool cannot_overflow(MapOp op, const int64_t *a, const int64_t *b, int64_t count) {
     bool shifts = op == MAP_SHIFT_LEFT || op == MAP_SHIFT_RIGHT;
-    if (!shifts && op != MAP_NEGATE && op != MAP_ABS && op != MAP_ADD && op != MAP_SUBTRACT && op != MAP_MULTIPLY)
+    if (!shifts && op != MAP_NEGATE && op != MAP_ABS && op != MAP_ADD && op != MAP_SUBTRACT &&
+        op != MAP_MULTIPLY)
         return true;
     uint64_t bits_a = 1, bits_b = 1, counts = 0;
     for (int64_t i = 0; i < count; i++) {

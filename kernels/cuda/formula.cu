@@ -242,10 +242,13 @@ static __device__ void map(const Thread &thread, const Instruction &instruction,
         return;
 #pragma unroll 1
     for (int j = 0; j < thread.piece.count; j++)
-        thread.item(instruction.temporary, j) = map_is_math(instruction.op)
-            ? bits_of(math_function(instruction.op, scalar_to_real(thread.scalar(in[0], j)), scalar_to_real(thread.scalar(in[1], j))))
-            : by_definition(instruction, instruction_check(&thread.args, &instruction), thread.scalar(in[0], j),
-                          thread.scalar(in[1], j), thread.scalar(in[2], j), thread.scalar(in[CHECKED], j).u);
+        thread.item(instruction.temporary, j) =
+            map_is_math(instruction.op)
+                ? bits_of(math_function(instruction.op, scalar_to_real(thread.scalar(in[0], j)),
+                                        scalar_to_real(thread.scalar(in[1], j))))
+                : by_definition(instruction, instruction_check(&thread.args, &instruction),
+                                thread.scalar(in[0], j), thread.scalar(in[1], j), thread.scalar(in[2], j),
+                                thread.scalar(in[CHECKED], j).u);
     EACH_ELEMENT (j)
         out[j] = thread.item(instruction.temporary, j);
 }

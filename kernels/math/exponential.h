@@ -51,8 +51,10 @@ MATH_RULE Twofold fine_log(double x) {
     Twofold s = twofold_divide(twofold(binade.fraction, 0), twofold_of_ordered_sum(2, binade.fraction));
     Twofold z = twofold_multiply(s, s);
     Twofold factor = twofold_of_ordered_sum(TWO_THIRDS_1, TWO_THIRDS_2 + z.high * fine_log_tail(z.high));
-    Twofold rest = twofold_add_smaller(twofold_scaled(s, 2), twofold_multiply(twofold_multiply(s, z), factor));
-    return twofold_tidied(twofold_add_smaller(twofold_scaled(twofold(LN_2_1, LN_2_2), binade.exponent), rest));
+    Twofold rest =
+        twofold_add_smaller(twofold_scaled(s, 2), twofold_multiply(twofold_multiply(s, z), factor));
+    return twofold_tidied(
+        twofold_add_smaller(twofold_scaled(twofold(LN_2_1, LN_2_2), binade.exponent), rest));
 }
 
 // e^x = 2^exponent * (cosh r + sinh r), with |r| <= ln(2) / 2. Each is good to about 60 bits.
@@ -97,7 +99,8 @@ MATH_RULE bool is_whole_number(double magnitude) {
 // Before its last rounding the result is within a tenth of an ulp wherever the true one is a double. It is
 // therefore exact there.
 MATH_RULE double math_power(double x, double y) {
-    double base = fabs(x), result = exp_of_twofold(twofold_multiply(fine_log(base), twofold(limited(y, 0x1p64), 0)));
+    double base = fabs(x),
+           result = exp_of_twofold(twofold_multiply(fine_log(base), twofold(limited(y, 0x1p64), 0)));
     double at_infinity = y > 0 ? INFINITY : 0, at_zero = y > 0 ? 0 : INFINITY;
     double if_negative = is_whole_number(fabs(y)) ? result : NAN;
     result = x < 0 ? if_negative : result;
@@ -107,14 +110,15 @@ MATH_RULE double math_power(double x, double y) {
     result = is_whole_number(fabs(y)) ? if_odd : result;
     result = y == 0 ? 1 : result;
     result = y == 2 ? x * x : result;
-    return isunordered(x, y) ? NAN : result;
+    return either_is_nan(x, y) ? NAN : result;
 }
 
 // (e^x + sign * e^-x) / 2^exponent, for x >= 0.
 MATH_RULE Twofold hyperbolic_sum(Exponential e, double sign) {
     Twofold rising = twofold_add_smaller(e.cosh, e.sinh);
     Twofold falling = twofold_add_smaller(e.cosh, twofold_scaled(e.sinh, -1));
-    return twofold_add_smaller(rising, twofold_scaled(falling, sign * two_to_the(-2 * limited(e.exponent, 64))));
+    return twofold_add_smaller(rising,
+                               twofold_scaled(falling, sign * two_to_the(-2 * limited(e.exponent, 64))));
 }
 
 MATH_RULE double math_sinh(double x) {
@@ -130,6 +134,7 @@ MATH_RULE double math_cosh(double x) {
 
 MATH_RULE double math_tanh(double x) {
     Exponential e = exponential_of(twofold(fabs(x), 0));
-    Twofold ratio = twofold_divide(twofold_tidied(hyperbolic_sum(e, -1)), twofold_tidied(hyperbolic_sum(e, 1)));
+    Twofold ratio =
+        twofold_divide(twofold_tidied(hyperbolic_sum(e, -1)), twofold_tidied(hyperbolic_sum(e, 1)));
     return fabs(x) < NEAR_ZERO ? x : copysign(ratio.high, x);
 }

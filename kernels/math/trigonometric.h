@@ -29,11 +29,13 @@ RULE Angle huge_angle(double x) {
     uint64_t bits = real_to_bits(fabs(x)), significand = (bits << 12 >> 12) | (uint64_t)1 << 52, window[3];
     int first = (int)min64((int64_t)(bits >> 52), 2046) - 1075 + 62;
     for (int k = 0; k < 3; k++) {
-        uint128 words = (uint128)two_over_pi_word(first / 64 + k) << 64 | two_over_pi_word(first / 64 + k + 1);
+        uint128 words =
+            (uint128)two_over_pi_word(first / 64 + k) << 64 | two_over_pi_word(first / 64 + k + 1);
         window[k] = (uint64_t)(words << first % 64 >> 64);
     }
     uint128 last = (uint128)significand * window[2];
-    uint128 turns = ((uint128)(significand * window[0]) << 64) + (uint128)significand * window[1] + (last >> 64);
+    uint128 turns =
+        ((uint128)(significand * window[0]) << 64) + (uint128)significand * window[1] + (last >> 64);
     uint128 fraction = turns << 2 | (uint64_t)last >> 62;
     uint64_t rounds_up = (uint64_t)(fraction >> 127), quarters = (uint64_t)(turns >> 126) + rounds_up;
     fraction = rounds_up ? -fraction : fraction;
@@ -43,7 +45,7 @@ RULE Angle huge_angle(double x) {
                                   (double)((uint64_t)(fraction >> 43) & piece) * 0x1p-85);
     rest = twofold_of_sum(rest.high, rest.low + (double)((uint64_t)fraction & piece) * 0x1p-128);
     rest = twofold_multiply(rest, twofold_of_ordered_sum(2 * QUARTER_PI_1, 2 * QUARTER_PI_2));
-    double sign = isinf(x) ? NAN : (x < 0) != (bool)rounds_up ? -1 : 1;
+    double sign = fabs(x) == INFINITY ? NAN : (x < 0) != (bool)rounds_up ? -1 : 1;
     Angle angle = {x < 0 ? -quarters : quarters, twofold_scaled(twofold_tidied(rest), sign)};
     return angle;
 }
@@ -61,7 +63,8 @@ MATH_RULE Twofold sine_after(Angle angle, uint64_t quarters) {
     quarters += angle.quarters;
     // Tested as doubles, since SSE2 cannot compare 64-bit integers.
     bool is_odd = real_of_bits(real_to_bits(1) | quarters << 63) < 0;
-    return twofold_scaled(twofold_either(is_odd, cosine, sine), real_of_bits(real_to_bits(1) | quarters >> 1 << 63));
+    return twofold_scaled(twofold_either(is_odd, cosine, sine),
+                          real_of_bits(real_to_bits(1) | quarters >> 1 << 63));
 }
 
 // `angle` is that of x.
@@ -75,13 +78,14 @@ MATH_RULE double math_cos(Angle angle) {
 }
 
 MATH_RULE double math_tan(double x, Angle angle) {
-    Twofold ratio = twofold_divide(twofold_tidied(sine_after(angle, 0)), twofold_tidied(sine_after(angle, 1)));
+    Twofold ratio =
+        twofold_divide(twofold_tidied(sine_after(angle, 0)), twofold_tidied(sine_after(angle, 1)));
     return fabs(x) < NEAR_ZERO ? x : ratio.high;
 }
 
 // The direction, from 0 to pi, of a point with y >= 0 and x of this magnitude and sign. The larger of the two
-// is far from overflow and underflow. The point is mirrored into the first octant, and there measured from the
-// axis or from the diagonal.
+// is far from overflow and underflow. The point is mirrored into the first octant, and there measured from
+// the axis or from the diagonal.
 MATH_RULE double direction(Twofold y, Twofold x, double x_sign) {
     bool is_steep = y.high > x.high;
     Twofold rise = twofold_either(is_steep, x, y), run = twofold_either(is_steep, y, x);
@@ -104,13 +108,15 @@ MATH_RULE double safe_scale(double magnitude) {
 MATH_RULE double math_arctan2(double y, double x) {
     double rise = fabs(y), run = fabs(x), larger = rise > run ? rise : run, scale = safe_scale(larger);
     // Only a very flat direction needs the bits that scaling or the fine quotient may lose to underflow.
-    double slope = rise / x, rise_if_infinite = rise == INFINITY ? 1 : 0, run_if_infinite = run == INFINITY ? 1 : 0;
+    double slope = rise / x, rise_if_infinite = rise == INFINITY ? 1 : 0,
+           run_if_infinite = run == INFINITY ? 1 : 0;
     rise = larger == INFINITY ? rise_if_infinite : rise * scale;
     run = larger == INFINITY ? run_if_infinite : run * scale;
-    double sign = copysign(1, x), result = direction(twofold(rise, 0), twofold(larger == 0 ? 1 : run, 0), sign);
+    double sign = copysign(1.0, x),
+           result = direction(twofold(rise, 0), twofold(larger == 0 ? 1 : run, 0), sign);
     double if_flat = sign > 0 ? slope : result;
     result = copysign(fabs(slope) < NEAR_ZERO ? if_flat : result, y);
-    return isunordered(x, y) ? NAN : result;
+    return either_is_nan(x, y) ? NAN : result;
 }
 
 MATH_RULE double math_arctan(double x) {
@@ -129,7 +135,7 @@ MATH_RULE double math_arcsin(double x) {
 }
 
 MATH_RULE double math_arccos(double x) {
-    return direction(other_leg(x), twofold(fabs(x), 0), copysign(1, x));
+    return direction(other_leg(x), twofold(fabs(x), 0), copysign(1.0, x));
 }
 
 // Within 1.5 ulp, and correctly rounded where the sum of squares is exact, as for positions on a grid.

@@ -41,6 +41,10 @@ MATH_RULE double two_to_the(double k) {
 // Below this, an odd function whose slope at 0 is 1 rounds to its argument.
 #define NEAR_ZERO 0x1p-27
 
+MATH_RULE bool either_is_nan(double a, double b) {
+    return (a != a) | (b != b);
+}
+
 // NaN stays NaN.
 MATH_RULE double limited(double x, double most) {
     return fabs(x) > most ? copysign(most, x) : x;
