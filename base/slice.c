@@ -26,7 +26,7 @@ static bool accept_integer(const char **at, int64_t *integer) {
 }
 
 static bool parse_item(const char **at, SliceItem *item) {
-    *item = (SliceItem){SLICE_RANGE, 0, INT64_MAX, 1};
+    *item = SLICE_ALL;
     if (accept(at, "..."))
         item->kind = SLICE_REST;
     else if (accept(at, "None"))
@@ -66,8 +66,13 @@ Status slice_parse(const char *text, Slice *slice) {
     return STATUS_OK;
 }
 
-static int64_t clamp_position(int64_t position, int64_t extent) {
+int64_t slice_position(int64_t position, int64_t extent) {
     return clamp64(position < 0 ? position + extent : position, 0, extent);
+}
+
+int64_t slice_count(SliceItem range, int64_t extent) {
+    return ceil_div(max64(0, slice_position(range.stop, extent) - slice_position(range.start, extent)),
+                    range.step);
 }
 
 static Status apply_item(SliceItem item, const Shape *whole, Shape *shape, View *view) {
@@ -77,34 +82,42 @@ static Status apply_item(SliceItem item, const Shape *whole, Shape *shape, View 
             return FAIL(STATUS_INPUT,
                         "index %" PRId64 " of the slice is out of range for axis %d of shape %s", item.start,
                         (int)view->rank, shape_text(whole).text);
-        view->axis[view->rank++] = (AxisMap){FIXED_AXIS, clamp_position(item.start, extent), 1};
+        view->axis[view->rank++] = (AxisMap){FIXED_AXIS, slice_position(item.start, extent), 1};
         return STATUS_OK;
     }
     if (shape->rank == MAX_RANK)
         return FAIL(STATUS_INPUT, "an array may have at most %d axes", MAX_RANK);
-    int64_t start = clamp_position(item.start, extent),
-            count = ceil_div(max64(0, clamp_position(item.stop, extent) - start), item.step);
+    int64_t start = slice_position(item.start, extent), count = slice_count(item, extent);
     if (item.kind != SLICE_NEW_AXIS)
         view->axis[view->rank++] = (AxisMap){shape->rank, start, count > 1 ? item.step : 1};
     shape->extent[shape->rank++] = count;
     return STATUS_OK;
 }
 
+bool slice_spell_out(const SliceItem *items, int count, int rank, Slice *full) {
+    int unnamed = rank;
+    for (int k = 0; k < count; k++)
+        unnamed -= items[k].kind == SLICE_RANGE || items[k].kind == SLICE_INDEX;
+    full->count = 0;
+    if (unnamed < 0 || count + unnamed > COUNT_OF(full->items))
+        return false;
+    for (int k = 0; k <= count; k++) {
+        if (k < count && items[k].kind != SLICE_REST)
+            full->items[full->count++] = items[k];
+        else
+            for (; unnamed; unnamed--)
+                full->items[full->count++] = SLICE_ALL;
+    }
+    return true;
+}
+
 Status slice_apply(const Slice *slice, const Shape *whole, Shape *shape, View *view) {
-    static const SliceItem all = {SLICE_RANGE, 0, INT64_MAX, 1};
-    int unnamed = whole->rank;
-    for (int k = 0; k < slice->count; k++)
-        unnamed -= slice->items[k].kind == SLICE_RANGE || slice->items[k].kind == SLICE_INDEX;
-    if (unnamed < 0)
+    Slice full;
+    if (!slice_spell_out(slice->items, slice->count, whole->rank, &full))
         return FAIL(STATUS_INPUT, "the slice has too many entries for shape %s", shape_text(whole).text);
     *shape = (Shape){0};
     *view = (View){0};
-    for (int k = 0; k <= slice->count; k++) {
-        if (k < slice->count && slice->items[k].kind != SLICE_REST)
-            TRY(apply_item(slice->items[k], whole, shape, view));
-        else
-            for (; unnamed; unnamed--)
-                TRY(apply_item(all, whole, shape, view));
-    }
+    for (int k = 0; k < full.count; k++)
+        TRY(apply_item(full.items[k], whole, shape, view));
     return STATUS_OK;
 }

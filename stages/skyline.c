@@ -48,7 +48,7 @@ static Status split_columns(Graph *graph, Stage *stage, bool is_list) {
                        shape_text(shape).text, MAX_SKYLINE_COLUMNS);
     stage->n_inputs = stage->n_operands = (int)shape->extent[1];
     for (int j = 0; j < stage->n_inputs; j++)
-        TRY(node_subscript(&graph->scope, table, (Index[]){{INDEX_ALL, 0}, {INDEX_AT, j}}, 2, stage->site,
+        TRY(node_subscript(&graph->scope, table, (SliceItem[]){SLICE_ALL, {SLICE_INDEX, j}}, 2, stage->site,
                            &stage->operands[j]));
     stage->shape.rank = 1;
     stage_use_all_axes(stage);

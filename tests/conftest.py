@@ -6,11 +6,16 @@ from collections import Counter
 from pathlib import Path
 
 import jobs
+import oracle.bins
 import pytest
 from harness import ROOT, Backend, Ppipe
 
 # Otherwise importing netCDF4 points it at its own plugins, for every later test.
 os.environ.setdefault("HDF5_PLUGIN_PATH", "/absent")
+
+
+def pytest_configure(config):
+    oracle.bins.program = Path(config.getoption("build")).resolve() / "ppipe"
 
 
 def pytest_collection_modifyitems(config, items):

@@ -140,7 +140,7 @@ class Ppipe:
         (self.folder / "job.yaml").write_bytes(text if isinstance(text, bytes) else text.encode())
         return "job.yaml"
 
-    def run(self, config, *words, same_bits=True, **options):
+    def run(self, config, *words, **options):
         path, all_results = self.write_config(config), []
         for backend in self.backends:
             done = self.call(
@@ -149,8 +149,7 @@ class Ppipe:
             assert done.returncode == 0, f"{backend.name}: {done.stderr}{done.stdout}"
             all_results.append(Results(self.folder / "out.h5"))
             assert all_results[-1].provenance["device"].startswith(backend.name.replace("-", " "))
-            if same_bits:
-                assert_same_bits(all_results[-1], all_results[0], f"on {backend.name}, with {words}")
+            assert_same_bits(all_results[-1], all_results[0], f"on {backend.name}, with {words}")
         return all_results[-1]
 
     def fail(self, config, code, *words, **options):

@@ -48,7 +48,6 @@ def test_ranges_from_the_data_never_fail(ppipe):
         for name in arrays
         for spacing in ("linear", "log")
     }
-    del stages["top_log"]  # the oracle's pow overflows
     stages |= {
         "peak": {"op": "max", "input": "low"},
         "wrong_side": {"op": "histogram", "input": "low", "bins": 2, "range": [0, "peak"]},
@@ -169,22 +168,6 @@ def test_a_reduced_result_lines_up_on_square_data(ppipe):
     results = ppipe.verify({"x": x}, stages)
     assert np.array_equal(results["lined"]["values"], x - 2 * x.max(1, keepdims=True))
     assert np.array_equal(results["ended"]["values"], x - x.max(1))
-
-
-def test_inexact_functions_are_close(ppipe):
-    x = np.array([0.5, 2, 1e10, 0, -1, nan])
-    wanted = {
-        "log(x)": np.log(x),
-        "log10(x)": np.log10(x),
-        "exp(x)": np.exp(x),
-        "x ** 1.5": x**1.5,
-        "x ** 0": x * 0 + 1,
-    }
-    stages = {f"s{k}": {"op": "compute", "input": text, "save": "values"} for k, text in enumerate(wanted)}
-    results = ppipe.run({"inputs": ppipe.write_data({"x": x}), "stages": stages}, same_bits=False)
-    for name, expected in zip(stages, wanted.values(), strict=True):
-        np.testing.assert_allclose(results[name]["values"], expected, rtol=1e-15)
-    assert "last bits" in ppipe.call("check", "job.yaml").stdout
 
 
 @pytest.mark.big

@@ -105,7 +105,7 @@ def test_variables_stay_text(cpu):
         ("  s: {op: max, input: x, where: x = 1}", "4:35", "write =="),
         ("  s: {op: max, input: sqr(x)}", "4:23", 'did you mean "sqrt"?'),
         ("  s: {op: max, input: x - max(x)}", "4:27", "max is a stage"),
-        ('  s: {op: max, input: "x[1:5]"}', "4:26", "`slice`"),
+        ('  s: {op: max, input: "x[::-1]"}', "4:26", "must be positive"),
         ("  s:\n    op: max\n    input: x\n    where: ! (x > 0)", "7:12", "tags are not allowed"),
         ("  s: {op: max, input: x[:, 0]}", "4:", "subscript in quotes"),
         ("  s: {op: max, input: minimum(x, 1)}", "4:34", "in quotes"),

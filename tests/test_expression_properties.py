@@ -7,6 +7,22 @@ from generators import LITERALS, Writer
 from harness import TYPES, random_array
 
 
+class WiderWriter(Writer):
+    """Adds what the release that Writer's expressions also run on does not have."""
+
+    def expression(self, depth):
+        if depth == 0 or self.rng.random() < 0.7:
+            return super().expression(depth)
+        a, b, c = (self.expression(int(self.rng.integers(depth))) for _ in range(3))
+        return self.pick(
+            f"({a} // {b})",
+            f"(int({a}) {self.pick('<<', '>>')} (int({b}) & 0x1F))",
+            f"xor(int({a}), int({b}))",
+            f"{self.pick('ceil', 'round', 'int', 'isfinite', 'radians', 'degrees')}({a})",
+            f"clip({a}, {b}, {c})",
+        )
+
+
 def make_inputs(rng):
     shapes = {"a": (9, 7, 11), "b": (9, 7, 11), "c": (7, 11), "d": (9, 1, 1), "e": (), "w": (9,)}
     arrays = {
@@ -25,7 +41,8 @@ def make_inputs(rng):
 def test_expressions(ppipe, seed):
     rng = np.random.default_rng(seed)
     arrays, markers, known = make_inputs(rng)
-    writer = Writer(rng, ["a", "b", "c", "d", "e", "w[:, None, None]", "b[0]", "a[:, -1, None]", "c[3, 4]"])
+    subscripts = ["w[:, None, None]", "b[0]", "a[:, -1, None]", "c[3, 4]", "a[4:5]", "b[:, 2::9, -1:]"]
+    writer = WiderWriter(rng, ["a", "b", "c", "d", "e", *subscripts])
     stages, overflowing = {}, None
     while len(stages) < 40:
         stage = {"op": "compute", "input": writer.expression(3), "save": "values"}

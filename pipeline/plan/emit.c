@@ -97,7 +97,10 @@ static Register *fold(Emitter *emitter, MapOp op, ElemType type, Register *const
             return NULL;
         values[k] = in[k]->constant;
     }
-    return emit_constant(emitter, type, map_is_math(op) ? scalar_real(math_apply(op, scalar_to_real(values[0]), scalar_to_real(values[1]))) : map_apply(op, type, values[0], values[1], values[2], overflow));
+    return emit_constant(
+        emitter, type,
+        map_is_math(op) ? scalar_real(math_apply(op, scalar_to_real(values[0]), scalar_to_real(values[1])))
+                        : map_apply(op, type, values[0], values[1], values[2], overflow));
 }
 
 Register *emit_map(Emitter *emitter, MapOp op, ElemType type, Register *a, Register *b, Register *c) {
@@ -150,9 +153,7 @@ Register *emit_checked(Emitter *emitter, MapOp op, ElemType type, Register *cons
         return emit_map(emitter, op, type, in[0], in[1], in[2]);
     Register *result = add_map(emitter, op, type, in, valid);
     if (!result->producer->is_root) {
-        result->producer->number = emit_complaint(
-            emitter,
-            (Complaint){site, overflow_text(op, in)});
+        result->producer->number = emit_complaint(emitter, (Complaint){site, overflow_text(op, in)});
         result->producer->is_root = true;
     }
     return result;

@@ -51,7 +51,7 @@ static void need_size(Grouper *grouper, Unit *unit, int64_t extent) {
     const OpenSize *size = extent < 0 ? &grouper->graph->scope.sizes.items[-1 - extent] : NULL;
     if (size && size->joined[0]) {
         need_size(grouper, unit, size->joined[0]);
-        if (!size->block)
+        if (!size->range.step)
             need_size(grouper, unit, size->joined[1]);
         return;
     }

@@ -40,7 +40,8 @@ static Status is_finite(Scope *scope, Node *const *operands, Site site, Node **r
 }
 
 static Status multiply(Scope *scope, Node *x, double factor, Site site, Node **result) {
-    return node_call(scope, "*", 2, (Node *[]){x, node_literal(scope, scalar_real(factor), site)}, site, result);
+    return node_call(scope, "*", 2, (Node *[]){x, node_literal(scope, scalar_real(factor), site)}, site,
+                     result);
 }
 
 static Status radians(Scope *scope, Node *const *operands, Site site, Node **result) {
@@ -119,8 +120,9 @@ static const Function functions[] = {
 
 // What other languages call them.
 static const char *const other_names[][2] = {
-    {"isnan", "ismissing"}, {"asin", "arcsin"}, {"acos", "arccos"}, {"atan", "arctan"}, {"atan2", "arctan2"},
-    {"deg2rad", "radians"}, {"rad2deg", "degrees"}, {"rint", "round"}, {"trunc", "int"}, {"ln", "log"}};
+    {"isnan", "ismissing"}, {"asin", "arcsin"},     {"acos", "arccos"},     {"atan", "arctan"},
+    {"atan2", "arctan2"},   {"deg2rad", "radians"}, {"rad2deg", "degrees"}, {"rint", "round"},
+    {"trunc", "int"},       {"ln", "log"}};
 
 static Status find_function(const char *word, int n_operands, Site site, const Function **found) {
     Suggestion nearest = {.word = word};
@@ -151,9 +153,11 @@ static Status result_type(const Function *function, Node *const *operands, Site 
         singles &= operands[k]->type == TYPE_F32;
     }
     if (function->typing == GIVES_INTEGER && !integers)
-        return FAIL_IN(STATUS_INPUT, site,
-                       "%s takes integers, and an operand here is a float; %s",
-                       function->word, function->op == MAP_AND ? "to combine conditions write `and`" : function->op == MAP_OR ? "to combine conditions write `or`" : "int() converts it");
+        return FAIL_IN(STATUS_INPUT, site, "%s takes integers, and an operand here is a float; %s",
+                       function->word,
+                       function->op == MAP_AND  ? "to combine conditions write `and`"
+                       : function->op == MAP_OR ? "to combine conditions write `or`"
+                                                : "int() converts it");
     if (function->typing == GIVES_TRUTH)
         *type = TYPE_U8;
     else if (function->typing == GIVES_INT64 || (function->typing != GIVES_REAL && integers))
@@ -179,7 +183,8 @@ Status node_call(Scope *scope, const char *word, int n_operands, Node *const *gi
             operands[k] = node_literal(scope, scalar_round_to_f32(operands[k]->literal), operands[k]->site);
     bool squares = function->op == MAP_POWER && operands[1]->kind == NODE_LITERAL &&
                    scalar_to_real(operands[1]->literal) == 2;
-    bool is_whole_already = function->op >= MAP_FLOOR && function->op <= MAP_TRUNCATE && !type_is_float(operands[0]->type);
+    bool is_whole_already =
+        function->op >= MAP_FLOOR && function->op <= MAP_TRUNCATE && !type_is_float(operands[0]->type);
 
     ElemType type;
     Reduction reduction;

@@ -96,7 +96,7 @@ bool node_is_subscript(const Node *node) {
     bool has_fixed_axis = false;
     for (int a = 0; node->kind == NODE_VIEW && a < node->view->rank; a++)
         has_fixed_axis |= node->view->axis[a].from == FIXED_AXIS;
-    return has_fixed_axis;
+    return has_fixed_axis || node->sliced;
 }
 
 bool node_repeats(const Node *node) {

@@ -70,12 +70,13 @@ struct Node {
         Scalar literal;
         const InputInfo *input;
         Result *result;
-        const View *view; // a fixed index may be negative; see node_resolve_view
+        const View *view; // a start may be negative; see node_resolve_view
         const Take *take;
         const Shape *sizes;
         const DateRule *date;
         MapOp op;
     };
+    uint32_t sliced; // of a NODE_VIEW: the axes of in[0] that it takes a range of, other than all
     Site site;
     const char *units;
     Reduction reduction;
@@ -124,7 +125,7 @@ MUST_USE Status node_date(Scope *scope, Node *time, DatePart part, const char *u
 MUST_USE Status node_from_text(Scope *scope, const char *owner, const Value *text, Node **node);
 
 // These fail with STATUS_INPUT where the shapes do not fit.
-MUST_USE Status node_subscript(Scope *scope, Node *node, const Index *indices, int n_indices, Site site,
+MUST_USE Status node_subscript(Scope *scope, Node *node, const SliceItem *indices, int n_indices, Site site,
                                Node **result);
 MUST_USE Status node_view(Scope *scope, Node *node, const Shape *shape, const View *view, Site site,
                           Node **result);

@@ -9,11 +9,24 @@ int64_t scope_new_size(Scope *scope) {
     return scope_join_sizes(scope, 0, 0);
 }
 
-int64_t scope_count_blocks(Scope *scope, int64_t extent, int64_t block) {
+int64_t scope_count_range(Scope *scope, int64_t extent, SliceItem range) {
     if (extent >= 0)
-        return ceil_div(extent, block);
-    PUSH(scope->arena, scope->sizes, (OpenSize){-1, {extent, extent}, block});
+        return slice_count(range, extent);
+    if (range.start == 0 && range.stop == INT64_MAX && range.step == 1)
+        return extent;
+    // Shapes are equal only if they name the same sizes, as those of x[1:] and y[:-1] should.
+    if (range.start >= 0 && range.stop < 0)
+        range.start = size_add(range.start, -range.stop), range.stop = INT64_MAX;
+    EACH (size, scope->sizes)
+        if (size->joined[0] == extent && size->range.start == range.start && size->range.stop == range.stop &&
+            size->range.step == range.step)
+            return -1 - (size - scope->sizes.items);
+    PUSH(scope->arena, scope->sizes, (OpenSize){-1, {extent, extent}, range});
     return -scope->sizes.count;
+}
+
+int64_t scope_count_blocks(Scope *scope, int64_t extent, int64_t block) {
+    return scope_count_range(scope, extent, (SliceItem){SLICE_RANGE, 0, INT64_MAX, block});
 }
 
 // A joined size comes after its two parts, so one pass settles all that can be.
@@ -24,7 +37,7 @@ void scope_decide_size(Scope *scope, int64_t extent, int64_t value) {
         if (!size->joined[0])
             continue;
         int64_t a = sizes[-1 - size->joined[0]].value, b = sizes[-1 - size->joined[1]].value;
-        size->value = a < 0 || b < 0 ? -1 : size->block ? ceil_div(a, size->block) : a == 1 ? b : a;
+        size->value = a < 0 || b < 0 ? -1 : size->range.step ? slice_count(size->range, a) : a == 1 ? b : a;
     }
 }
 

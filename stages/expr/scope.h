@@ -10,7 +10,7 @@
 typedef struct {
     int64_t value;     // negative until it is decided
     int64_t joined[2]; // or, if not 0: the two such sizes that broadcast to this one
-    int64_t block;     // or, if not 0: it is the number of such blocks in joined[0]
+    SliceItem range;   // or, if it has a step: it is the number of positions that this takes of joined[0]
 } OpenSize;
 
 typedef struct Scope Scope;
@@ -41,7 +41,9 @@ static inline int scope_begin_walk(Scope *scope) {
 // Both return the extent that stands for the new size.
 int64_t scope_new_size(Scope *scope);
 int64_t scope_join_sizes(Scope *scope, int64_t a, int64_t b);
-// The number of blocks in an extent, which may be undecided; so then is the result.
+// The number of positions that a range takes of an extent, or of blocks in it. The extent may be undecided;
+// so then is the result.
+int64_t scope_count_range(Scope *scope, int64_t extent, SliceItem range);
 int64_t scope_count_blocks(Scope *scope, int64_t extent, int64_t block);
 void scope_decide_size(Scope *scope, int64_t extent, int64_t value);
 // Returns `shape` with the sizes that are decided by now filled in.

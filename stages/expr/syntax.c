@@ -208,26 +208,35 @@ static Status parse_atom(Parser *parser, Syntax **syntax) {
     return expect_closing(parser, ")", "an operator or \")\"");
 }
 
-static Status parse_index(Parser *parser, Index *index) {
-    Site site = parser->site;
-    *index = (Index){.kind = accept(parser, ":")      ? INDEX_ALL
-                             : accept(parser, "None") ? INDEX_NEW_AXIS
-                                                      : INDEX_AT};
-    if (index->kind == INDEX_AT) {
-        bool negative = accept(parser, "-");
-        Scalar number;
-        size_t length = scalar_scan(rest(parser), &number);
-        if (!length || number.kind != SCALAR_INT)
-            return unexpected(parser, "\":\", None or a whole number");
-        skip(parser, length);
-        index->at = negative ? -number.i : number.i;
-    }
-    if (*rest(parser) == ':' ||
-        (index->kind == INDEX_ALL && *rest(parser) && strchr("-0123456789", *rest(parser))))
-        return FAIL_IN(
-            STATUS_CONFIG, site,
-            "a subscript takes only \":\", None and whole numbers; for a range, give the input a `slice`");
+// Leaves *integer as it is if no number comes next.
+static Status parse_integer(Parser *parser, int64_t *integer) {
+    bool negative = accept(parser, "-");
+    Scalar number;
+    size_t length;
+    TRY(scan_number(parser, &number, &length));
+    if (length ? number.kind != SCALAR_INT : negative || word_length(rest(parser)))
+        return unexpected(parser, "a whole number");
+    skip(parser, length);
+    *integer = !length ? *integer : negative ? -number.i : number.i;
     return STATUS_OK;
+}
+
+static Status parse_index(Parser *parser, SliceItem *index) {
+    Site site = parser->site;
+    *index = SLICE_ALL;
+    index->kind = accept(parser, "...") ? SLICE_REST : accept(parser, "None") ? SLICE_NEW_AXIS : SLICE_RANGE;
+    if (index->kind != SLICE_RANGE)
+        return STATUS_OK;
+    TRY(parse_integer(parser, &index->start));
+    if (!accept(parser, ":")) {
+        index->kind = SLICE_INDEX;
+        return parser->site.offset > site.offset ? STATUS_OK
+                                                 : unexpected(parser, "a whole number, a range or None");
+    }
+    TRY(parse_integer(parser, &index->stop));
+    if (accept(parser, ":"))
+        TRY(parse_integer(parser, &index->step));
+    return index->step > 0 ? STATUS_OK : FAIL_IN(STATUS_CONFIG, site, "the step of a slice must be positive");
 }
 
 static Status parse_subscripts(Parser *parser, Syntax **syntax) {
@@ -236,8 +245,11 @@ static Status parse_subscripts(Parser *parser, Syntax **syntax) {
         (*syntax)->kind = SYNTAX_SUBSCRIPT;
         parser->nesting++;
         do {
-            Index index;
+            SliceItem index;
             TRY(parse_index(parser, &index));
+            EACH (earlier, (*syntax)->indices)
+                if (earlier->kind == SLICE_REST && index.kind == SLICE_REST)
+                    return FAIL_IN(STATUS_CONFIG, site, "a subscript may have only one \"...\"");
             if ((*syntax)->indices.count == 2 * MAX_RANK)
                 return FAIL_IN(STATUS_CONFIG, site, "too many subscripts");
             PUSH(parser->arena, (*syntax)->indices, index);

@@ -1,6 +1,7 @@
 // Expressions as written: text to a tree, with Python's precedence. Names are not looked up yet.
 #pragma once
 
+#include "base/slice.h"
 #include "base/value.h"
 
 enum {
@@ -25,11 +26,6 @@ typedef enum {
     SYNTAX_SUBSCRIPT, // of the only operand
 } SyntaxKind;
 
-typedef struct {
-    enum { INDEX_ALL, INDEX_NEW_AXIS, INDEX_AT } kind;
-    int64_t at;
-} Index;
-
 typedef struct Syntax Syntax;
 struct Syntax {
     SyntaxKind kind;
@@ -38,7 +34,7 @@ struct Syntax {
     const char *word, *member;
     int n_operands;
     Syntax *operands[3];
-    VECTOR(Index) indices;
+    VECTOR(SliceItem) indices;
     bool parenthesised;
     int depth;
     // The middle of a chained comparison has two parents. These keep walks from visiting it twice.

@@ -24,7 +24,11 @@ Status node_resolve_view(const Scope *scope, const Node *node, View *view) {
     for (int a = 0; a < from.rank; a++) {
         AxisMap *map = &view->axis[a];
         int64_t extent = from.extent[a];
-        if (map->from == FIXED_AXIS && extent >= 0) {
+        if (node->sliced >> a & 1) { // a step that is never taken could overflow
+            int64_t count = to.extent[map->from];
+            *map = (AxisMap){map->from, count > 0 ? slice_position(map->start, extent) : 0,
+                             count > 1 ? map->step : 1};
+        } else if (map->from == FIXED_AXIS && extent >= 0) {
             if (map->start < -extent || map->start >= extent)
                 return FAIL_IN(STATUS_INPUT, node->site,
                                "index %" PRId64 " is out of range for axis %d of shape %s", map->start, a,
@@ -41,37 +45,49 @@ Status node_resolve_view(const Scope *scope, const Node *node, View *view) {
     return STATUS_OK;
 }
 
-Status node_view(Scope *scope, Node *child, const Shape *shape, const View *view, Site site, Node **result) {
+static Status new_view(Scope *scope, Node *child, const Shape *shape, const View *view, uint32_t sliced,
+                       Site site, Node **result) {
     Node *node = *result = node_new(scope, NODE_VIEW, child->type, shape, site);
     node->view = view;
+    node->sliced = sliced;
     node->units = child->units;
     node_attach(node, 0, child);
     View resolved;
     return node_resolve_view(scope, node, &resolved);
 }
 
-Status node_subscript(Scope *scope, Node *node, const Index *indices, int n_indices, Site site,
+Status node_view(Scope *scope, Node *child, const Shape *shape, const View *view, Site site, Node **result) {
+    return new_view(scope, child, shape, view, 0, site, result);
+}
+
+Status node_subscript(Scope *scope, Node *node, const SliceItem *indices, int n_indices, Site site,
                       Node **result) {
     const Shape *from = node->shape;
     Shape *shape = NEW(scope->arena, Shape);
     View *view = NEW(scope->arena, View);
-    for (int k = 0; k < n_indices || view->rank < from->rank; k++) {
-        Index index = k < n_indices ? indices[k] : (Index){.kind = INDEX_ALL};
-        if (index.kind != INDEX_NEW_AXIS && view->rank == from->rank)
-            return FAIL_IN(STATUS_INPUT, site, "too many subscripts for shape %s", shape_text(from).text);
-        if (index.kind == INDEX_AT) {
-            view->axis[view->rank++] = (AxisMap){FIXED_AXIS, index.at, 1};
+    uint32_t sliced = 0;
+    Slice slice;
+    if (!slice_spell_out(indices, n_indices, from->rank, &slice))
+        return FAIL_IN(STATUS_INPUT, site, "too many subscripts for shape %s", shape_text(from).text);
+    for (const SliceItem *index = slice.items; index < slice.items + slice.count; index++) {
+        if (index->kind == SLICE_INDEX) {
+            view->axis[view->rank++] = (AxisMap){FIXED_AXIS, index->start, 1};
             continue;
         }
         if (shape->rank == MAX_RANK)
             return FAIL_IN(STATUS_INPUT, site, "an array may have at most %d axes", MAX_RANK);
-        shape->extent[shape->rank++] = index.kind == INDEX_ALL ? from->extent[view->rank] : 1;
-        if (index.kind == INDEX_ALL)
-            view->axis[view->rank++] = (AxisMap){shape->rank - 1, 0, 1};
+        int64_t *extent = &shape->extent[shape->rank++];
+        *extent = index->kind == SLICE_RANGE ? scope_count_range(scope, from->extent[view->rank], *index) : 1;
+        if (index->kind == SLICE_NEW_AXIS)
+            continue;
+        bool is_whole = *extent == from->extent[view->rank];
+        sliced |= (uint32_t)!is_whole << view->rank;
+        view->axis[view->rank++] =
+            (AxisMap){shape->rank - 1, is_whole ? 0 : index->start, is_whole ? 1 : index->step};
     }
     if (view->rank < shape->rank || !shape_equal(shape, from) ||
         memcmp(view, (View[]){view_identity(from->rank)}, sizeof *view) != 0)
-        return node_view(scope, node, shape, view, site, result);
+        return new_view(scope, node, shape, view, sliced, site, result);
     *result =
         arena_copy(scope->arena, node, sizeof *node); // x[:] is x, but no longer lines up as a reduced result
     (*result)->reduction = (Reduction){0};

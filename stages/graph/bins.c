@@ -69,9 +69,9 @@ static Status bind_end(Graph *graph, const Stage *stage, const Value *text, Node
     operand_keep_small_inputs(graph, *end);
     if ((*end)->may_read || (*end)->flow.has_stream)
         *end = materialize(graph, *end);
-    Index first[MAX_RANK];
+    SliceItem first[MAX_RANK];
     for (int a = 0; a < shape->rank; a++)
-        first[a] = (Index){INDEX_AT, 0};
+        first[a] = (SliceItem){SLICE_INDEX, 0};
     return shape->rank ? node_subscript(&graph->scope, *end, first, shape->rank, site, end) : STATUS_OK;
 }
 

@@ -96,21 +96,24 @@ static Status begin_view(Task *task) {
 
 static Status place_view(Work *work, const char *tile, int64_t size, char *whole) {
     const View *view = work->task->own;
+    const Shape *kept = &work->task->stage->results[0].shape;
     int64_t whole_stride[MAX_RANK], to_stride[MAX_RANK], from_stride[MAX_RANK];
     Shape part = work->box.shape;
     GatherArgs gather = {.element_bytes = (int)size, .from = tile};
-    shape_strides(&work->task->stage->results[0].shape, size, whole_stride);
+    shape_strides(kept, size, whole_stride);
     shape_strides(&part, 1, from_stride);
     for (int a = 0; a < part.rank; a++) {
         AxisMap map = view->axis[a];
-        int64_t first = map.from == FIXED_AXIS ? map.start - work->box.origin[a] : 0;
-        if (first < 0 || first >= part.extent[a])
+        int64_t origin = work->box.origin[a], first,
+                count = map.from == FIXED_AXIS ? 1 : kept->extent[map.from];
+        part.extent[a] =
+            positions_within(map.start, map.step, count, origin, origin + part.extent[a], &first);
+        if (part.extent[a] == 0)
             return STATUS_OK;
-        part.extent[a] = map.from == FIXED_AXIS ? 1 : part.extent[a];
         to_stride[a] = map.from == FIXED_AXIS ? 0 : whole_stride[map.from];
-        whole += work->box.origin[a] * to_stride[a];
-        gather.map.base += first * from_stride[a];
-        index_map_append(&gather.map, part.extent[a], from_stride[a]);
+        whole += first * to_stride[a];
+        gather.map.base += (map.start + first * map.step - origin) * from_stride[a];
+        index_map_append(&gather.map, part.extent[a], map.step * from_stride[a]);
     }
     gather.count = shape_count(&part);
     const void *dense = tile;

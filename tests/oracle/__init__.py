@@ -1,4 +1,7 @@
-"""What a config must give, worked out with NumPy and Python's exact numbers. It shares nothing with ppipe."""
+"""What a config must give, worked out with NumPy and Python's exact numbers.
+
+It shares nothing with ppipe, but for the last bits of log-spaced edges (bins.py).
+"""
 
 from oracle.expressions import Array, DoesNotFit, evaluate
 from oracle.stages import run, skyline_rows

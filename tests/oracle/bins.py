@@ -1,11 +1,43 @@
 """The bins of a histogram or a key."""
 
 import bisect
+import functools
 import math
+import subprocess
+import tempfile
+from pathlib import Path
 
+import h5py
 import numpy as np
 
 from oracle.expressions import evaluate
+
+program = None  # the path of ppipe, which conftest.py sets
+
+
+def as_ppipe_computes(text, x, expected):
+    """Log edges are defined by the last bits of ppipe's own functions, so those alone are taken from it."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        with h5py.File(folder / "x.h5", "w") as file:
+            file["x"] = x
+        (folder / "job.yaml").write_text(
+            f"inputs: {{x: {{file: x.h5, dataset: x}}}}\nstages: {{s: {{op: compute, input: {text}, save: values}}}}"
+        )
+        subprocess.run(
+            [program, "run", "job.yaml", "-o", "s.h5", "--device", "cpu", "-q"], cwd=folder, check=True
+        )
+        with h5py.File(folder / "s.h5") as file:
+            values = file["results/s/values"][()]
+    np.testing.assert_allclose(values, expected, 2.0**-51, 5e-324)
+    return values
+
+
+@functools.cache
+def log_edges(low, high, bins):
+    ends = np.array([low, high], "f8")
+    powers = np.linspace(*as_ppipe_computes("log10(x)", ends, np.log10(ends)), bins + 1)[1:-1]
+    return np.array([low, *as_ppipe_computes("10 ** x", powers, 10**powers), high])
 
 
 def edges_of(options, values, names):
@@ -32,16 +64,7 @@ def edges_of(options, values, names):
     step, largest = 2.0 if is_log else 0.5, np.finfo("f8").max
     while True:
         if is_log:
-            edges = np.array(
-                [
-                    low,
-                    *(
-                        math.pow(10, e)
-                        for e in np.linspace(math.log10(low), math.log10(high), bins + 1)[1:-1]
-                    ),
-                    high,
-                ]
-            )
+            edges = log_edges(low, high, bins)
         else:
             edges = (
                 np.linspace(low, high, bins + 1)

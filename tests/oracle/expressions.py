@@ -106,6 +106,24 @@ def in_numpy(function):
     return lambda *xs: float(function(*map(np.float64, xs)))
 
 
+def shift(function):
+    def checked(a, count):
+        if not 0 <= count <= 63:
+            raise DoesNotFit
+        return function(a, count)
+
+    return checked
+
+
+def truncate(x):
+    if math.isinf(x):
+        raise DoesNotFit
+    return int(x)
+
+
+# NumPy's last bits may differ from ppipe's; test_math.py holds those against mpmath.
+MATH = ["log", "log2", "log10", "exp", "sin", "cos", "tan", "sinh", "cosh", "tanh"]
+MATH += ["arcsin", "arccos", "arctan", "arctan2", "hypot"]
 # name: (on integers, on floats, whether float32 stays float32)
 ARITHMETIC = {
     ast.Add: (operator.add, operator.add, False),
@@ -121,12 +139,17 @@ ARITHMETIC = {
     ast.Pow: (None, lambda a, b: a * a if b == 2 else in_numpy(np.power)(a, b), False),
     ast.BitAnd: (operator.and_, None, False),
     ast.BitOr: (operator.or_, None, False),
+    ast.LShift: (shift(operator.lshift), None, False),
+    ast.RShift: (shift(operator.rshift), None, False),
+    "xor": (operator.xor, None, False),
     ast.USub: (operator.neg, operator.neg, True),
     "abs": (abs, abs, True),
     "minimum": (min, min, True),
     "maximum": (max, max, True),
     "floor": (math.floor, in_numpy(np.floor), False),
-    **{name: (None, in_numpy(getattr(np, name)), False) for name in ["sqrt", "log", "log10", "exp"]},
+    "ceil": (math.ceil, in_numpy(np.ceil), False),
+    "round": (round, in_numpy(np.rint), False),
+    **{name: (None, in_numpy(getattr(np, name)), False) for name in ["sqrt", "radians", "degrees", *MATH]},
 }
 COMPARISONS = {
     ast.Lt: operator.lt,
@@ -198,6 +221,12 @@ def call(name, operands):
         return {"index": index, "ungroup": ungroup}[name](*operands)
     if name == "ismissing":
         return apply(lambda x: x is None, "u1", operands)
+    if name == "isfinite":
+        return apply(lambda x: x is not None and math.isfinite(x), "u1", operands)
+    if name == "int":
+        return apply(strict(truncate), "i8", operands)
+    if name == "clip":
+        return arithmetic("minimum", arithmetic("maximum", *operands[:2]), operands[2])
     if name == "where":
         return apply(
             lambda c, a, b: None if c is None else a if c else b, result_type(operands[1:]), operands

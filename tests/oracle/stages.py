@@ -238,9 +238,10 @@ METHODS = {
 }
 
 
-def run(inputs, stages):
-    """Gives results[stage][dataset or count], as harness.Results does."""
-    names, results = dict(inputs), {}
+def run(inputs, stages, names=None):
+    """Gives results[stage][dataset or count], as harness.Results does. `names` gets what later stages see."""
+    names, results = {} if names is None else names, {}
+    names.update(inputs)
     for name, options in stages.items():
         stage = Stage(options, names)
         names[name], saved = getattr(stage, METHODS.get(stage.op, stage.op.replace("-", "_")))()
