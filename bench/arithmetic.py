@@ -1,4 +1,4 @@
-"""Calibration and exact sums. CAL is (u - dark) * gain, on uint16 frames with float32 maps.
+"""Calibration, exact sums and math functions. CAL is (u - dark) * gain, on uint16 frames with float32 maps.
 
 The peers work in float64, a frame at a time.
 """
@@ -120,6 +120,16 @@ def pedestal(bench: Bench, size: float = 1) -> Contest:
     return Contest(label, files, stages, "s.value", peer)
 
 
+def log_histogram(bench: Bench) -> Contest:
+    def peer(x: h5py.Dataset) -> Any:
+        rows = 2**16  # which stay in the cache
+        return sum(np.histogram(np.log10(x[k : k + rows]), 1000, (1, 3))[0] for k in range(0, len(x), rows))
+
+    path = data.normal(bench.folder, (max(1, int(bench.scale * 2**25)),), "f8", 100, 15)
+    stages = {"s": {"op": "histogram", "input": "log10(x)", "bins": 1000, "range": [1, 3]}}
+    return Contest("histogram of log10 of float64", {"x": path}, stages, "s.counts", peer)
+
+
 def against_max(
     label: str, stages: dict[str, Any], answer: str, peer: Callable[..., Any], bench: Bench
 ) -> None:
@@ -151,6 +161,7 @@ ON_CPU = {
     "cal-sum": racing(calibrated_sum),
     "row-sums": racing(row_sums),
     "pedestal": racing(pedestal),
+    "log10": racing(log_histogram),
 }
 ON_GPU = {
     "cal-count": partial(
