@@ -1,5 +1,6 @@
 """Subscripts with ranges, on every kind of expression."""
 
+import h5py
 import numpy as np
 import oracle
 import pytest
@@ -93,6 +94,62 @@ def test_slices_as_keys_masks_and_ends(ppipe):
         "front": {"op": "skyline", "input": "x[10:, :6:2]"},
     }
     ppipe.verify(arrays, stages, "--batch", "4K")
+
+
+def test_sliced_axes_keep_their_names_and_coordinates(ppipe):
+    x = np.random.default_rng(0).random((20, 12, 12))
+    axes = {"time": np.arange(20) * 11.0, "lat": np.arange(12) * -5.0, "lon": np.arange(12) * 30}
+    inputs = ppipe.write_data({"x": x, "k": np.arange(20) // 2 * 3, **axes})
+    with h5py.File(ppipe.folder / "data.h5", "a") as file:
+        file["time"].attrs["units"] = "days since 2001-01-01"
+        for axis, name in enumerate(axes):
+            file[name].make_scale(name)
+            file["x"].dims[axis].attach_scale(file[name])
+    texts = {
+        "part": "(2 * x[3::2])[-7:-1:2, 1:, :-1]",
+        "steps": "scan[1:, 4] - scan[:-1, 4]",
+        "one": "x[5:6, :0]",
+        "late": "groups[-8:][1::3, 2:]",
+        "times": "part.time",
+        "months": "month(part.time)",
+        "masked": "part * (part.lat < -20)",
+        "by_name": "x[:, 1:, 1:] * lat[1:]",
+        "step_times": "steps.time",
+        "late_keys": "late.k",
+        "sources": "source(part)",
+    }
+    stages = {
+        "scan": {"op": "prefix-max", "input": "x", "axis": "time", "save": "none"},
+        "groups": {"op": "max", "input": "x", "axis": "time", "by": "k"},
+        **{name: {"op": "compute", "input": text, "save": "values"} for name, text in texts.items()},
+        "peaks": {"op": "max", "input": "x[::10, 2:5]", "axis": "lon"},
+    }
+    results = ppipe.run({"inputs": inputs, "stages": stages}, "--batch", "4K")
+    time, lat, lon = axes.values()
+    part, keys = 2 * x[3::2][-7:-1:2, 1:, :-1], (np.arange(10) * 3)[-8:][1::3]
+    for name, want in {
+        "times": time[3::2][-7:-1:2],
+        "months": [3, 5, 6],
+        "masked": part * (lat[1:, None] < -20),
+        "by_name": x[:, 1:, 1:] * lat[1:, None],
+        "step_times": time[1:],
+        "late_keys": keys,
+        "sources": [0, 0, 0],
+    }.items():
+        np.testing.assert_array_equal(results[name]["values"], want, err_msg=name)
+    with h5py.File(ppipe.folder / "out.h5") as file:
+        for path, want in {
+            "part/values": {"time": time[3::2][-7:-1:2], "lat": lat[1:], "lon": lon[:-1]},
+            "steps/values": {"time": time[1:], "lon": lon},
+            "one/values": {"time": time[5:6], "lat": lat[:0], "lon": lon},
+            "late/values": {"k": keys, "lat": lat[2:], "lon": lon},
+            "late_keys/values": {"k": keys},
+            "peaks/value": {"time": time[::10], "lat": lat[2:5]},
+            "peaks/index": {"time": time[::10], "lat": lat[2:5]},
+        }.items():
+            scales = [axis[0] for axis in file["results"][path].dims]
+            got = [(scale.name.split("/")[-1], scale[()].tolist()) for scale in scales]
+            assert got == [(name, values.tolist()) for name, values in want.items()], path
 
 
 @pytest.mark.parametrize(

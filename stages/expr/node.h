@@ -127,6 +127,8 @@ MUST_USE Status node_from_text(Scope *scope, const char *owner, const Value *tex
 // These fail with STATUS_INPUT where the shapes do not fit.
 MUST_USE Status node_subscript(Scope *scope, Node *node, const SliceItem *indices, int n_indices, Site site,
                                Node **result);
+// Takes of a 1-D node the range that a subscript takes of an axis of its own operand.
+MUST_USE Status node_slice_like(Scope *scope, Node *node, NodeAxis taken, Site site, Node **result);
 MUST_USE Status node_view(Scope *scope, Node *node, const Shape *shape, const View *view, Site site,
                           Node **result);
 

@@ -60,6 +60,14 @@ Status node_view(Scope *scope, Node *child, const Shape *shape, const View *view
     return new_view(scope, child, shape, view, 0, site, result);
 }
 
+Status node_slice_like(Scope *scope, Node *node, NodeAxis taken, Site site, Node **result) {
+    AxisMap map = taken.node->view->axis[taken.axis];
+    Shape shape = {1, {taken.node->shape->extent[map.from]}};
+    View view = {1, {{0, map.start, map.step}}};
+    return new_view(scope, node, arena_copy(scope->arena, &shape, sizeof shape),
+                    arena_copy(scope->arena, &view, sizeof view), 1, site, result);
+}
+
 Status node_subscript(Scope *scope, Node *node, const SliceItem *indices, int n_indices, Site site,
                       Node **result) {
     const Shape *from = node->shape;

@@ -6,9 +6,12 @@
 #include "stages/graph/materialize.h"
 
 // The part of `whole`, a 1-D array, that an axis of `of` runs along.
-static Status along_axis(Scope *scope, Node *whole, Descent descent, NodeAxis of, Site site, Node **node) {
+static Status along_axis(Scope *scope, Node *whole, const Ranges *ranges, NodeAxis of, Site site,
+                         Node **node) {
+    for (; ranges; ranges = ranges->later)
+        TRY(node_slice_like(scope, whole, ranges->taken, site, &whole));
     Shape shape = {1, {of.node->shape->extent[of.axis]}};
-    View view = {1, {{0, descent.start, descent.step}}};
+    View view = view_identity(1);
     TRY(node_view(scope, whole, arena_copy(scope->arena, &shape, sizeof shape),
                   arena_copy(scope->arena, &view, sizeof view), site, node));
     node_remember_axis(scope, *node, of.node, of.axis);
@@ -59,12 +62,13 @@ Status coordinate_named(Graph *graph, Node *of, const char *name, Site site, Nod
     NodeAxis axis = {of, axis_of_bins(of, name)};
     Descent descent = {axis.axis < 0 ? NULL : of->result->scales[axis.axis], 0, 1};
     const InputInfo *input = NULL;
+    const Ranges *ranges = NULL;
     *node = NULL;
     if (!descent.scale) {
         axis.axis = axis_named(scope, of, name);
         if (axis.axis < 0)
             return STATUS_OK;
-        input = lineage_trace_node(graph, axis, take_coordinate, &search, &descent);
+        input = lineage_trace_node(graph, axis, take_coordinate, &search, &descent, &ranges);
     }
     if (search.status != STATUS_OK)
         return FAIL_IN(search.status, site, "%s", failure_text());
@@ -74,7 +78,7 @@ Status coordinate_named(Graph *graph, Node *of, const char *name, Site site, Nod
             "the axis \"%.100s\" has no coordinate; for the positions along it, write index(..., %.100s)",
             name, name);
     Node *whole = input ? node_input(scope, input, site) : values_of_scale(graph, descent.scale, site);
-    return along_axis(scope, whole, descent, axis, site, node);
+    return along_axis(scope, whole, ranges, axis, site, node);
 }
 
 static const void *take_joined(void *context, const InputInfo *input, int source_axis) {
@@ -85,10 +89,11 @@ static const void *take_joined(void *context, const InputInfo *input, int source
 Status coordinate_of_sources(Scope *scope, Node *of, Site site, Node **node) {
     Graph *graph = (Graph *)scope;
     const InputInfo *input = NULL, *numbers;
-    Descent descent = {0};
+    Descent descent;
+    const Ranges *ranges = NULL;
     NodeAxis axis = {of, -1};
     while (!input && ++axis.axis < of->shape->rank)
-        input = lineage_trace_node(graph, axis, take_joined, NULL, &descent);
+        input = lineage_trace_node(graph, axis, take_joined, NULL, &descent, &ranges);
     if (!input && of->kind != NODE_INPUT)
         return FAIL_IN(STATUS_INPUT, site,
                        "source takes an input, or something that keeps an input's first axis");
@@ -97,5 +102,5 @@ Status coordinate_of_sources(Scope *scope, Node *of, Site site, Node **node) {
         STATUS_OK)
         return FAIL_IN(STATUS_INPUT, site, "%s", failure_text());
     *node = node_input(scope, numbers, site);
-    return input ? along_axis(scope, *node, descent, axis, site, node) : STATUS_OK;
+    return input ? along_axis(scope, *node, ranges, axis, site, node) : STATUS_OK;
 }

@@ -5,6 +5,7 @@
 typedef struct {
     NodeAxis at;
     int64_t start, step; // as in a Descent
+    const Ranges *ranges;
 } Link;
 
 // The axes that one runs along directly, first operands first.
@@ -107,16 +108,21 @@ static bool walk_on(Walk *walk, Link *link) {
         Links next = links_of(walk->scope, link->at);
         while (next.count--) {
             Link further = next.items[next.count];
+            Node *node = link->at.node;
+            Ranges ranges = {{node, further.at.axis}, link->ranges};
+            bool is_range = further.at.node == node->in[0] && node->sliced >> further.at.axis & 1;
             PUSH(walk->arena, walk->stack,
                  (Link){further.at, further.start + further.step * link->start,
-                        size_mul(further.step, link->step)});
+                        size_mul(further.step, link->step),
+                        is_range ? arena_copy(walk->scope->arena, &ranges, sizeof ranges) : link->ranges});
         }
         return true;
     }
     return false;
 }
 
-const void *lineage_trace_node(Graph *graph, NodeAxis from, AxisTaker take, void *context, Descent *descent) {
+const void *lineage_trace_node(Graph *graph, NodeAxis from, AxisTaker take, void *context, Descent *descent,
+                               const Ranges **ranges) {
     Arena arena = {0};
     const void *taken = NULL;
     Walk walk = walk_from(&graph->scope, &arena, from);
@@ -130,6 +136,8 @@ const void *lineage_trace_node(Graph *graph, NodeAxis from, AxisTaker take, void
                 taken = take(context, node->input, a);
         if (taken || keys)
             *descent = (Descent){keys, link.start, link.step};
+        if (ranges)
+            *ranges = link.ranges;
     }
     arena_free(&arena);
     return taken;
@@ -141,7 +149,7 @@ const void *lineage_trace(Graph *graph, const Result *result, int axis, AxisTake
     *descent = (Descent){scale_of(result, axis), 0, 1};
     return descent->scale || !from.node || extent_of(&graph->scope, from) != result->shape.extent[axis]
                ? NULL
-               : lineage_trace_node(graph, from, take, context, descent);
+               : lineage_trace_node(graph, from, take, context, descent, NULL);
 }
 
 // Where an axis begins: in an input, in keys or edges, or in the stage that made it; and the part of that.

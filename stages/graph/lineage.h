@@ -9,10 +9,18 @@ typedef struct {
     int64_t start, step;
 } Descent;
 
+// The subscripts that took ranges on the way, earliest first. Unlike a Descent, they hold before the data has
+// decided the axis's length.
+typedef struct Ranges {
+    NodeAxis taken; // a NODE_VIEW, and the axis of its operand
+    const struct Ranges *later;
+} Ranges;
+
 // Offers each input that the axis runs along, with the axis of its source, until `take` returns something or
 // keys are found.
 typedef const void *(*AxisTaker)(void *context, const InputInfo *input, int source_axis);
-const void *lineage_trace_node(Graph *graph, NodeAxis from, AxisTaker take, void *context, Descent *descent);
+const void *lineage_trace_node(Graph *graph, NodeAxis from, AxisTaker take, void *context, Descent *descent,
+                               const Ranges **ranges);
 const void *lineage_trace(Graph *graph, const Result *result, int axis, AxisTaker take, void *context,
                           Descent *descent);
 // NULL if the axis has no name.

@@ -22,7 +22,8 @@ def as_ppipe_computes(text, x, expected):
         with h5py.File(folder / "x.h5", "w") as file:
             file["x"] = x
         (folder / "job.yaml").write_text(
-            f"inputs: {{x: {{file: x.h5, dataset: x}}}}\nstages: {{s: {{op: compute, input: {text}, save: values}}}}"
+            f"inputs: {{x: {{file: x.h5, dataset: x}}}}\n"
+            f"stages: {{s: {{op: compute, input: {text}, save: values}}}}"
         )
         subprocess.run(
             [program, "run", "job.yaml", "-o", "s.h5", "--device", "cpu", "-q"], cwd=folder, check=True
