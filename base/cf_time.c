@@ -28,28 +28,36 @@ static int accept_digits(const char **at, int most, int *number) {
     return count;
 }
 
-static bool accept_date(const char **at, Date *date) {
+// Returns how many of year, month and day there are, or 0 if it is no date.
+static int accept_date(const char **at, Date *date) {
     bool is_negative = accept(at, "-");
     int year = 0, digits = accept_digits(at, 9, &year);
     *date = (Date){is_negative ? -year : year, 1, 1};
     if (digits == 8 && !is_negative && **at != '-') {
         *date = (Date){year / 10000, year / 100 % 100, year % 100};
-        return true;
+        return 3;
     }
-    return digits && (!accept(at, "-") || (accept_digits(at, 2, &date->month) &&
-                                           (!accept(at, "-") || accept_digits(at, 2, &date->day))));
+    return !digits                               ? 0
+           : !accept(at, "-")                    ? 1
+           : !accept_digits(at, 2, &date->month) ? 0
+           : !accept(at, "-")                    ? 2
+           : accept_digits(at, 2, &date->day)    ? 3
+                                                 : 0;
 }
 
-// "6", "6:30", "06:30:00.5" or "063000".
-static bool accept_clock(const char **at, int64_t *clock_ns) {
+// "6", "6:30", "06:30:00.5" or "063000". *unit_ns is what its last digit is worth.
+static bool accept_clock(const char **at, int64_t *clock_ns, int64_t *unit_ns) {
     int fields[3] = {0}, count = 0;
     while (count < 3 && accept_digits(at, 2, &fields[count]))
         if (++count < 3 && (*at)[0] == ':' && isdigit((unsigned char)(*at)[1]))
             ++*at;
     *clock_ns = ((fields[0] * (int64_t)60 + fields[1]) * 60 + fields[2]) * SECOND_NS;
+    *unit_ns = (count == 1 ? 3600 : count == 2 ? 60 : 1) * SECOND_NS;
     if (count == 3 && accept(at, "."))
-        for (int64_t worth = SECOND_NS / 10; isdigit((unsigned char)**at); worth /= 10)
+        for (int64_t worth = SECOND_NS / 10; isdigit((unsigned char)**at); worth /= 10) {
             *clock_ns += worth * (*(*at)++ - '0');
+            *unit_ns = max64(worth, 1);
+        }
     return count && *clock_ns <= DAY_NS && fields[1] < 60 && fields[2] < 60;
 }
 
@@ -61,28 +69,42 @@ static bool accept_zone(const char **at, int64_t *ahead_ns) {
     if (!**at)
         return true;
     bool is_behind = !accept(at, "+") && accept(at, "-");
-    if (strspn(*at, "0123456789") == 3 || !accept_clock(at, ahead_ns))
+    if (strspn(*at, "0123456789") == 3 || !accept_clock(at, ahead_ns, &(int64_t){0}))
         return false;
     *ahead_ns = is_behind ? -*ahead_ns : *ahead_ns;
     return true;
 }
 
-Status time_parse_date(const char *text, Calendar calendar, Instant *instant) {
+// The day after the year, the month or the day of a date that has `n_fields` of those.
+static int64_t day_after(Calendar calendar, Date date, int n_fields) {
+    int64_t next_year = date.year == -1 && calendar_skips_year_zero(calendar) ? 1 : date.year + 1;
+    return n_fields == 3                      ? calendar_day(calendar, date) + 1
+           : n_fields == 2 && date.month < 12 ? calendar_day(calendar, (Date){date.year, date.month + 1, 1})
+                                              : calendar_day(calendar, (Date){next_year, 1, 1});
+}
+
+Status time_parse_period(const char *text, Calendar calendar, Instant *start, Instant *end) {
     const char *at = text + strspn(text, BLANKS);
     Date date;
-    int64_t clock_ns = 0, ahead_ns = 0;
-    bool good = accept_date(&at, &date) && !isdigit((unsigned char)*at);
+    int64_t clock_ns = 0, ahead_ns = 0, unit_ns = 0;
+    int n_fields = accept_date(&at, &date);
+    bool good = n_fields && !isdigit((unsigned char)*at);
     skip_blanks(&at);
     if (accept(&at, "T") || accept(&at, "_") || isdigit((unsigned char)*at))
-        good &= accept_clock(&at, &clock_ns);
+        good &= accept_clock(&at, &clock_ns, &unit_ns);
     skip_blanks(&at);
     if (!good || !accept_zone(&at, &ahead_ns) || at[strspn(at, BLANKS)])
         return FAIL(STATUS_INPUT, "\"%.100s\" is not a date such as 2003-06-01 or 2003-06-01 12:00:00", text);
     if (!calendar_has_date(calendar, date))
         return FAIL(STATUS_INPUT, "the %s calendar has no date %" PRId64 "-%02d-%02d",
                     calendar_name(calendar), date.year, date.month, date.day);
-    *instant = (Instant)calendar_day(calendar, date) * DAY_NS + clock_ns - ahead_ns;
+    *start = (Instant)calendar_day(calendar, date) * DAY_NS + clock_ns - ahead_ns;
+    *end = unit_ns ? *start + unit_ns : (Instant)day_after(calendar, date, n_fields) * DAY_NS - ahead_ns;
     return STATUS_OK;
+}
+
+Status time_parse_date(const char *text, Calendar calendar, Instant *instant) {
+    return time_parse_period(text, calendar, instant, &(Instant){0});
 }
 
 // What follows "UNIT since", or NULL.

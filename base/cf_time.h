@@ -27,6 +27,8 @@ MUST_USE Status time_units_parse(const char *units, const char *calendar, TimeUn
 // Reads "2003", "2003-6", "2003-06-01 12:00", "2003-06-01T12:00:00.5+02:00" and the like. What is left out is
 // the earliest. Fails with STATUS_INPUT.
 MUST_USE Status time_parse_date(const char *text, Calendar calendar, Instant *instant);
+// Also gives the first instant after the last unit that `text` has: for "2003-06", the start of July.
+MUST_USE Status time_parse_period(const char *text, Calendar calendar, Instant *start, Instant *end);
 
 typedef struct {
     Date date;

@@ -62,8 +62,27 @@ typedef struct {
     Conversion conversion;
 } ConversionRun;
 
+typedef struct InputInfo InputInfo;
+
+// Of a table: a field of a compound type, or a dataset of a group.
 typedef struct {
     const char *name;
+    const InputInfo *input; // named "table.member"; NULL if no stage can use it, or none does
+    const char *why_not;    // "holds text, ..."
+    bool has_failed;        // it has numbers, but they cannot be joined or sliced
+    int64_t stored_length;  // of its first axis in the first file, or -1
+} Member;
+
+typedef struct {
+    const char *label; // "runs.h5: /runs is a group"; NULL if there is no table
+    const char *group; // its path, if it is a group
+    Member *items;     // as in a VECTOR
+    int count, capacity;
+} Members;
+
+struct InputInfo {
+    const char *name;
+    Members members; // a table has only these and its name
     const SourceInfo *source;
     ElemType type;
     Shape cell;                       // trailing axes that an array-typed element adds to the source's
@@ -76,7 +95,7 @@ typedef struct {
     bool has_markers; // in any file
     int n_runs;
     ConversionRun *runs;
-} InputInfo;
+};
 
 // Opens further inputs while stages are bound. Each call gives the same pointer for the same arguments, and
 // fails with STATUS_INPUT or STATUS_RESOURCE.

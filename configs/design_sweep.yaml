@@ -1,14 +1,9 @@
 # A compound table of simulation runs. The failed ones have NaN outputs.
 inputs:
-  mass:   &table {file: ../sample_data/sweep.h5, dataset: /runs, field: mass}
-  lift:   {<<: *table, field: lift}
-  stress: {<<: *table, field: stress}
-  span:   {<<: *table, field: span}
-  spars:  {<<: *table, field: spars}
+  runs: {file: ../sample_data/sweep.h5, dataset: /runs}
 
 stages:
-  front:      {op: skyline, input: [mass, lift, spars], sense: [min, max, min], where: stress < 350}
-  best_span:  {op: take, input: span, at: front.indices}
-  best_spars: {op: take, input: spars, at: front.indices}
+  front:   {op: skyline, input: [runs.mass, runs.lift, runs.spars], sense: [min, max, min], where: runs.stress < 350}
+  winners: {op: take, input: runs, at: front.indices}
 
 output: ../results/design_sweep.h5

@@ -148,6 +148,10 @@ struct Stage {
     bool has_axis;
     bool is_helper; // added for another stage's sake, and not written
 
+    // A stage over a table is one stage for each member. They have one name, and one group in the file.
+    Stage *first_member; // NULL for the first itself
+    Stage *next_member;
+
     // Set by `bind`.
     bool leaves_gaps;           // its stream may have missing elements even if all of its input is used
     unsigned columns;           // COLUMN_*
@@ -173,6 +177,7 @@ struct StageType {
     const char *op, *summary;
     const Option *options;
     int most_inputs;
+    bool takes_tables;  // and is then bound once for each member; its first result gets the member's name
     bool works_on_host; // only moves elements, so a sweep of such stages alone stays off the GPU
 
     // Called with the inputs and the axes bound. It binds `where`, and sets the fields that Stage marks.
@@ -226,6 +231,10 @@ extern const Option key_options[];
     {"fill", OPTION_NUMBER, "write its missing elements as this, which becomes its _FillValue"}, \
     {"compress", OPTION_CHOICE, "write it in compressed chunks", .choices = "none|gzip|zstd|bitshuffle"}
 // clang-format on
+
+static inline bool stage_has_own_group(const Stage *stage) {
+    return !stage->is_helper && !stage->first_member;
+}
 
 static inline bool stage_reduces(const Stage *stage, int axis) {
     return stage->axes >> axis & 1;

@@ -62,7 +62,9 @@ static Status bind(Graph *graph, Stage *stage) {
     if (gathers(table, at)) {
         TRY(gather_rows(graph, table, at, values, site, &rows));
     } else {
-        rows = materialize_rows(graph, table, materialize(graph, at), shape, site);
+        const Stage *first = stage->first_member; // the members of a table share their positions
+        stage->parameters = first && first->parameters ? first->parameters : materialize(graph, at);
+        rows = materialize_rows(graph, table, (Node *)stage->parameters, shape, site);
     }
     values->storage = RESULT_STREAMED;
     values->units = table->units;
@@ -78,5 +80,6 @@ const StageType stage_take = {
     .summary = "the rows at given positions, such as a skyline's or a maximum's",
     .options = options,
     .most_inputs = 1,
+    .takes_tables = true,
     .bind = bind,
 };

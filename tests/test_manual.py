@@ -57,7 +57,7 @@ def test_links(page):
 def test_every_key_and_option_is_in_the_manual(ppipe):
     usage = ppipe.call("--help").stdout
     ops = re.findall(r"^  (\S+)", usage.split("stages:\n")[1], re.MULTILINE)
-    for page, topics in {"stages.md": ops, "config.md": ["inputs", "run"]}.items():
+    for page, topics in {"stages.md": ops, "inputs.md": ["inputs"], "config.md": ["run"]}.items():
         text = (ROOT / "docs" / page).read_text()
         for topic in topics:
             for key in [topic, *re.findall(r"^  ([a-z]\S*)", ppipe.call("help", topic).stdout, re.MULTILINE)]:

@@ -120,8 +120,8 @@ def test_design_sweep(ppipe):
     ]
     assert np.array_equal(results["front"]["indices"], rows)
     assert results["front"]["n_missing"] == np.isnan(table["mass"]).sum()
-    assert np.array_equal(results["best_span"]["values"], table["span"][rows])
-    assert np.array_equal(results["best_spars"]["values"], table["spars"][rows])
+    for name in table.dtype.names:
+        assert np.array_equal(results["winners"][name], table[name][rows])
     assert results.timings["passes"] == 1
 
 

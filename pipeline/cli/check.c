@@ -3,19 +3,40 @@
 #include "pipeline/write/size.h"
 #include "stages/graph/format.h"
 
+static Phrase more_text(int count, const char *noun) {
+    return count > 1 ? phrase(" and %s more %s%s", count_text(count - 1).text, noun, count > 2 ? "s" : "")
+                     : phrase("%s", "");
+}
+
+static void print_array(const InputInfo *info) {
+    const InputOrigin *origin = input_of(info)->origin;
+    Phrase names = phrase("%s", "");
+    bool has_names = false;
+    for (int a = 0; a < info->shape.rank; a++) {
+        names = phrase("%s%s%s", names.text, a ? ", " : "", info->axis_names[a] ? info->axis_names[a] : "-");
+        has_names |= info->axis_names[a] != NULL;
+    }
+    print_safely(stdout, "  %s: %s %s%s, %s%s%s, from %s%s\n", info->name, type_name(info->type),
+                 shape_text(&info->shape).text, has_names ? phrase(" along (%.200s)", names.text).text : "",
+                 bytes_text(size_mul(shape_count(&info->shape), type_size(info->type))).text,
+                 info->units ? ", in " : "", info->units ? info->units : "", info->source->label,
+                 more_text(origin->files.count, origin->is_series ? "dataset" : "file").text);
+    printf("    %s\n", info->source->method);
+}
+
 static void print_inputs(const Inputs *inputs) {
     printf("inputs:\n");
     for (int k = 0; k < inputs->count; k++) {
         const InputInfo *info = inputs->infos[k];
-        int files = input_of(info)->origin->n_files;
-        print_safely(
-            stdout, "  %s: %s %s, %s%s%s, from %s%s\n", info->name, type_name(info->type),
-            shape_text(&info->shape).text,
-            bytes_text(size_mul(shape_count(&info->shape), type_size(info->type))).text,
-            info->units ? ", in " : "", info->units ? info->units : "", info->source->label,
-            files > 1 ? phrase(" and %s more file%s", count_text(files - 1).text, files > 2 ? "s" : "").text
-                      : "");
-        printf("    %s\n", info->source->method);
+        if (info->members.label)
+            print_safely(stdout, "  %s: a table of %s member%s (%s)\n", info->name,
+                         count_text(info->members.count).text, info->members.count == 1 ? "" : "s",
+                         info->members.label);
+        else
+            print_array(info);
+        EACH (member, info->members)
+            if (member->input)
+                print_array(member->input);
     }
 }
 

@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "base/os.h"
-#include "base/slice.h"
 #include "base/table.h"
 #include "pipeline/config/edit.h"
+#include "pipeline/config/input_keys.h"
 #include "pipeline/config/yaml_tree.h"
 #include "stages/stage.h"
 
@@ -16,21 +16,6 @@ static const Option top_options[] = {
     {"output", OPTION_TEXT, "the result file"},
     {"run", OPTION_MAP, "how to run"},
     {"version", OPTION_INTEGER, "of the config language"},
-    {0},
-};
-
-const Option input_options[] = {
-    {"file", OPTION_TEXT, "a path, a glob, or a list of them", .required = true, .list_depth = 1},
-    {"dataset", OPTION_TEXT, "the path inside the file", .required = true},
-    {"join", OPTION_CHOICE, "several files: along axis 0, or along a new axis 0", .choices = "concat|stack",
-     .fallback = "concat"},
-    {"field", OPTION_TEXT, "a member of a compound type; a.b for a nested one"},
-    {"attribute", OPTION_TEXT, "read this attribute of `dataset`, from the first file"},
-    {"slice", OPTION_TEXT, "NumPy basic indexing, such as \"100:200, :, 3\""},
-    {"dims", OPTION_TEXT, "a name for each axis, after joining and slicing", .list_depth = 1},
-    {"missing", OPTION_NUMBER, "stored values that mean \"no data\"", .list_depth = 1},
-    {"raw", OPTION_BOOLEAN, "ignore netCDF fill values, packing and units", .fallback = "false"},
-    {"skip-absent", OPTION_BOOLEAN, "let files that lack the dataset count as empty", .fallback = "false"},
     {0},
 };
 
@@ -85,12 +70,31 @@ static Status check_undefined_name(const Checker *checker, const Syntax *syntax)
                                                       : suggestion_hint(&nearest).text);
 }
 
+// "runs.position.x" may also be a coordinate of the member "runs.position".
+static void record_use(const Checker *checker, const Syntax *syntax) {
+    const char *whole =
+        syntax->member ? arena_format(checker->arena, "%s.%s", syntax->word, syntax->member) : syntax->word;
+    for (size_t end = strlen(syntax->word) + !!syntax->member; end <= strlen(whole); end++)
+        if (whole[end] == '.' || !whole[end])
+            table_put(checker->arena, &checker->config->uses, whole, end, checker->config);
+}
+
+bool config_uses(const Config *config, const char *name, const char *member) {
+    Text whole = {0};
+    text_format(&whole, "%s%s%s", name, member ? "." : "", member ? member : "");
+    bool is_used = table_get(&config->uses, whole.data, whole.length) != NULL;
+    text_free(&whole);
+    return is_used;
+}
+
 static Status check_syntax(const Checker *checker, Syntax *syntax) {
     if (syntax->is_checked)
         return STATUS_OK;
     syntax->is_checked = true;
     if (syntax->kind == SYNTAX_NAME && !table_get(&checker->names, syntax->word, strlen(syntax->word)))
         return check_undefined_name(checker, syntax);
+    if (syntax->kind == SYNTAX_NAME)
+        record_use(checker, syntax);
     if (syntax->kind == SYNTAX_CALL && syntax->n_operands == 1 && stage_type_named(syntax->word))
         return FAIL_IN(STATUS_CONFIG, syntax->site,
                        "%s is a stage, not a function: add a stage with `op: %s`, and use its name",
@@ -169,37 +173,8 @@ static Status check_stage(const Checker *checker, Entry *stage) {
     return STATUS_OK;
 }
 
-static Status check_dims(const Value *dims, const char *owner) {
-    for (int a = 0; a < value_count(dims); a++) {
-        const Value *name = value_item(dims, a);
-        if (!is_valid_name(name->text))
-            return FAIL_AT(
-                STATUS_CONFIG, name->at,
-                "%s\"%.200s\" cannot name an axis: use letters, digits and _, as in dims: [frame, y, x]",
-                owner, name->text);
-        if (a == MAX_RANK)
-            return FAIL_AT(STATUS_CONFIG, name->at, "%san array may have at most %d axes", owner, MAX_RANK);
-        for (int b = 0; b < a; b++)
-            if (strcmp(name->text, value_item(dims, b)->text) == 0)
-                return FAIL_AT(STATUS_CONFIG, name->at, "%s\"dims\" has \"%s\" twice", owner, name->text);
-    }
-    return STATUS_OK;
-}
-
 static Status check_input(const Checker *checker, Entry *input) {
-    const char *owner = arena_format(checker->arena, "input \"%s\": ", input->key->text);
-    Value *checked;
-    TRY(options_check(checker->arena, input->value, input_options, owner, &checked));
-    input->value = checked;
-    const Value *missing = value_get(checked, "missing"), *slice = value_get(checked, "slice");
-    if (value_count(missing) > MAX_MARKERS / 2)
-        return FAIL_AT(STATUS_CONFIG, missing->at,
-                       "%s\"missing\" takes at most %d values; for more, use `where`", owner,
-                       MAX_MARKERS / 2);
-    Slice parsed;
-    if (slice && slice_parse(slice->text, &parsed) != STATUS_OK)
-        return FAIL_AT(STATUS_CONFIG, slice->at, "%s%s", owner, failure_text());
-    return check_dims(value_get(checked, "dims"), owner);
+    return input_keys_check(checker->arena, input);
 }
 
 static Status check_named(Checker *checker, const Value *given, Status (*check)(const Checker *, Entry *),
@@ -300,14 +275,17 @@ const char *config_output_path(Arena *arena, const Config *config) {
     return folder ? path_join(arena, folder, rest) : NULL;
 }
 
-const char *config_resolved_text(Arena *arena, const Config *config, const Value *const *files) {
+const char *config_resolved_text(Arena *arena, const Config *config, const ResolvedInput *found) {
     Location at = config->inputs->at;
     Value *root = value_new(arena, VALUE_MAP, at, NULL), *inputs = value_new(arena, VALUE_MAP, at, NULL);
     EACH (input, config->inputs->entries) {
         Value *resolved = value_new(arena, VALUE_MAP, at, NULL);
+        const ResolvedInput *own = &found[inputs->entries.count];
         EACH (entry, input->value->entries)
             value_add(arena, resolved, entry->key->text,
-                      strcmp(entry->key->text, "file") == 0 ? files[inputs->entries.count] : entry->value);
+                      strcmp(entry->key->text, "file") == 0                       ? own->files
+                      : strcmp(entry->key->text, "dataset") == 0 && own->datasets ? own->datasets
+                                                                                  : entry->value);
         value_add(arena, inputs, input->key->text, resolved);
     }
     value_add(arena, root, "version", value_new(arena, VALUE_TEXT, at, "1"));

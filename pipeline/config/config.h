@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/options.h"
+#include "base/table.h"
 #include "kernels/device.h"
 
 enum { MAX_STAGES = 1024 };
@@ -28,6 +29,7 @@ typedef struct {
     const Value *output;    // or NULL
     Value *run_map;
     RunOptions run;
+    Table uses; // for config_uses
 } Config;
 
 // A change from the command line.
@@ -50,7 +52,16 @@ const char *config_path_start(const Config *config, const Value *path, const cha
 // From the working directory; NULL if the config names none.
 const char *config_output_path(Arena *arena, const Config *config);
 
-// YAML that runs as it is from any folder. files[k] lists the absolute paths of input k.
-const char *config_resolved_text(Arena *arena, const Config *config, const Value *const *files);
+// Whether an expression has `name.member`, or with `member` NULL the bare name.
+bool config_uses(const Config *config, const char *name, const char *member);
+
+// What an input's globs matched.
+typedef struct {
+    const Value *files;    // absolute paths
+    const Value *datasets; // NULL if `dataset` stays as it is
+} ResolvedInput;
+
+// YAML that runs as it is from any folder. found[k] is for input k.
+const char *config_resolved_text(Arena *arena, const Config *config, const ResolvedInput *found);
 
 extern const Option input_options[], run_options[];

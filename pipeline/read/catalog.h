@@ -25,6 +25,8 @@ typedef struct {
     Arena file_arena;
     Table identities;
     VECTOR(const char *) paths; // every file that is read, or that a link leads through
+    const char *kept_path;      // of the file that identity_open_and_keep has open, or NULL
+    hid_t kept_file;
 
     int64_t memory_bytes;       // `memory`
     int64_t room_bytes;         // for the open stores together, unless one alone needs more

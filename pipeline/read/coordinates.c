@@ -15,14 +15,72 @@ const Coordinate *coordinate_find(Arena *arena, const Inputs *inputs, const Inpu
     return input->labels[axis];
 }
 
+typedef struct {
+    const Input *input;
+    int axis;
+    int64_t start, step, count;
+    ValueVisitor visit;
+    void *context;
+    const char *label;
+    TimeShift shift;
+} Walk;
+
+static Status pass_value(void *context, Scalar value) {
+    Walk *walk = context;
+    TRY(time_shift_apply(&walk->shift, walk->label, &value));
+    return walk->visit(walk->context, value);
+}
+
+// Visits what is wanted from a file that covers [low, high) of the axis.
+static Status walk_file(Walk *walk, const InputFile *file, int64_t low, int64_t high) {
+    int64_t first, count = positions_within(walk->start, walk->step, walk->count, low, high, &first);
+    if (count == 0)
+        return STATUS_OK;
+    const InputOrigin *origin = walk->input->origin;
+    const GridAxis *axis = input_grid_axis(walk->input, walk->axis);
+    SCOPED hid_t dataset = H5I_INVALID_HID;
+    Arena arena = {0};
+    Variable variable;
+    Scale scale;
+    Status status;
+    int own = walk->axis - origin->is_stacked;
+    walk->label = file->store->label;
+    TRY_GOTO(origin_reopen(input_catalog(walk->input), &arena, origin, file, own, high - low, &dataset,
+                           &variable));
+    if (!scale_open(&arena, &variable, own, &scale))
+        TRY_GOTO(FAIL(STATUS_INPUT, "%s has no dimension scale that fits its axis %d", walk->label, own));
+    TRY_GOTO(time_shift_make(scale.meaning, walk->label, grid_meaning(axis), origin->grid.first_label,
+                             &walk->shift));
+    if (origin->grid.is_raw || !type_is_float(axis->type))
+        scale.conversion.n_markers = 0; // they stay as they are stored
+    status = scale_read(&scale, walk->start + first * walk->step - low, walk->step, count, pass_value, walk);
+done:
+    variable_close(&variable);
+    arena_free(&arena);
+    return status;
+}
+
+Status coordinate_visit(const Input *input, int axis, int64_t start, int64_t step, int64_t count,
+                        ValueVisitor visit, void *context) {
+    Walk walk = {input, axis, start, step, count, visit, context};
+    int64_t extent = input->info.source->shape.extent[axis];
+    EACH (file, input->origin->files) {
+        if (!file->store)
+            continue;
+        if (axis > 0)
+            return walk_file(&walk, file, 0, extent);
+        TRY(walk_file(&walk, file, file->first_row,
+                      file->first_row + origin_rows(input->origin, file, extent)));
+    }
+    return STATUS_OK;
+}
+
 enum { BLOCK = 4096 };
 
 typedef struct {
-    const Coordinate *coordinate;
-    const InputOrigin *origin;
+    ElemType type;
     ValueSink sink;
     void *context;
-    TimeShift shift;
     int64_t n_sent, n_waiting;
     uint64_t waiting[BLOCK];
 } Relay;
@@ -36,53 +94,16 @@ static bool flush(Relay *relay) {
 
 static Status put_value(void *context, Scalar value) {
     Relay *relay = context;
-    TRY(time_shift_apply(&relay->shift, "", &value));
-    scalar_store(relay->coordinate->scale->type, relay->waiting, relay->n_waiting++, value);
+    scalar_store(relay->type, relay->waiting, relay->n_waiting++, value);
     return relay->n_waiting < BLOCK || flush(relay) ? STATUS_OK : STATUS_OUTPUT;
-}
-
-// Passes on what the slice wants from a file that covers [low, high) of the axis.
-static bool read_file(Relay *relay, const InputFile *file, int64_t low, int64_t high) {
-    const Coordinate *coordinate = relay->coordinate;
-    const InputInfo *input = coordinate->input;
-    Catalog *catalog = ((const Source *)input->source)->catalog;
-    AxisMap map = input->view.axis[coordinate->axis];
-    int64_t first,
-        count = positions_within(map.start, map.step, input->shape.extent[map.from], low, high, &first);
-    if (count == 0)
-        return true;
-    SCOPED hid_t dataset = H5I_INVALID_HID;
-    Arena arena = {0};
-    Variable variable;
-    Scale scale = {0};
-    int own = coordinate->axis - relay->origin->is_stacked;
-    bool good =
-        origin_reopen(catalog, &arena, relay->origin, file, own, high - low, &dataset, &variable) ==
-            STATUS_OK &&
-        scale_open(&arena, &variable, own, &scale) &&
-        time_shift_make(scale.meaning, "", grid_meaning(coordinate->scale), "", &relay->shift) == STATUS_OK;
-    if (relay->origin->grid.is_raw || !type_is_float(coordinate->scale->type))
-        scale.conversion.n_markers = 0; // they stay as they are stored
-    good = good && scale_read(&scale, map.start + first * map.step - low, map.step, count, put_value,
-                              relay) == STATUS_OK;
-    variable_close(&variable);
-    arena_free(&arena);
-    return good;
 }
 
 bool coordinate_read(const Inputs *inputs, const Coordinate *coordinate, ValueSink sink, void *context) {
     (void)inputs;
-    const InputOrigin *origin = input_of(coordinate->input)->origin;
-    Relay relay = {coordinate, origin, sink, context};
-    int64_t extent = coordinate->input->source->shape.extent[coordinate->axis];
-    for (int k = 0; k < origin->n_files; k++) {
-        const InputFile *file = &origin->files[k];
-        if (!file->store)
-            continue;
-        if (coordinate->axis > 0)
-            return read_file(&relay, file, 0, extent) && flush(&relay);
-        if (!read_file(&relay, file, file->first_row, k + 1 < origin->n_files ? file[1].first_row : extent))
-            return false;
-    }
-    return flush(&relay);
+    const InputInfo *info = coordinate->input;
+    AxisMap map = info->view.axis[coordinate->axis];
+    Relay relay = {coordinate->scale->type, sink, context};
+    return coordinate_visit(input_of(info), coordinate->axis, map.start, map.step,
+                            info->shape.extent[map.from], put_value, &relay) == STATUS_OK &&
+           flush(&relay);
 }

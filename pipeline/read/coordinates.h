@@ -15,6 +15,10 @@ typedef struct Coordinate {
 // for.
 const Coordinate *coordinate_find(Arena *arena, const Inputs *inputs, const InputInfo *input, int axis);
 
+// Visits `count` values, `step` apart, of a scale that has_values along an axis of the input's source.
+MUST_USE Status coordinate_visit(const Input *input, int axis, int64_t start, int64_t step, int64_t count,
+                                 ValueVisitor visit, void *context);
+
 // Takes `count` values of the scale's type, which go at `first`.
 typedef bool (*ValueSink)(void *context, int64_t first, int64_t count, const void *values);
 // Passes the values on in order, a block at a time. False if they cannot be read, or the sink fails.

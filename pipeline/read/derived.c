@@ -67,9 +67,9 @@ static Source *source_of_numbers(const Input *parent, const char *label) {
                                 .n_files = 1,
                                 .first_row = NEW(arena, int64_t),
                                 .method = "nothing stored"};
-    source->parts = (Parts){NEW_ARRAY(arena, Part, origin->n_files), 0, origin->n_files};
-    for (int64_t k = 0; k < origin->n_files; k++) {
-        int64_t n_rows = origin_rows(origin, (int)k, source->info.shape.extent[0]);
+    source->parts = (Parts){NEW_ARRAY(arena, Part, origin->files.count), 0, origin->files.count};
+    for (int64_t k = 0; k < origin->files.count; k++) {
+        int64_t n_rows = origin_rows(origin, &origin->files.items[k], source->info.shape.extent[0]);
         if (n_rows == 0)
             continue;
         Store store = {.kind = STORE_FILL,
@@ -78,7 +78,7 @@ static Source *source_of_numbers(const Input *parent, const char *label) {
                        .record_bytes = sizeof k,
                        .fill = arena_copy(arena, &k, sizeof k)};
         Part part = part_of_store(arena_copy(arena, &store, sizeof store));
-        part_place(arena, &part, false, origin->files[k].first_row);
+        part_place(arena, &part, false, origin->files.items[k].first_row);
         part.reach = part_end(&part, 0);
         part.is_background = true; // so that it does not count as decoded
         PUSH(arena, source->parts, part);

@@ -51,12 +51,12 @@ static void pad(const FileArray *array, const Shape *cell, Conversion *conversio
 static Status add_file(Catalog *catalog, Arena *scratch, Elements *elements, const FileArray *array) {
     Arena *arena = catalog->arena;
     InputInfo *info = elements->info;
-    const Value *field = value_get(elements->options, "field"),
-                *missing = value_get(elements->options, "missing");
+    const char *field = elements->field;
+    const Value *missing = value_get(elements->options, "missing");
     Conversion conversion, padded;
     Meaning meaning;
     Shape cell;
-    if (record_find(array->store->record_type, field ? field->text : NULL, &conversion, &cell) != STATUS_OK ||
+    if (record_find(array->store->record_type, field, &conversion, &cell) != STATUS_OK ||
         conventions_read(elements->first_label ? scratch : arena, array->dataset, array->is_netcdf && !field,
                          &conversion, &meaning) != STATUS_OK)
         return FAIL(STATUS_INPUT, "%s %s", array->store->label, failure_text());

@@ -4,11 +4,12 @@
 #include "base/value.h"
 #include "pipeline/read/source.h"
 
-// Zero-initialise it, and set the first three fields.
+// Zero-initialise it, and set the first four fields.
 typedef struct {
     InputInfo *info;
     const Value *options;
-    bool widens; // files of different types are not refused, but give float64
+    const char *field; // or NULL
+    bool widens;       // files of different types are not refused, but give float64
     const char *first_label;
     VECTOR(ConversionRun) runs;
     JoinedTimes times;

@@ -83,7 +83,7 @@ static Status hash_value(void *context, Scalar value) {
     return STATUS_OK;
 }
 
-static Phrase value_text(const GridAxis *axis, Scalar value) {
+Phrase grid_value_text(const GridAxis *axis, Scalar value) {
     TimeUnits time;
     Meaning meaning = grid_meaning(axis);
     return time_units_parse(meaning.units, meaning.calendar, &time) == STATUS_OK
@@ -104,7 +104,7 @@ static Status follow_value(void *context, Scalar value) {
         note(visit->catalog->notes,
              "the joined coordinate %s %s in %s, where %s follows %s; check the files and their order",
              axis->name, order == ORDER_EQUAL ? "repeats" : "turns back", visit->label,
-             value_text(axis, value).text, value_text(axis, axis->last).text);
+             grid_value_text(axis, value).text, grid_value_text(axis, axis->last).text);
         axis->direction = ORDER_EQUAL; // once is enough
     }
     axis->last = scalar_is_missing(value) ? axis->last : value;

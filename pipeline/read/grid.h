@@ -44,6 +44,9 @@ MUST_USE Status grid_add_file(Catalog *catalog, Arena *scratch, Grid *grid, cons
 // NULL if the axis has none, or only one that its writer made up.
 const char *grid_axis_name(const GridAxis *axis);
 
+// A number, or a date.
+Phrase grid_value_text(const GridAxis *axis, Scalar value);
+
 static inline Meaning grid_meaning(const GridAxis *axis) {
     return (Meaning){axis->labels[0], axis->labels[1]};
 }

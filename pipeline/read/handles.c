@@ -17,6 +17,7 @@ static int64_t most_kept_bytes(const Catalog *catalog) {
 
 int64_t handles_start(Catalog *catalog) {
     int64_t count = 0, descriptors = 0, size_bytes = 0;
+    identity_close_kept(catalog);
     EACH (store, catalog->stores) {
         if (!needs_handles(*store))
             continue;
@@ -46,6 +47,7 @@ static void close_store(Store *store) {
 }
 
 void handles_close(Catalog *catalog) {
+    identity_close_kept(catalog);
     EACH (store, catalog->stores) {
         close_store(*store);
         h5_close((*store)->record_type);
@@ -60,15 +62,16 @@ void handles_close(Catalog *catalog) {
 // The file stays open for as long as its dataset does.
 static Status open_dataset(Catalog *catalog, Store *store) {
     SCOPED hid_t file = H5I_INVALID_HID;
-    TRY(identity_open(catalog, store->path, store->has_live_source ? OPEN_TO_READ_LIVE : OPEN_TO_READ,
-                      &file));
+    TRY(identity_open(catalog, store->reference ? store->file->path : store->path,
+                      store->has_live_source ? OPEN_TO_READ_LIVE : OPEN_TO_READ, &file));
     SCOPED hid_t access = identity_link_access(catalog);
     H5Pset_chunk_cache(access, (size_t)clamp64(store->cache_bytes / (4 * KIB), 1, 12421) | 1,
                        (size_t)store->cache_bytes, 1);
     H5Pset_virtual_printf_gap(access, (hsize_t)store->series_gap);
     if (store->external_prefix)
         H5Pset_efile_prefix(access, store->external_prefix);
-    store->dataset = H5Dopen2(file, store->name, access);
+    store->dataset = store->reference ? H5Rdereference2(file, access, H5R_OBJECT, &store->reference)
+                                      : H5Dopen2(file, store->name, access);
     Phrase reason = h5_reason();
     TRY(identity_check(store->file));
     if (store->dataset < 0)

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/os.h"
+#include "pipeline/h5/activity.h"
 #include "pipeline/read/search.h"
 
 static int64_t modified_ns(const struct stat *status) {
@@ -117,6 +118,12 @@ static void limit_caches(hid_t access, OpenPurpose purpose) {
     H5Pget_mdc_config(access, &config);
     config.set_initial_size = true;
     config.initial_size = config.min_size = config.max_size = purpose == OPEN_TO_DESCRIBE ? MIB : 256 * KIB;
+    if (purpose == OPEN_TO_DESCRIBE) {
+        // It grows only for a large entry. The names of a large group are one, which each look-up needs.
+        config.max_size = 32 * MIB;
+        config.incr_mode = H5C_incr__off;
+        config.decr_mode = H5C_decr__off;
+    }
     H5Pset_mdc_config(access, &config);
     H5Pset_cache(access, 0, 1, 0, 1);
 }
@@ -136,6 +143,26 @@ Status identity_open(Catalog *catalog, const char *path, OpenPurpose purpose, hi
         return compare(identity, *fd);
     TRY(identity_check(identity));
     return status;
+}
+
+Status identity_open_and_keep(Catalog *catalog, const char *path, hid_t *file) {
+    *file = H5I_INVALID_HID;
+    if (!catalog->kept_path || strcmp(catalog->kept_path, path) != 0) {
+        SCOPED hid_t opened = H5I_INVALID_HID;
+        identity_close_kept(catalog);
+        TRY(identity_open(catalog, path, OPEN_TO_DESCRIBE, &opened));
+        H5Iinc_ref(catalog->kept_file = opened);
+        catalog->kept_path = identity_find(catalog, path)->path;
+    }
+    h5_set_current_file(path);
+    H5Iinc_ref(*file = catalog->kept_file);
+    return STATUS_OK;
+}
+
+void identity_close_kept(Catalog *catalog) {
+    if (catalog->kept_path)
+        h5_close(catalog->kept_file);
+    catalog->kept_path = NULL;
 }
 
 // libhdf5 reports a target that cannot be opened.

@@ -36,5 +36,9 @@ typedef enum {
 enum { OPEN_FILE_BYTES = 640 * 1024, METADATA_CACHE_BYTES = 2560 * 1024 };
 
 MUST_USE Status identity_open(Catalog *catalog, const char *path, OpenPurpose purpose, hid_t *file);
+// To describe it. The file also stays open until another is kept, since the next call often wants the same.
+// Not while workers run.
+MUST_USE Status identity_open_and_keep(Catalog *catalog, const char *path, hid_t *file);
+void identity_close_kept(Catalog *catalog);
 // A new dataset access list, for H5Oopen and H5Dopen2, with which external links are followed by these rules.
 hid_t identity_link_access(Catalog *catalog);

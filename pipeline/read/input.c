@@ -8,11 +8,11 @@ const GridAxis *input_grid_axis(const Input *input, int axis) {
     return own >= 0 && own < grid->rank ? &grid->axes[own] : NULL;
 }
 
-static Status apply_slice(Input *input) {
+static Status apply_slice(Input *input, const Box *window) {
     InputInfo *info = &input->info;
     const Value *text = value_get(input->options, "slice");
     const char *label = info->source->label;
-    Shape whole = info->source->shape;
+    Shape whole = window->shape;
     Slice slice = {0};
     if (whole.rank + info->cell.rank > MAX_RANK)
         return FAIL(STATUS_INPUT, "%s has more than %d axes", label, MAX_RANK);
@@ -25,6 +25,8 @@ static Status apply_slice(Input *input) {
     if (slice_apply(&slice, &whole, &info->shape, &info->view) != STATUS_OK)
         return FAIL_AT(STATUS_INPUT, (text ? text : input->options)->at, "input \"%s\": %s (%s)", info->name,
                        failure_text(), label);
+    for (int a = 0; a < window->shape.rank; a++)
+        info->view.axis[a].start += window->origin[a];
     if (text && shape_count(&info->shape) == 0 && shape_count(&whole) > 0)
         note(input_catalog(input)->notes,
              "input \"%s\" is empty: the slice \"%s\" takes nothing from shape %s; it counts positions, from "
@@ -41,18 +43,18 @@ static Status name_axes(Input *input) {
         if (axis && info->view.axis[a].from != FIXED_AXIS)
             info->axis_names[info->view.axis[a].from] = grid_axis_name(axis);
     }
-    if (dims && value_count(dims) != info->shape.rank)
+    if (dims && !input->is_member && value_count(dims) != info->shape.rank)
         return FAIL_AT(STATUS_INPUT, dims->at,
                        "input \"%s\": \"dims\" has %d name%s, but after joining and slicing the shape is %s",
                        info->name, value_count(dims), value_count(dims) == 1 ? "" : "s",
                        shape_text(&info->shape).text);
-    for (int a = 0; a < value_count(dims); a++)
+    for (int a = 0; a < min64(value_count(dims), info->shape.rank); a++)
         info->axis_names[a] = value_item(dims, a)->text;
     return STATUS_OK;
 }
 
-Status input_cut(Input *input) {
-    TRY(apply_slice(input));
+Status input_cut(Input *input, const Box *window) {
+    TRY(apply_slice(input, window));
     TRY(name_axes(input));
     Selection selection = input_selection(&input->info);
     EACH (map, input->origin->maps)

@@ -8,6 +8,7 @@ struct Input {
     InputInfo info; // first, so that one converts to the other
     const Value *options;
     const InputOrigin *origin;
+    bool is_member; // of a table, whose keys need not all fit it
     bool is_listed; // for inputs.c
 
     // Of a derived input: the one that it describes, and the axis of that one's source.
@@ -30,8 +31,9 @@ static inline Catalog *input_catalog(const Input *input) {
 // For an axis of the source. NULL if the files' datasets do not have that axis.
 const GridAxis *input_grid_axis(const Input *input, int axis);
 
-// Gives a joined input its shape, view and axis names, by its `slice` and `dims`. Fails with STATUS_INPUT.
-MUST_USE Status input_cut(Input *input);
+// Gives a joined input its shape, view and axis names, by its `slice` and `dims`, within a window of its
+// source. Fails with STATUS_INPUT.
+MUST_USE Status input_cut(Input *input, const Box *window);
 
 // The records of its source that an input takes.
 Selection input_selection(const InputInfo *info);

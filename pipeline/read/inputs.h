@@ -10,7 +10,7 @@ typedef struct {
     Catalog catalog;
     int count;
     const InputInfo **infos; // in the config's order
-    VECTOR(Input *) all;     // with those from the opener
+    VECTOR(Input *) all;     // the arrays: also members of tables, and those from the opener
     int64_t reserved_bytes;  // of `memory`, for the descriptions, the chunk indexes and libhdf5's caches
 } Inputs;
 

@@ -2,8 +2,9 @@
 
 #include <string.h>
 
+#include "base/os.h"
 #include "kernels/decode.h"
-#include "pipeline/read/locate.h"
+#include "pipeline/read/matches.h"
 #include "pipeline/read/record.h"
 
 // Grows the joined shape by one file's.
@@ -12,7 +13,7 @@ static Status join_shape(Joiner *joiner, const Shape *shape, const char *label) 
     Shape *joined = &info->shape, own = *shape;
     bool stacks = joiner->origin.is_stacked;
     if (!info->label) {
-        if (own.rank == 0 && !stacks && !joiner->attribute && joiner->origin.n_files > 1)
+        if (own.rank == 0 && !stacks && !joiner->attribute && joiner->origin.grid.is_joined)
             return FAIL(STATUS_INPUT, "%s is a single value, which cannot be concatenated; use `join: stack`",
                         label);
         if (own.rank + stacks > MAX_RANK)
@@ -141,6 +142,10 @@ static Status add_array(Joiner *joiner, InputFile *file, hid_t id, const char *n
     if (joiner->is_scale && !store->is_virtual) // in a live file, it may be ahead of its axis
         store->shape.extent[0] = min64(store->shape.extent[0], joiner->scale_length);
     TRY(describe_storage(source, id, why_converted, store, &map));
+    // Each look-up in a file that has just been opened reads all the names of a large group.
+    if (joiner->origin.is_series && !joiner->attribute && !store->is_virtual && !store->external_prefix &&
+        H5Rcreate(&store->reference, id, ".", H5R_OBJECT, -1) < 0)
+        store->reference = 0;
     file->store = store;
 
     Arena scratch = {0};
@@ -163,18 +168,12 @@ static Status add_array(Joiner *joiner, InputFile *file, hid_t id, const char *n
     return catalog_fits(catalog, 0, store->label, "the description of the files up to this one");
 }
 
-static Status add_file(Joiner *joiner, InputFile *file, bool may_lack) {
+static Status add_match(Joiner *joiner, hid_t handle, InputFile *file, bool may_lack) {
     Catalog *catalog = joiner->source->catalog;
-    SCOPED hid_t handle = H5I_INVALID_HID;
     SCOPED hid_t object = H5I_INVALID_HID;
     SCOPED hid_t attribute = H5I_INVALID_HID;
-    const char *name = joiner->origin.dataset;
+    const char *name = joiner->link ? path_join(catalog->arena, file->dataset, joiner->link) : file->dataset;
     bool is_absent = false, *absent = may_lack ? &is_absent : NULL;
-    TRY(identity_open(catalog, file->path, OPEN_TO_DESCRIBE, &handle));
-    const FileIdentity *identity = identity_find(catalog, file->path);
-    file->size_bytes = identity->size_bytes;
-    file->modified_ns = identity->modified_ns;
-    file->first_row = joiner->source->info.shape.extent[0];
     Status found =
         joiner->is_raw
             ? locate_object(catalog, handle, file->path, name, joiner->attribute, &object, absent)
@@ -188,20 +187,28 @@ static Status add_file(Joiner *joiner, InputFile *file, bool may_lack) {
     return add_array(joiner, file, attribute, arena_format(catalog->arena, "%s@%s", name, joiner->attribute));
 }
 
-static void note_repeated_files(const Catalog *catalog, const InputOrigin *origin) {
-    Arena arena = {0};
-    Table seen = {0};
-    for (int k = 0; k < origin->n_files; k++) {
-        const char *path = origin->files[k].path;
-        const FileIdentity *identity = identity_find(catalog, path);
-        uint64_t key[] = {identity->device, identity->inode};
-        const char *earlier = table_get(&seen, key, sizeof key);
-        if (earlier)
-            note(catalog->notes, "%s is listed twice%s%s, so its data counts twice", path,
-                 strcmp(path, earlier) ? ", also as " : "", strcmp(path, earlier) ? earlier : "");
-        table_put(&arena, &seen, key, sizeof key, (void *)path);
+static Status add_file(Joiner *joiner, int number) {
+    Catalog *catalog = joiner->source->catalog;
+    const SourceInfo *info = &joiner->source->info;
+    InputOrigin *origin = &joiner->origin;
+    SCOPED hid_t handle = H5I_INVALID_HID;
+    Matches matches;
+    int n_paths = value_count(origin->paths);
+    TRY(identity_open_and_keep(catalog, value_item(origin->paths, number)->text, &handle));
+    TRY(matches_find(catalog, handle, joiner->dataset, origin->paths, number, &matches));
+    origin->is_series |= matches.is_series;
+    if (!info->label) {
+        origin->is_stacked |= joiner->attribute && origin->is_series;
+        origin->grid = (Grid){n_paths > 1 || matches.names.count > 1, !origin->is_stacked, joiner->is_raw};
     }
-    arena_free(&arena);
+    for (int k = 0; k < matches.names.count; k++) {
+        // If no other file has had the dataset, the last one must.
+        bool is_last = number + 1 == n_paths && k + 1 == matches.names.count;
+        TRY(add_match(joiner, handle,
+                      origin_add_file(catalog, origin, number, matches.names.items[k], info->shape.extent[0]),
+                      joiner->skips_absent && (info->label || !is_last)));
+    }
+    return STATUS_OK;
 }
 
 // The span in the joined array of one of a part's chunks.
@@ -255,36 +262,14 @@ static Status finish(Joiner *joiner) {
 
 Status join_files(Joiner *joiner) {
     Source *source = joiner->source;
-    Arena *arena = source->catalog->arena;
     InputOrigin *origin = &joiner->origin;
-    origin->n_files = joiner->attribute && !joiner->skips_absent ? 1 : value_count(origin->paths);
-    origin->files = NEW_ARRAY(arena, InputFile, origin->n_files);
-    origin->grid = (Grid){origin->n_files > 1, !origin->is_stacked, joiner->is_raw};
-    source->parts = (Parts){NEW_ARRAY(arena, Part, origin->n_files), 0, origin->n_files};
-    for (int k = 0; k < origin->n_files; k++) {
-        origin->files[k].path = value_item(origin->paths, k)->text;
-        // If no other file has had the dataset, the last one must.
-        TRY(add_file(joiner, &origin->files[k],
-                     joiner->skips_absent && (source->info.label || k + 1 < origin->n_files)));
-        origin->n_files = joiner->attribute && source->info.label ? k + 1 : origin->n_files;
-    }
+    int n_paths = value_count(origin->paths), room = joiner->attribute ? 1 : n_paths;
+    source->parts = (Parts){NEW_ARRAY(source->catalog->arena, Part, room), 0, room};
+    for (int k = 0; k < n_paths && !(joiner->attribute && !origin->is_series && source->info.label); k++)
+        TRY(add_file(joiner, k));
     if (!joiner->is_raw && !joiner->attribute)
-        note_repeated_files(source->catalog, origin);
+        origin_note_repeats(source->catalog, origin);
     return finish(joiner);
-}
-
-Status origin_reopen(Catalog *catalog, Arena *scratch, const InputOrigin *origin, const InputFile *file,
-                     int axis, int64_t length, hid_t *dataset, Variable *variable) {
-    SCOPED hid_t handle = H5I_INVALID_HID;
-    *dataset = H5I_INVALID_HID;
-    variable->shape.rank = 0;
-    TRY(identity_open(catalog, file->path, OPEN_TO_READ, &handle));
-    TRY(locate_object(catalog, handle, file->path, file->store->name, false, dataset, NULL));
-    variable_open(catalog, scratch, *dataset, &file->store->shape, variable);
-    variable->is_netcdf &= !origin->grid.is_raw;
-    variable->may_have_grown = file->store->file->writer == WRITER_SWMR;
-    variable->shape.extent[axis] = length;
-    return STATUS_OK;
 }
 
 static Status add_scale(Joiner *joiner, const InputOrigin *of, const InputFile *file, int axis) {
@@ -311,10 +296,10 @@ static Status add_scale(Joiner *joiner, const InputOrigin *of, const InputFile *
 Status join_scales(Joiner *joiner, const InputOrigin *of, const Shape *shape, int axis) {
     const SourceInfo *info = &joiner->source->info;
     joiner->is_scale = true;
-    for (int k = 0; k < of->n_files && (axis == 0 || !info->label); k++) {
-        joiner->scale_length = axis ? shape->extent[axis] : origin_rows(of, k, shape->extent[0]);
-        if (of->files[k].store && (joiner->scale_length || !info->label))
-            TRY(add_scale(joiner, of, &of->files[k], axis - of->is_stacked));
+    EACH (file, of->files) {
+        joiner->scale_length = axis ? shape->extent[axis] : origin_rows(of, file, shape->extent[0]);
+        if (file->store && (!info->label || (axis == 0 && joiner->scale_length)))
+            TRY(add_scale(joiner, of, file, axis - of->is_stacked));
     }
     return finish(joiner);
 }

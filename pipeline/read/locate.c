@@ -1,5 +1,6 @@
 #include "pipeline/read/locate.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/os.h"
@@ -32,6 +33,31 @@ static Status fail_with_listing(Listing *listing, const char *what) {
     return STATUS_INPUT;
 }
 
+typedef struct {
+    Arena *arena;
+    LinkNames *names;
+} LinkList;
+
+static herr_t add_link(hid_t group, const char *name, const H5L_info_t *link, void *context) {
+    const LinkList *list = context;
+    (void)group, (void)link;
+    PUSH(list->arena, *list->names, arena_text(list->arena, name, strlen(name)));
+    return 0;
+}
+
+static int compare_links(const void *a, const void *b) {
+    return natural_compare(*(char *const *)a, *(char *const *)b);
+}
+
+bool list_links(Arena *arena, hid_t group, LinkNames *names) {
+    *names = (LinkNames){0};
+    if (H5Literate(group, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, add_link, &(LinkList){arena, names}) < 0)
+        return false;
+    if (names->items)
+        qsort(names->items, (size_t)names->count, sizeof *names->items, compare_links);
+    return true;
+}
+
 bool link_target(hid_t file, const char *name, hid_t access, Phrase *target, Phrase *target_file) {
     H5L_info_t link;
     char value[4096] = "";
@@ -61,7 +87,8 @@ static Status explain_failure(hid_t file, hid_t access, const char *path, const 
         SCOPED hid_t object = exists > 0 ? H5Oopen(file, walked, access) : H5I_INVALID_HID;
         *is_absent = exists == 0 || (object >= 0 && name[end] && H5Iget_type(object) != H5I_GROUP);
         if (*is_absent)
-            return FAIL(STATUS_INPUT, "%s has no dataset %s", path, name);
+            return FAIL(STATUS_INPUT, "%s has no dataset %s%s", path,
+                        strpbrk(name, "*?[") ? "that matches " : "", name);
         if (object < 0 && link_target(file, walked, access, &target, &target_file))
             return FAIL(STATUS_INPUT, "%s: %s is a link to %s%s%s, which cannot be opened", path, walked,
                         target.text, *target_file.text ? " in " : "", target_file.text);

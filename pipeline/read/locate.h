@@ -14,6 +14,10 @@ MUST_USE Status locate_attribute(hid_t object, const char *label, const char *na
 void each_dataset(Catalog *catalog, hid_t file, bool (*visit)(void *context, const char *name, hid_t dataset),
                   void *context);
 
+typedef VECTOR(const char *) LinkNames;
+// In natural order. False if the group cannot be read.
+bool list_links(Arena *arena, hid_t group, LinkNames *names);
+
 // Where a soft or an external link leads; *target_file is empty for a soft one. False for other links.
 bool link_target(hid_t file, const char *name, hid_t access, Phrase *target, Phrase *target_file);
 

@@ -214,3 +214,33 @@ Status record_choose_type(hid_t stored, const char *const *fields, int n_fields,
     return *record >= 0 ? STATUS_OK
                         : FAIL(STATUS_INPUT, "has a type that cannot be read: %s", h5_reason().text);
 }
+
+// The type itself, or the element of an array.
+static hid_t open_element(hid_t type) {
+    if (H5Tget_class(type) != H5T_ARRAY)
+        return H5Tcopy(type);
+    SCOPED hid_t base = H5Tget_super(type);
+    return open_element(base);
+}
+
+bool record_has_fields(hid_t type) {
+    SCOPED hid_t element = open_element(type);
+    return H5Tget_class(element) == H5T_COMPOUND;
+}
+
+static void list_fields(Arena *arena, hid_t type, const char *start, FieldNames *fields) {
+    SCOPED hid_t compound = open_element(type);
+    for (int k = 0; k < H5Tget_nmembers(compound); k++) {
+        SCOPED hid_t member = H5Tget_member_type(compound, (unsigned)k);
+        char *name = H5Tget_member_name(compound, (unsigned)k);
+        if (record_has_fields(member))
+            list_fields(arena, member, arena_format(arena, "%s%s.", start, name), fields);
+        else
+            PUSH(arena, *fields, arena_format(arena, "%s%s", start, name));
+        H5free_memory(name);
+    }
+}
+
+void record_list_fields(Arena *arena, hid_t type, FieldNames *fields) {
+    list_fields(arena, type, "", fields);
+}

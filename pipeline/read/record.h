@@ -12,3 +12,9 @@ MUST_USE Status record_choose_type(hid_t stored, const char *const *fields, int 
 
 // Finds a field in a type that record_choose_type gave. Sets the storage part of `conversion`.
 MUST_USE Status record_find(hid_t record, const char *field, Conversion *conversion, Shape *cell);
+
+// Whether it is a compound type, or an array of one.
+bool record_has_fields(hid_t type);
+typedef VECTOR(const char *) FieldNames;
+// Appends the fields that have none themselves, as "mass" or "position.x".
+void record_list_fields(Arena *arena, hid_t type, FieldNames *fields);

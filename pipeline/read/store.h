@@ -30,6 +30,7 @@ struct Store {
     StoreKind kind;
     const char *label;         // "run.h5: /data"
     const char *path, *name;   // how to open it again
+    hobj_ref_t reference;      // in `file`, to open it without a look-up; or 0
     const FileIdentity *file;  // that holds the bytes
     const char *why_library;   // for `check`
     const char *lacked_filter; // a message for when H5Dread fails, or NULL

@@ -25,7 +25,7 @@ uint64_t checkpoint_fingerprint(Arena *arena, const Config *config, const Inputs
     }
     EACH (input, inputs->all)
         text_format(&text, "%s %d %d %s\n", (*input)->info.name, (*input)->info.source->id,
-                    (*input)->origin->n_files, shape_text(&(*input)->info.source->shape).text);
+                    (*input)->origin->files.count, shape_text(&(*input)->info.source->shape).text);
     EACH (path, inputs->catalog.paths) {
         const FileIdentity *file = identity_find(&inputs->catalog, *path);
         char *real = realpath(*path, NULL);

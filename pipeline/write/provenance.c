@@ -51,21 +51,27 @@ bool timings_write(hid_t file, const Timings *of_rank, int ranks, const Graph *g
     bool good = write_fields(group, &total, &(Shape){0}) &&
                 (ranks == 1 || write_fields(by_rank, of_rank, &(Shape){1, {ranks}}));
     SCOPED hid_t stages = put_group(group, "stages");
-    EACH (stage, graph->stages)
-        good = good && ((*stage)->is_helper || put_real(stages, (*stage)->name, (*stage)->busy_seconds));
+    EACH (stage, graph->stages) {
+        if (!stage_has_own_group(*stage))
+            continue;
+        double seconds = 0;
+        for (const Stage *each = *stage; each; each = each->next_member)
+            seconds += each->busy_seconds;
+        good = good && put_real(stages, (*stage)->name, seconds);
+    }
     return good;
 }
 
-// Where the chunks of some inputs were decoded.
-static const char *decode_text(const InputInfo *const *infos, int count) {
-    static const char *const texts[] = {"none", "cpu", "gpu", "cpu and gpu"};
-    int sides = 0;
-    for (int k = 0; k < count; k++) {
-        const Source *source = (const Source *)infos[k]->source;
-        sides |= source->was_decoded_on[0] | source->was_decoded_on[1] << 1;
-    }
-    return texts[sides];
+// A bit for each side on which chunks of the input were decoded.
+static int decode_sides(const InputInfo *info) {
+    const Source *source = (const Source *)info->source;
+    int sides = source ? source->was_decoded_on[0] | source->was_decoded_on[1] << 1 : 0;
+    EACH (member, info->members)
+        sides |= member->input ? decode_sides(member->input) : 0;
+    return sides;
 }
+
+static const char *const decode_texts[] = {"none", "cpu", "gpu", "cpu and gpu"};
 
 // As a config would write it, which loses no byte.
 static const char *escaped(Arena *arena, const char *raw) {
@@ -104,29 +110,56 @@ static bool write_globs(Arena *arena, hid_t group, const Config *config, const V
                             put_texts(group, "glob_folder", &shape, folders.items));
 }
 
-static bool write_files(Arena *arena, hid_t parent, const Provenance *provenance, int input) {
-    const InputInfo *info = provenance->inputs->infos[input];
-    const InputOrigin *origin = input_of(info)->origin;
-    const Value *options = provenance->config->inputs->entries.items[input].value;
-    SCOPED hid_t group = put_group(parent, info->name);
-    Shape shape = {1, {origin->n_files}};
-    const char **paths = NEW_ARRAY(arena, const char *, origin->n_files);
-    int64_t *sizes = NEW_ARRAY(arena, int64_t, origin->n_files),
-            *times = NEW_ARRAY(arena, int64_t, origin->n_files);
-    int64_t *rows = NEW_ARRAY(arena, int64_t, origin->n_files);
-    for (int k = 0; k < origin->n_files; k++) {
-        const InputFile *file = &origin->files[k];
-        paths[k] = file->path, sizes[k] = file->size_bytes, times[k] = file->modified_ns,
-        rows[k] = file->first_row;
+// For a table, that of the first member that is used. Those of the others differ only in their rows.
+static const InputOrigin *origin_of(const InputInfo *info) {
+    EACH (member, info->members)
+        if (member->input)
+            return input_of(member->input)->origin;
+    return input_of(info)->origin;
+}
+
+static const int64_t *first_rows(Arena *arena, const InputOrigin *origin) {
+    int64_t *rows = NEW_ARRAY(arena, int64_t, origin->files.count);
+    for (int k = 0; k < origin->files.count; k++)
+        rows[k] = origin->files.items[k].first_row;
+    return rows;
+}
+
+static bool write_rows(Arena *arena, hid_t group, const InputInfo *info) {
+    Shape shape = {1, {origin_of(info)->files.count}};
+    const int64_t *rows = first_rows(arena, origin_of(info));
+    bool good = put_array(group, "first_row", TYPE_I64, &shape, rows);
+    EACH (member, info->members) {
+        const int64_t *own = member->input ? first_rows(arena, origin_of(member->input)) : rows;
+        if (memcmp(own, rows, (size_t)shape.extent[0] * sizeof *rows) != 0)
+            good = good &&
+                   put_array(group, arena_format(arena, "first_row_%s", member->name), TYPE_I64, &shape, own);
     }
-    return put_texts(group, "path", &shape, paths) && put_array(group, "size", TYPE_I64, &shape, sizes) &&
-           put_array(group, "mtime_ns", TYPE_I64, &shape, times) &&
-           put_array(group, "first_row", TYPE_I64, &shape, rows) &&
-           put_text(group, "decode", decode_text(&info, 1)) &&
+    return good;
+}
+
+static bool write_files(Arena *arena, hid_t parent, const Config *config, const InputInfo *info) {
+    const InputOrigin *origin = origin_of(info);
+    SCOPED hid_t group = put_group(parent, info->name);
+    int count = origin->files.count;
+    Shape shape = {1, {count}};
+    const char **paths = NEW_ARRAY(arena, const char *, count),
+               **datasets = NEW_ARRAY(arena, const char *, count);
+    int64_t *sizes = NEW_ARRAY(arena, int64_t, count), *times = NEW_ARRAY(arena, int64_t, count);
+    for (int k = 0; k < count; k++) {
+        const InputFile *file = &origin->files.items[k];
+        paths[k] = file->path, datasets[k] = file->dataset, sizes[k] = file->size_bytes,
+        times[k] = file->modified_ns;
+    }
+    return put_texts(group, "path", &shape, paths) &&
+           (!origin->is_series || put_texts(group, "dataset", &shape, datasets)) &&
+           put_array(group, "size", TYPE_I64, &shape, sizes) &&
+           put_array(group, "mtime_ns", TYPE_I64, &shape, times) && write_rows(arena, group, info) &&
+           put_text(group, "decode", decode_texts[decode_sides(info)]) &&
            write_escaped_paths(arena, group, &shape, paths) &&
-           // An attribute comes from the first file alone.
-           (origin->n_files < value_count(origin->paths) ||
-            write_globs(arena, group, provenance->config, value_get(options, "file")));
+           // An attribute may come from the first file alone.
+           (origin_n_paths(origin) < value_count(origin->paths) ||
+            write_globs(arena, group, config, value_get(input_of(info)->options, "file")));
 }
 
 static bool write_surroundings(hid_t group, const Provenance *provenance) {
@@ -152,21 +185,24 @@ static bool write_surroundings(hid_t group, const Provenance *provenance) {
 
 bool provenance_write(Arena *arena, hid_t file, const Provenance *provenance) {
     const Inputs *inputs = provenance->inputs;
-    const Value **paths = NEW_ARRAY(arena, const Value *, inputs->count);
-    for (int k = 0; k < inputs->count; k++)
-        paths[k] = input_of(inputs->infos[k])->origin->paths;
+    ResolvedInput *found = NEW_ARRAY(arena, ResolvedInput, inputs->count);
+    int sides = 0;
+    for (int k = 0; k < inputs->count; k++) {
+        const InputOrigin *origin = origin_of(inputs->infos[k]);
+        found[k] = (ResolvedInput){origin->paths, origin->is_series ? origin_matches(arena, origin) : NULL};
+        sides |= decode_sides(inputs->infos[k]);
+    }
     SCOPED hid_t group = put_group(file, "provenance");
-    bool good = put_text(group, "config", provenance->config->text) &&
-                put_text(group, "resolved_config", config_resolved_text(arena, provenance->config, paths)) &&
-                put_text(group, "command", provenance->command) &&
-                put_text(group, "version", PPIPE_VERSION) &&
-                put_text(group, "device", provenance->device->name) &&
-                put_text(group, "decode", decode_text(inputs->infos, inputs->count)) &&
-                put_integer(group, "ranks", provenance->ranks) &&
-                put_integer(group, "threads", provenance->threads) &&
-                put_integer(group, "resumed", provenance->resumed) && write_surroundings(group, provenance);
+    bool good =
+        put_text(group, "config", provenance->config->text) &&
+        put_text(group, "resolved_config", config_resolved_text(arena, provenance->config, found)) &&
+        put_text(group, "command", provenance->command) && put_text(group, "version", PPIPE_VERSION) &&
+        put_text(group, "device", provenance->device->name) &&
+        put_text(group, "decode", decode_texts[sides]) && put_integer(group, "ranks", provenance->ranks) &&
+        put_integer(group, "threads", provenance->threads) &&
+        put_integer(group, "resumed", provenance->resumed) && write_surroundings(group, provenance);
     SCOPED hid_t files = put_group(group, "inputs");
     for (int k = 0; k < inputs->count; k++)
-        good = good && write_files(arena, files, provenance, k);
+        good = good && write_files(arena, files, provenance->config, inputs->infos[k]);
     return good;
 }

@@ -9,7 +9,7 @@ bool results_create_groups(hid_t file, const Graph *graph) {
         !tag_text(file, "default", "results") || !tag_text(results, "NX_class", "NXentry"))
         return false;
     EACH (stage, graph->stages) {
-        if ((*stage)->is_helper)
+        if (!stage_has_own_group(*stage))
             continue;
         SCOPED hid_t group = put_group(results, (*stage)->name);
         if (group < 0 || !tag_text(group, "op", (*stage)->type->op))
@@ -83,12 +83,21 @@ static bool write_shown(hid_t group, const Result *shown) {
                       is_missing ? scalar_real(NAN) : scalar_load(shown->type, shown->data, 0));
 }
 
-static bool write_stage(hid_t file, const Stage *stage) {
+static bool write_attributes(hid_t file, const Stage *stage) {
     SCOPED hid_t group = open_group(file, stage);
-    bool good = tag_integer(group, "n_elements", stage->outcome.n_elements) &&
-                tag_integer(group, "n_missing", stage->outcome.n_missing) &&
-                tag_integer(group, "n_used", stage->outcome.n_used) &&
-                (!stage->shown || write_shown(group, stage->shown));
+    Outcome total = {0};
+    for (const Stage *each = stage; each; each = each->next_member) {
+        total.n_elements += each->outcome.n_elements;
+        total.n_missing += each->outcome.n_missing;
+        total.n_used += each->outcome.n_used;
+    }
+    return tag_integer(group, "n_elements", total.n_elements) &&
+           tag_integer(group, "n_missing", total.n_missing) && tag_integer(group, "n_used", total.n_used) &&
+           (!stage->shown || write_shown(group, stage->shown));
+}
+
+static bool write_stage(hid_t file, const Stage *stage) {
+    bool good = stage->first_member || write_attributes(file, stage);
     EACH_RESULT (result, stage)
         if (!result->sink && !result->is_unwritten)
             good = good && results_add_dataset(file, result, &(int64_t){0});

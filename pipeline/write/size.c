@@ -55,7 +55,8 @@ int64_t size_of_labels(Graph *graph, const Inputs *inputs) {
             continue;
         if (stage->results[0].has_uhi)
             total = size_add(total, uhi_bytes(&stage->results[0]));
-        sizer.counted = (Table){0};
+        if (!stage->first_member)
+            sizer.counted = (Table){0};
         for (const Result *result = stage->results; result < stage->results + stage->n_results; result++)
             for (int a = 0;
                  a < result->shape.rank && !result->is_unwritten && shape_is_decided(&result->shape); a++)

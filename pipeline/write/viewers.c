@@ -229,12 +229,13 @@ static const Result *signal_of(const Stage *stage) {
 
 static bool label_stage(Labeller *labeller, const Stage *stage) {
     bool good = !stage->results[0].has_uhi || uhi_write(labeller->group, &stage->results[0]);
-    labeller->dimensions.count = 0;
+    if (!stage->first_member)
+        labeller->dimensions.count = 0;
     for (const Result *result = stage->results; good && result < stage->results + stage->n_results;
          result++) {
         const char *axes[MAX_RANK];
         good = result->is_unwritten || attach_scales(labeller, result, axes);
-        if (good && result == signal_of(stage))
+        if (good && !stage->first_member && result == signal_of(stage))
             good = tag_text(labeller->group, "NX_class", "NXdata") &&
                    tag_text(labeller->group, "signal", result->name) &&
                    tag_texts(labeller->group, "axes", &(Shape){1, {result->shape.rank}}, axes);

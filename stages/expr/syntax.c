@@ -156,11 +156,13 @@ static Status parse_name_or_call(Parser *parser, Syntax **syntax) {
     *syntax = new_syntax(parser, SYNTAX_NAME, before.site, take_word(parser));
     if (!is_valid_name((*syntax)->word))
         return unexpected(&before, "a name, a number or \"(\"");
-    if (accept(parser, ".")) {
-        (*syntax)->member = take_word(parser);
-        return *(*syntax)->member ? STATUS_OK : unexpected(parser, "the name of a result");
+    for (int count = 0; count < MAX_NESTING && accept(parser, "."); count++) {
+        const char *word = take_word(parser);
+        if (!*word)
+            return unexpected(parser, "the name of a result");
+        (*syntax)->member = count ? arena_format(parser->arena, "%s.%s", (*syntax)->member, word) : word;
     }
-    if (!accept(parser, "("))
+    if ((*syntax)->member || !accept(parser, "("))
         return STATUS_OK;
     (*syntax)->kind = SYNTAX_CALL;
     do {

@@ -21,7 +21,7 @@ PRINTF_LIKE(2) void failure_set_in(Site site, const char *format, ...);
 
 typedef enum {
     SYNTAX_NUMBER,
-    SYNTAX_NAME,      // `word`, and `member` after a dot
+    SYNTAX_NAME,      // `word`, and `member` after a dot, which may have more dots
     SYNTAX_CALL,      // of the function or operator `word`; unary minus is "negate"
     SYNTAX_SUBSCRIPT, // of the only operand
 } SyntaxKind;

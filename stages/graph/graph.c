@@ -9,6 +9,7 @@
 #include "stages/graph/lineage.h"
 #include "stages/graph/materialize.h"
 #include "stages/graph/operands.h"
+#include "stages/graph/tables.h"
 
 typedef struct {
     Node *input;
@@ -20,7 +21,17 @@ static void add_name(Graph *graph, const char *name, Named named) {
               arena_copy(graph->arena, &named, sizeof named));
 }
 
+static Status add_table(Graph *graph, const InputInfo *table, const Value *name) {
+    tables_add(graph, table->name, &table->members, NULL);
+    EACH (member, table->members)
+        if (member->input)
+            TRY(graph_add_input(graph, member->input, name));
+    return STATUS_OK;
+}
+
 Status graph_add_input(Graph *graph, const InputInfo *input, const Value *name) {
+    if (input->members.label)
+        return add_table(graph, input, name);
     Site site = {arena_format(graph->arena, "input \"%s\": ", input->name), name, 0};
     Node *node = node_input(&graph->scope, input, site);
     add_name(graph, input->name, (Named){.input = input->is_attribute ? materialize(graph, node) : node});
@@ -72,6 +83,7 @@ static Status no_such_member(Scope *scope, Stage *stage, const char *member, Sit
 
 static Status look_up(Scope *scope, const char *name, const char *member, Site site, Node **node) {
     Graph *graph = (Graph *)scope;
+    TRY(tables_resolve(graph, &name, &member, site));
     const Named *named = table_get(&graph->names, name, strlen(name));
     if (!named && !member && strcmp(name, "pi") == 0) {
         *node = node_literal(scope, scalar_real(M_PI), site);
@@ -161,6 +173,41 @@ static Status bind_inputs(Graph *graph, Stage *stage, const Value *inputs) {
     return STATUS_OK;
 }
 
+// Its inputs must be bound.
+static Status bind_stage(Graph *graph, Stage *stage) {
+    TRY(bind_axes(&graph->scope, stage));
+    TRY(stage->type->bind(graph, stage));
+    TRY(format_bind(graph, stage));
+    groups_add_keys(graph, stage);
+    EACH_RESULT (result, stage)
+        stage->cuts.needs_slabs |= result_has_sink(result);
+    PUSH(graph->arena, graph->stages, stage);
+    return STATUS_OK;
+}
+
+// Later stages see it as a table too.
+static Status add_members(Graph *graph, const Stage *pattern, TableColumns columns) {
+    Members *members = NEW(graph->arena, Members);
+    Stage *first = NULL, *last = NULL;
+    members->label = arena_format(graph->arena, "a %s of one", pattern->type->op);
+    EACH (column, columns) {
+        Stage *stage = arena_copy(graph->arena, pattern, sizeof *pattern);
+        stage->first_member = first;
+        stage->n_inputs = stage->n_operands = 1;
+        stage->operands[0] = column->node;
+        stage->shape = *column->node->shape;
+        TRY(bind_stage(graph, stage));
+        tables_name_results(graph, stage, column, columns);
+        last = *(last ? &last->next_member : &first) = stage;
+        PUSH(graph->arena, *members, (Member){column->name});
+        add_name(graph, arena_format(graph->arena, "%s.%s", stage->name, column->name),
+                 (Named){.stage = stage});
+    }
+    add_name(graph, pattern->name, (Named){.stage = first});
+    tables_add(graph, pattern->name, members, first);
+    return STATUS_OK;
+}
+
 Status graph_add_stage(Graph *graph, const StageType *type, const char *name, const Value *options) {
     const Value *inputs = value_get(options, "input");
     Stage *stage = NEW(graph->arena, Stage);
@@ -169,14 +216,13 @@ Status graph_add_stage(Graph *graph, const StageType *type, const char *name, co
     stage->owner = arena_format(graph->arena, "stage \"%s\": ", name);
     stage->options = options;
     stage->site = (Site){stage->owner, value_item(inputs, 0), 0};
+    TableColumns columns = {0};
+    if (type->takes_tables)
+        TRY(tables_columns(graph, stage->site, &columns));
+    if (columns.count)
+        return add_members(graph, stage, columns);
     TRY(bind_inputs(graph, stage, inputs));
-    TRY(bind_axes(&graph->scope, stage));
-    TRY(type->bind(graph, stage));
-    TRY(format_bind(graph, stage));
-    groups_add_keys(graph, stage);
-    EACH_RESULT (result, stage)
-        stage->cuts.needs_slabs |= result_has_sink(result);
-    PUSH(graph->arena, graph->stages, stage);
+    TRY(bind_stage(graph, stage));
     add_name(graph, name, (Named){.stage = stage});
     return STATUS_OK;
 }

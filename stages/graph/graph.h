@@ -12,7 +12,7 @@ struct Graph {
     int64_t hoisted_bytes; // of the formulas that are kept in memory only to save computing them
     Notes *notes;
     InputOpener *opener;
-    Table names;
+    Table names, tables;
     VECTOR(Stage *) stages; // helpers too
 };
 

@@ -43,9 +43,9 @@ static Status parse_and_plan(Arena *arena, const char *text) {
     TRY(config_parse(arena, "fuzz", text, NULL, 0, &config));
     int count = config.inputs->entries.count;
     const InputInfo **infos = NEW_ARRAY(arena, const InputInfo *, count);
-    const Value **files = NEW_ARRAY(arena, const Value *, count);
+    ResolvedInput *files = NEW_ARRAY(arena, ResolvedInput, count);
     for (int k = 0; k < count; k++) {
-        files[k] = value_get(config.inputs->entries.items[k].value, "file");
+        files[k].files = value_get(config.inputs->entries.items[k].value, "file");
         InputInfo *info = NEW(arena, InputInfo);
         TRY(invent_input(arena, &config.inputs->entries.items[k], k, info));
         infos[k] = info;
