@@ -60,7 +60,6 @@ struct Result {
     int own_rank;        // of its last axes, such as bins, that are neither kept nor groups
     Result *lender;
     Node *node;           // its elements, if it is streamed
-    bool is_member;       // of a table: one of several main results
     bool is_unwritten;    // `save` leaves it out of the file
     bool is_file_only;    // asked for by `save`, so later stages cannot name it
     bool may_be_missing;  // if so, a held integer result has `valid`

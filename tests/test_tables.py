@@ -88,6 +88,16 @@ def test_the_winning_rows_open_as_one_table(ppipe, runs, needs):
     assert "t: a table of 5 members" in ppipe.call("check", "job.yaml").stdout
 
 
+def test_each_member_is_cast_and_compressed(ppipe, runs):
+    write(ppipe, runs, "compound")
+    take = {"op": "take", "input": "t", "at": "index(t.mass, 0)[::2]", "dtype": "float32", "compress": "gzip"}
+    ppipe.run(job({"s": take}))
+    with h5py.File(ppipe.folder / "out.h5") as file:
+        for name, column in columns(runs).items():
+            np.testing.assert_array_equal(file["results/s"][name], column[::2].astype("f4"), strict=True)
+            assert file["results/s"][name].compression == "gzip"
+
+
 def test_take_chooses_the_most_common_length(cpu):
     arrays = {
         "a": [1, 2],

@@ -6,18 +6,15 @@ static const int64_t MOST_CHUNK_BYTES = MIB, FRAMES_BYTES = 64 * KIB, ROWS_BYTES
 // What a rank may hold of chunks that it shares: one at each end of a tile range, and one that it receives.
 static const int64_t SHARED_CHUNKS_PER_ROUND = 3, MOST_SHARED_BYTES = 256 * MIB;
 
-// Each member of a table, or else the first of these that is written. Of a filter or a scan, `save` decides
-// which that is.
-static bool is_main(Stage *stage, const Result *result) {
+// The first of these that is written. Of a filter or a scan, `save` decides which that is.
+static Result *main_result(Stage *stage) {
     static const char *const names[] = {"value", "values", "counts", "points", "record_values", "count"};
-    if (result->is_unwritten || result->is_member)
-        return !result->is_unwritten;
     for (int k = 0; k < COUNT_OF(names); k++) {
-        const Result *named = stage_result(stage, names[k]);
-        if (named && !named->is_unwritten)
-            return named == result;
+        Result *result = stage_result(stage, names[k]);
+        if (result && !result->is_unwritten)
+            return result;
     }
-    return false;
+    return NULL;
 }
 
 // A float's marker is rounded, as an input's is.
@@ -40,21 +37,18 @@ Status format_bind(Graph *graph, Stage *stage) {
         return FAIL_AT(STATUS_CONFIG, compress->at,
                        "%sthis ppipe was built without %s, so it cannot write %s; gzip is in every build",
                        stage->owner, compression_lacks(compression), compress->text);
-    bool has_main = false;
-    EACH_RESULT (result, stage) {
-        if (!is_main(stage, result))
-            continue;
-        Format format = {dtype ? (ElemType)dtype->number.i : result->type, compression, fill != NULL};
-        if (fill && !fit_fill(format.type, fill->number, &format.fill))
-            return FAIL_AT(dtype ? STATUS_CONFIG : STATUS_INPUT, fill->at,
-                           "%s\"fill\" is %.200s, which %s cannot hold; change it, or the \"dtype\" of %s",
-                           stage->owner, fill->text, type_name(format.type), result->name);
-        result->format = arena_copy(graph->arena, &format, sizeof format);
-        has_main = true;
-    }
-    if (!has_main)
+    Result *result = main_result(stage);
+    if (!result) {
         note(graph->notes, "%sit saves no values, so `dtype`, `fill` and `compress` do nothing; see `save`",
              stage->owner);
+        return STATUS_OK;
+    }
+    Format format = {dtype ? (ElemType)dtype->number.i : result->type, compression, fill != NULL};
+    if (fill && !fit_fill(format.type, fill->number, &format.fill))
+        return FAIL_AT(dtype ? STATUS_CONFIG : STATUS_INPUT, fill->at,
+                       "%s\"fill\" is %.200s, which %s cannot hold; change it, or \"dtype\"", stage->owner,
+                       fill->text, type_name(format.type));
+    result->format = arena_copy(graph->arena, &format, sizeof format);
     return STATUS_OK;
 }
 
