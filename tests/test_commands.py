@@ -55,9 +55,9 @@ def test_init_on_awkward_names(cpu):
 
 
 def test_init_takes_the_largest_of_many(cpu):
-    cpu.write_data({f"x{k}": np.arange(k) for k in range(300)})
+    cpu.write_data({f"x{k}b": np.arange(k) for k in range(300)})
     text, results = run_starter(cpu, "data.h5")
-    assert results["x299_max"]["value"] == 298 and "left out: 276 smaller" in text
+    assert results["x299b_max"]["value"] == 298 and "left out: 276 smaller" in text
 
 
 def test_init_on_public_files(cpu, corpus):

@@ -124,12 +124,13 @@ Status arguments_parse(const Command *command, int argc, char **argv, Arguments 
             options_end = true;
         else if (!options_end && argv[at][0] == '-')
             TRY(take_option(command, argc, argv, &at, arguments));
-        else if (arguments->path)
+        else if (arguments->operands.count && !command->takes_many)
             return FAIL(STATUS_CONFIG, "ppipe %s takes one %s, and got \"%s\" and \"%s\"", command->name,
-                        command->operand, arguments->path, argv[at]);
+                        command->operand, arguments->operands.items[0], argv[at]);
         else
-            arguments->path = argv[at];
+            PUSH(arguments->arena, arguments->operands, argv[at]);
     }
+    arguments->path = arguments->operands.count ? arguments->operands.items[0] : NULL;
     put_sets_first(arguments);
     return arguments->path || arguments->wants_help
                ? STATUS_OK

@@ -8,7 +8,8 @@ enum { TAKES_SETTINGS = 1, TAKES_OUTPUT = 2, TAKES_JSON = 4 };
 
 typedef struct {
     Arena *arena;
-    const char *path; // the one operand
+    const char *path; // the first operand
+    VECTOR(const char *) operands;
     VECTOR(Override) overrides;
     const char *text; // as typed
     double start;
@@ -21,6 +22,7 @@ typedef struct {
     const char *summary, *description;
     unsigned options;
     Status (*run)(const Arguments *arguments);
+    bool takes_many; // operands
 } Command;
 
 extern const Command command_run, command_check, command_init, command_show, command_verify;
