@@ -86,7 +86,7 @@ def scaling(bench: Bench) -> None:
     """256 MiB for each core. The whole run adds copying the chunks into place, and the sync."""
     source = frames(bench, "counts", 2**28 * data.CORES)
     timings = {}
-    for cores in sorted({1, min(4, data.CORES), data.CORES}):
+    for cores in sorted({min(each, data.CORES) for each in (1, 2, 4, 8, data.CORES)}):
         timing = timings[cores] = bench.ppipe(source, saved("gzip"), "cpu", cores)
         bench.report(
             f"saving {KINDS['counts'][0]} with gzip, {cores} core{'s' * (cores > 1)}",

@@ -7,7 +7,7 @@
 
 // A block is whole pieces of one row, and ends once it has enough symbols to pay for its codes.
 enum { PIECE_BYTES = 32 * 1024, ENOUGH_SYMBOLS = 8 * 1024 };
-enum { LEAST_RUN = 4, HASHED_BYTES = 5, SAMPLES = 1024 };
+enum { LEAST_RUN = 4, HASHED_BYTES = 5, SAMPLES = 1024, VAIN_MATCH_MISSES = 16 };
 static_assert(ENOUGH_SYMBOLS + PIECE_BYTES / LEAST_RUN < MOST_SEQUENCES, "a block's sequences must fit");
 // Costs are in eighths of a bit.
 enum { BIT = 8, MATCH_COST = 26 * BIT };
@@ -110,7 +110,8 @@ static bool add_match(Parser *parser, int64_t first, int64_t at, int64_t distanc
     return true;
 }
 
-// The longer no match is found, the fewer places are tried.
+// The longer no match is found, the fewer places are tried. One that does not pay has taken the time of
+// several misses.
 static void parse_piece(Parser *parser, int64_t first, int64_t end) {
     const uint8_t *in = parser->in;
     estimate_costs(parser, first, end);
@@ -123,14 +124,15 @@ static void parse_piece(Parser *parser, int64_t first, int64_t end) {
         uint16_t *seen = &parser->deflater->seen[key * 0x9E3779B97F4A7C15U >> (64 - MATCH_HASH_BITS)];
         int64_t distance = (uint16_t)(at - *seen);
         *seen = (uint16_t)at;
-        if (distance > 0 && distance <= min64(at, DEFLATE_WINDOW) &&
-            word_at(in + at - distance) << (64 - 8 * HASHED_BYTES) == key &&
-            add_match(parser, first, at, distance, end)) {
+        bool is_match = distance > 0 && distance <= min64(at, DEFLATE_WINDOW) &&
+                        word_at(in + at - distance) << (64 - 8 * HASHED_BYTES) == key;
+        if (is_match && add_match(parser, first, at, distance, end)) {
             first = parser->done;
             at = max64(first, at + 1);
             misses = 0;
         } else {
-            at += 1 + misses++ / 32;
+            misses += is_match ? VAIN_MATCH_MISSES : 1;
+            at += 1 + misses / 32;
         }
     }
     add_runs(parser, first, end);
