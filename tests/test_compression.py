@@ -117,7 +117,12 @@ def test_chunks_hold_frames(ppipe, words):
         np.testing.assert_array_equal(results[f"s_{name}"]["values"], values, strict=True)
     np.testing.assert_array_equal(results["held"]["counts"], np.histogram2d(x, x, [2, 140_001])[0])
     expected = {f"s_x{k}/values": chunk for k, (_, _, chunk) in enumerate(SHAPES) if chunk}
-    expected |= {"held/counts": (1, 70_001), "few/values": (99,), "many/values": (32768,)}
+    expected |= {
+        "held/counts": (1, 70_001),
+        "held/uhi/storage/values": (1, 70_001),
+        "few/values": (99,),
+        "many/values": (32768,),
+    }
     assert {path: chunk for path, (chunk, _) in layouts(ppipe).items()} == expected
 
 
@@ -204,6 +209,16 @@ def test_gzip_opens_anywhere(cpu, needs, unavailable):
     if not shutil.which("ncdump"):
         unavailable("there is no ncdump")
     assert "1, _, 3," in subprocess.check_output(["ncdump", "out.h5"], cwd=cpu.folder, text=True)
+
+
+@pytest.mark.parametrize(("inputs", "bins"), [("x", 250_000), (["x", "x"], 500)])
+def test_a_histogram_is_small_with_its_uhi_copy(cpu, inputs, bins):
+    x = np.arange(300.0)
+    counts = cpu.stage(x, op="histogram", input=inputs, bins=bins, compress="gzip", dtype="uint8")["counts"]
+    with h5py.File(cpu.folder / "out.h5") as file:
+        copy = file["results/s/uhi/storage/values"]
+        np.testing.assert_array_equal(copy, np.pad(counts, int(counts.ndim == 1)).astype("i8"), strict=True)
+        assert counts.sum() == 300 and copy.id.get_storage_size() < copy.nbytes / 50
 
 
 def test_a_plugin_changes_nothing(cpu):

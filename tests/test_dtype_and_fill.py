@@ -169,6 +169,32 @@ def test_a_stage_that_saves_nothing_gets_a_note(cpu):
     assert done.returncode == 0 and "see `save`" in done.stderr
 
 
+@pytest.mark.parametrize("save", ["none", "value"])
+def test_what_save_leaves_in_the_file(cpu, save):
+    """Each stage comes with the datasets that `save: value` keeps. The tall input streams."""
+    halves = {"value": "x", "bins": 2}
+    kept = [({"op": op, "axis": 1}, {"value"}) for op in ("max", "min", "sum", "mean", "var", "std")]
+    kept += [
+        ({"op": "max", "input": "tall", "axis": 1}, {"value"}),
+        ({"op": "mean", "block": 2}, {"value"}),
+        ({"op": "sum", "weights": "x", "by": halves}, {"value", "key_edges"}),
+        ({"op": "histogram", "bins": 3}, {"counts", "edges"}),
+        ({"op": "histogram", "input": ["x", "x"], "by": "x % 2"}, {"counts", "edges_0", "edges_1", "keys"}),
+        ({"op": "filter-count", "by": "x % 2"}, {"count", "keys"}),
+        ({"op": "take", "at": "index(x, 0) % 2"}, {"values"}),
+    ]
+    inputs = cpu.write_data({"x": np.arange(24).reshape(6, 4), "tall": np.ones((200_000, 2), "u1")})
+    stages = {f"s{k}": {"input": "x", **stage, "save": save} for k, (stage, _) in enumerate(kept)}
+    cpu.run({"inputs": inputs, "stages": stages})
+    with h5py.File(cpu.folder / "out.h5") as file:
+        for group, (stage, names) in zip(file["results"].values(), kept, strict=True):
+            assert group.attrs["n_used"] > 0
+            if save == "none" and stage["op"] != "filter-count":
+                assert not list(group), stage
+            else:
+                assert {name for name, item in group.items() if "CLASS" not in item.attrs} == names, stage
+
+
 def test_every_stage_has_the_options(cpu):
     for op in re.findall(r"^  (\S+)", cpu.call("--help").stdout.split("stages:\n")[1], re.MULTILINE):
         keys = re.findall(r"^  (\S+)", cpu.call("help", op).stdout, re.MULTILINE)

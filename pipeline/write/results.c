@@ -28,7 +28,7 @@ hid_t results_open_dataset(hid_t file, const Result *result) {
     return H5Dopen2(group, result->name, H5P_DEFAULT);
 }
 
-static hid_t put_compressed(hid_t group, const Result *result) {
+hid_t results_put_compressed(hid_t group, const Result *result) {
     Filter filters[MOST_WRITTEN_FILTERS];
     ElemType type = written_type(result);
     ChunkGrid grid = format_chunks(result);
@@ -41,7 +41,7 @@ static hid_t put_compressed(hid_t group, const Result *result) {
 bool results_add_dataset(hid_t file, const Result *result, int64_t *offset) {
     SCOPED hid_t group = open_group(file, result->stage);
     bool is_empty = shape_count(&result->shape) == 0, is_chunked = written_compression(result) && !is_empty;
-    hid_t dataset = is_chunked ? put_compressed(group, result)
+    hid_t dataset = is_chunked ? results_put_compressed(group, result)
                                : put_dataset(group, result->name, h5_native_type(written_type(result)),
                                              &result->shape, result->sink ? NULL : result->data);
     if (dataset < 0)

@@ -1,6 +1,8 @@
 #include "pipeline/write/uhi.h"
 
 #include "pipeline/write/objects.h"
+#include "pipeline/write/results.h"
+#include "stages/graph/format.h"
 #include "stages/graph/results.h"
 
 // Its readers take every attribute for a field of the axis, so there can be no others.
@@ -17,19 +19,29 @@ static bool write_axis(hid_t parent, const char *name, const Result *edges, bool
            tag_boolean(axis, "circular", false);
 }
 
+// A plain copy would undo `compress`. libhdf5 compresses this one, so it is always gzip.
+static hid_t put_values(hid_t storage, const Result *counts, const Shape *shape) {
+    Result copy = {.name = "values", .shape = *shape, .format = &(Format){counts->type, COMPRESS_GZIP}};
+    return written_compression(counts)
+               ? results_put_compressed(storage, &copy)
+               : put_dataset(storage, copy.name, h5_native_type(counts->type), shape, NULL);
+}
+
 // A 2-D histogram has one number for all that is outside, so it gets no flow bins.
 static bool write_storage(hid_t uhi, const Result *counts) {
     SCOPED hid_t storage = put_group(uhi, "storage");
     if (!tag_text(storage, "type", counts->type == TYPE_F64 ? "double" : "int"))
         return false;
-    if (counts->shape.rank == 2)
-        return put_array(storage, "values", counts->type, &counts->shape, counts->data);
     int64_t bins = counts->shape.extent[0];
-    hid_t values =
-        put_dataset(storage, "values", h5_native_type(counts->type), &(Shape){1, {bins + 2}}, NULL);
-    bool good = put_run(values, counts->type, 0, 1, stage_result(counts->stage, "underflow")->data) &&
-                put_run(values, counts->type, 1, bins, counts->data) &&
-                put_run(values, counts->type, bins + 1, 1, stage_result(counts->stage, "overflow")->data);
+    bool has_flow = counts->shape.rank == 1;
+    hid_t values = put_values(storage, counts, has_flow ? &(Shape){1, {bins + 2}} : &counts->shape);
+    bool good =
+        has_flow
+            ? put_run(values, counts->type, 0, 1, stage_result(counts->stage, "underflow")->data) &&
+                  put_run(values, counts->type, 1, bins, counts->data) &&
+                  put_run(values, counts->type, bins + 1, 1, stage_result(counts->stage, "overflow")->data)
+            : went_well(H5Dwrite(values, h5_native_type(counts->type), H5S_ALL, H5S_ALL, H5P_DEFAULT,
+                                 counts->data));
     return close_dataset(values) && good;
 }
 
