@@ -26,7 +26,7 @@ void open_chunks_reuse(OpenChunks *chunks, char *zeroed) {
 }
 
 static Status move_data(const OpenChunk *chunk, Stream *stream) {
-    uint8_t part[64 * 1024];
+    uint8_t part[64 * 1024] = {0};
     for (int64_t done = 0; done < chunk->place.size_bytes; done += sizeof part) {
         int64_t length = min64(sizeof part, chunk->place.size_bytes - done);
         uint8_t *own = (uint8_t *)chunk->data + done;

@@ -33,7 +33,7 @@ Status format_bind(Graph *graph, Stage *stage) {
     Compression compression = compress ? (Compression)compress->number.i : COMPRESS_NONE;
     if (!dtype && !fill && !compression)
         return STATUS_OK;
-    if (compression_lacks(compression))
+    if (compress && compression_lacks(compression))
         return FAIL_AT(STATUS_CONFIG, compress->at,
                        "%sthis ppipe was built without %s, so it cannot write %s; gzip is in every build",
                        stage->owner, compression_lacks(compression), compress->text);
