@@ -56,9 +56,13 @@ static Status check_boolean(const Checker *checker, Value *value) {
 
 static Status check_integer(const Checker *checker, Value *value) {
     Scalar exact, whole;
+    const char *word = checker->option->choices;
+    if (word && keyword_equal(word, trimmed(checker->arena, value->text)))
+        return check_choice(checker, word, value);
     if (!scalar_parse(value->text, &exact) || !type_floor(TYPE_I64, exact, false, &whole) ||
         scalar_compare(exact, whole) != ORDER_EQUAL)
-        return wrong_value(checker, value, "a whole number", "");
+        return wrong_value(checker, value,
+                           word ? phrase("a whole number or %s", word).text : "a whole number", "");
     value->number = whole;
     return STATUS_OK;
 }

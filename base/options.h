@@ -23,7 +23,7 @@ typedef struct Option {
     const char *help;
     bool required;
     int list_depth;            // how deep lists of such values may nest
-    const char *choices;       // "linear|log"
+    const char *choices;       // "linear|log"; or the one word that may stand for an integer
     const char *fallback;      // the default
     const char *excludes;      // a key that it cannot stand beside, and which also cancels its default
     const struct Option *keys; // of a mapping that may stand for a single value

@@ -9,6 +9,10 @@
 // A row then skips every node whose corner it beats somewhere, and one AND per column tests it
 // against a whole leaf. Only rows that survive the AND are compared exactly.
 // The CPU solves one or two columns without this index (kernels/cpu/staircase.h).
+//
+// A row's group is two more keys, its id and the complement of that, so that no row dominates one of another
+// group. A row's rank is one more than the highest among those that dominate it, or 0: see
+// kernels/cpu/ranking.c and kernels/cuda/ranking.cu.
 #pragma once
 
 #include <string.h>
@@ -20,7 +24,11 @@ BEGIN_C
 
 enum {
     MAX_SKYLINE_COLUMNS = 64,
+    GROUP_KEYS = 2,
+    MAX_ROW_KEYS = MAX_SKYLINE_COLUMNS + GROUP_KEYS,
     MAX_PRUNERS = 64,
+    PRUNER_SET = 8, // of a group's pruners, that are tested at once
+    ALL_FRONTS = INT32_MAX,
     FAN = 32, // rows in a word of a bitmap, words in a leaf, and children of a tree node
     LEAF_ROWS = FAN * FAN,
     N_BUCKETS = 64,
@@ -34,21 +42,31 @@ typedef struct {
 } RowTag;
 
 typedef struct {
-    int columns;
+    int columns; // with the keys of the group, which come last
     bool wide;
     void *keys; // row by row; aligned only to a key
     RowTag *tags;
+    bool grouped, ranked;
 } Rows;
+
+RULE int value_columns(const Rows *rows) {
+    return rows->columns - (rows->grouped ? GROUP_KEYS : 0);
+}
+
+RULE int64_t row_bytes(const Rows *rows) {
+    return (int64_t)rows->columns * (rows->wide ? 8 : 4);
+}
 
 // Writes the present rows that no pruner dominates, in any order, and their number.
 typedef struct {
     int64_t count, first_row;
     ElemType types[MAX_SKYLINE_COLUMNS];
     const void *data[MAX_SKYLINE_COLUMNS];
-    const uint8_t *valid; // or NULL; where it is set, no column is NaN
-    uint64_t maximised;   // by column
-    const void *pruners;  // keys
-    int n_pruners;
+    const uint8_t *valid;       // or NULL; where it is set, no column is NaN
+    uint64_t maximised;         // by column
+    const int32_t *ids;         // of the rows' groups, if they are grouped
+    const void *pruners;        // keys, laid out by pruner_key
+    int n_pruners, pruner_room; // the most that a group has, and has places for: a multiple of PRUNER_SET
     Rows out;
     int64_t *n_out;
 } PrefilterArgs;
@@ -59,9 +77,10 @@ typedef struct {
     bool none;           // all are kept: they are a skyline already
 } Portion;
 
-// Replaces `rows` by their skyline. Unlike other kernels it has finished when its launch returns.
+// Replaces `rows` by their first `fronts` fronts. Unlike other kernels it has finished when its launch
+// returns.
 typedef struct {
-    Rows rows;
+    Rows rows;     // if they are ranked, `keys` has room for a multiple of FAN rows
     int64_t count; // under 2^31
     bool keep_duplicates, sort_by_row;
     int threads;
@@ -69,12 +88,20 @@ typedef struct {
     int64_t *n_kept; // host memory
     Portion portion;
     // Host memory, or NULL. Once it is not 0, the rows that have not been tested yet are kept, so that what
-    // is left has the same skyline, and needs another solve.
+    // is left has the same fronts, and needs another solve. Their ranks are then lower bounds.
     const int *cancel;
+
+    // The rest is for ranked rows, which have no portion. Others have one front.
+    int32_t fronts;
+    int32_t *ranks;   // of the rows that are kept
+    bool only_copies; // it drops later copies, perhaps not all, and is otherwise as if cancelled
 } SkylineArgs;
 
+// In *n_kept: a GPU has met too few rows for each front to keep it busy, and has left the rows as they were.
+enum { TOO_MANY_FRONTS = -1 };
+
 static inline bool skyline_is_cancelled(const SkylineArgs *args) {
-    return args->cancel && __atomic_load_n(args->cancel, __ATOMIC_RELAXED);
+    return args->only_copies || (args->cancel && __atomic_load_n(args->cancel, __ATOMIC_RELAXED));
 }
 
 // The solver's arrays. Corners are laid out [parent][column][child], for 32-wide comparisons.
@@ -88,10 +115,19 @@ typedef struct {
     uint8_t *alive;
     uint32_t *bitmaps; // [leaf][column][bucket][word]
     void *word_corners, *leaf_corners, *group_corners;
+    // For ranked rows only: their ranks, and an item for each node of the tree.
+    int32_t *ranks, *of_word, *of_leaf, *of_group;
 } SkylineIndex;
 
+// Takes the next piece of a block, and adds its size to *used. With no block it only counts.
+static inline void *carve(char *block, int64_t *used, int64_t size_bytes) {
+    int64_t at = *used;
+    *used += round_up(size_bytes, 256);
+    return block ? block + at : NULL;
+}
+
 // Lays the index out in `workspace`, and returns its size in bytes. `workspace` may be NULL.
-int64_t skyline_index_layout(int64_t count, int columns, bool wide, char *workspace, SkylineIndex *index);
+int64_t skyline_index_layout(int64_t count, const Rows *form, char *workspace, SkylineIndex *index);
 
 RULE uint64_t key_at(const void *keys, bool wide, int64_t i) {
     return wide ? ((const uint64_t *)keys)[i] : ((const uint32_t *)keys)[i];
@@ -104,11 +140,28 @@ RULE void set_key(void *keys, bool wide, int64_t i, uint64_t key) {
         ((uint32_t *)keys)[i] = (uint32_t)key;
 }
 
+RULE int32_t group_of(const Rows *rows, int64_t row) {
+    return rows->grouped ? (int32_t)key_at(rows->keys, rows->wide, (row + 1) * rows->columns - GROUP_KEYS)
+                         : 0;
+}
+
+RULE void set_group(const Rows *rows, bool wide, int64_t row, int32_t id) {
+    set_key(rows->keys, wide, (row + 1) * rows->columns - GROUP_KEYS, (uint64_t)id);
+    set_key(rows->keys, wide, (row + 1) * rows->columns - 1, ~(uint64_t)id);
+}
+
+// Where column j of a group's pruner k is, among `room` for each group. Without groups they lie row by row.
+// An unused place holds the highest keys, which dominate nothing.
+RULE int64_t pruner_key(const Rows *form, int room, int64_t group, int k, int j) {
+    int columns = value_columns(form);
+    return form->grouped ? (group * room + k - k % PRUNER_SET) * columns + (j * PRUNER_SET + k % PRUNER_SET)
+                         : (int64_t)k * columns + j;
+}
+
 // The two rows must not be the same one.
 static inline void copy_row(const Rows *to, int64_t to_row, const Rows *from, int64_t from_row) {
-    size_t row_bytes = (size_t)from->columns * (from->wide ? 8 : 4);
-    memcpy((char *)to->keys + (size_t)to_row * row_bytes, (char *)from->keys + (size_t)from_row * row_bytes,
-           row_bytes);
+    int64_t size = row_bytes(from);
+    memcpy((char *)to->keys + to_row * size, (char *)from->keys + from_row * size, (size_t)size);
     to->tags[to_row] = from->tags[from_row];
 }
 
@@ -217,6 +270,19 @@ RULE bool row_removes(const Rows *rows, bool wide, int64_t q, int64_t p, bool ke
         standing |= STANDING_OF(key, rival);
     }
     return is_dominated(standing) || (!keep_duplicates && rows->tags[q].row < rows->tags[p].row);
+}
+
+// For sorting, a row's index counts as a column after its keys.
+RULE uint64_t sort_key(const Rows *rows, int64_t row, int column) {
+    return column < rows->columns ? key_at(rows->keys, rows->wide, row * rows->columns + column)
+                                  : (uint64_t)rows->tags[row].row;
+}
+
+// Lexicographic order, from `column` on.
+RULE bool row_precedes(const Rows *rows, int64_t p, int64_t q, int column) {
+    while (column < rows->columns && sort_key(rows, p, column) == sort_key(rows, q, column))
+        column++;
+    return sort_key(rows, p, column) < sort_key(rows, q, column);
 }
 
 // Kept copies of a row remove nothing that the row itself does not. Leaving them out of the index

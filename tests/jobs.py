@@ -14,6 +14,8 @@ STAGES = {
     "total": {"op": "sum", "input": "x * 1e-3"},
     "level": {"op": "mean", "input": "x", "axis": 0},
     "front": {"op": "skyline", "input": "p", "sense": ["min", "max", "min"], "duplicates": "all"},
+    "layers": {"op": "skyline", "input": "p", "ranks": "all", "where": "label < 20"},
+    "podium": {"op": "skyline", "input": "p", "ranks": 3, "by": "label % 7", "where": "label > 950"},
     "bins": {"op": "histogram", "input": "x - level", "bins": 50, "weights": "k"},
     "gap": {"op": "compute", "input": "rising - peak", "save": "values"},
     "offset": {"op": "take", "input": "floor", "at": "k[:, 0, 0] % 12", "save": "none"},

@@ -115,9 +115,8 @@ def test_design_sweep(ppipe):
     results = recipe(ppipe, "design_sweep")
     table = read("sweep.h5", "runs")
     feasible = np.flatnonzero(table["stress"] < 350)
-    rows = feasible[
-        oracle.skyline_rows([table[name][feasible] for name in ("mass", "lift", "spars")], [0, 1, 0], False)
-    ]
+    columns = [table[name][feasible] for name in ("mass", "lift", "spars")]
+    rows = feasible[oracle.ranks_of(columns, [0, 1, 0], np.zeros_like(feasible), 1, False) == 0]
     assert np.array_equal(results["front"]["indices"], rows)
     assert results["front"]["n_missing"] == np.isnan(table["mass"]).sum()
     for name in table.dtype.names:

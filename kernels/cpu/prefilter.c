@@ -52,6 +52,25 @@ ALWAYS_INLINE void prune(Block *block, int columns, bool wide, const void *prune
     }
 }
 
+// Each row has other pruners, so here it is those that lie side by side.
+ALWAYS_INLINE void prune_by_group(const PrefilterArgs *args, Block *block, int64_t first, bool wide, int k) {
+    int columns = value_columns(&args->out);
+    Rows form = {.columns = columns + GROUP_KEYS, .grouped = true};
+    for (int64_t i = 0; i < block->count; i++) {
+        int64_t bars = pruner_key(&form, args->pruner_room, args->ids[first + block->position[i]], k, 0);
+        uint32_t seen[PRUNER_SET] = {0}, dominators = 0;
+        for (int64_t j = 0; j < columns; j++, bars += PRUNER_SET)
+#pragma GCC unroll 1
+            for (int p = 0; p < PRUNER_SET; p++)
+                seen[p] |=
+                    standing_at(block, wide, j * block->stride + i, key_at(args->pruners, wide, bars + p));
+#pragma GCC unroll 1
+        for (int p = 0; p < PRUNER_SET; p++)
+            dominators |= is_dominated(seen[p]);
+        block->alive[i] = !dominators;
+    }
+}
+
 // A bit for each of the 64 rows from `first` that exists and is alive.
 ALWAYS_INLINE uint64_t alive_bits(const Block *block, int64_t first) {
     uint64_t bits = 0;
@@ -96,7 +115,9 @@ ALWAYS_INLINE void write_rows(const PrefilterArgs *args, const Block *block, int
     void *keys = args->out.keys;
     for (int64_t i = 0, first_row = args->first_row + first; i < count; i++)
         tags[i] = (RowTag){first_row + block->position[i], 0};
-    for (int j = 0; j < columns; j++) {
+    for (int64_t i = 0; args->out.grouped && i < count; i++)
+        set_group(&args->out, wide, to + i, args->ids[first + block->position[i]]);
+    for (int j = 0; j < value_columns(&args->out); j++) {
         for (int64_t i = 0, at = j * block->stride; i < count; i++)
             set_key(keys, wide, (to + i) * columns + j, key_at(&block->keys, wide, at + i));
         if (args->types[j] == TYPE_F32)
@@ -109,7 +130,7 @@ ALWAYS_INLINE void write_rows(const PrefilterArgs *args, const Block *block, int
 
 ALWAYS_INLINE void prefilter(const PrefilterArgs *args, bool wide) {
     static void (*const make_keys[])(const void *, int64_t, int64_t, bool, bool, void *) = BY_TYPE(make_keys);
-    int columns = args->out.columns;
+    int columns = value_columns(&args->out);
     Block block = {.stride =
                        min64(MOST_ROWS, BLOCK_KEYS / columns / 64 * 64)}; // pruning reads past the last row
     *args->n_out = 0;
@@ -125,9 +146,13 @@ ALWAYS_INLINE void prefilter(const PrefilterArgs *args, bool wide) {
             memcpy(block.alive, args->valid + first, (size_t)block.count);
         else
             memset(block.alive, 1, (size_t)block.count);
+        for (int k = 0; args->out.grouped && k < args->n_pruners; k += PRUNER_SET) {
+            drop_dead(&block, columns, wide);
+            prune_by_group(args, &block, first, wide, k);
+        }
         // The strongest pruners come first and leave little. Packing costs about as much as three of them, so
         // it comes after 3, 7, 15, ...
-        for (int k = 0; k < args->n_pruners && block.count; k++) {
+        for (int k = 0; !args->out.grouped && k < args->n_pruners && block.count; k++) {
             prune(&block, columns, wide, args->pruners, k);
             if (k >= 2 && ((k + 1) & (k + 2)) == 0)
                 drop_dead(&block, columns, wide);

@@ -5,9 +5,8 @@
 #include <string.h>
 
 #include "base/team.h"
-#include "kernels/skyline.h"
 
-enum { N_RANGES = 256, OVERSAMPLING = 4, MOST_SLICES = 64, SMALL = 16384, WIDTH = 8 };
+enum { N_RANGES = 256, OVERSAMPLING = 4, MOST_SLICES = 64, SMALL = 16384, TINY = 48, WIDTH = 8 };
 
 typedef struct {
     int64_t count, slice_length;
@@ -124,4 +123,46 @@ void sort_pairs(int threads, int64_t count, uint64_t *const keys[2], uint32_t *c
     }
     parallel_for(threads, slices, deal_slice, &sorter);
     parallel_for(threads, N_RANGES, sort_range, &sorter);
+}
+
+static void sort_by_column(int threads, const Rows *rows, const SkylineIndex *index, int64_t first,
+                           int64_t end, int column) {
+    bool is_sorted = true;
+    for (int64_t i = first; i < end; i++) {
+        index->codes[0][i] = sort_key(rows, index->order[0][i], column);
+        is_sorted &= i == first || index->codes[0][i - 1] <= index->codes[0][i];
+    }
+    if (!is_sorted)
+        sort_pairs(threads, end - first, (uint64_t *[]){index->codes[0] + first, index->codes[1] + first},
+                   (uint32_t *[]){index->order[0] + first, index->order[1] + first});
+}
+
+static void sort_runs(int threads, const Rows *rows, const SkylineIndex *index, int64_t from, int64_t to,
+                      int column) {
+    uint32_t *order = index->order[0];
+    for (int64_t first = from, end = from; first < to; first = end) {
+        while (end < to && index->codes[0][end] == index->codes[0][first])
+            end++;
+        if (end - first > TINY) {
+            sort_by_column(threads, rows, index, first, end, column);
+            if (column < rows->columns)
+                sort_runs(threads, rows, index, first, end, column + 1);
+            continue;
+        }
+        for (int64_t i = first + 1, at; i < end; i++) {
+            uint32_t row = order[i];
+            for (at = i; at > first && row_precedes(rows, row, order[at - 1], column); at--)
+                order[at] = order[at - 1];
+            order[at] = row;
+        }
+    }
+}
+
+void sort_ties(int threads, const Rows *rows, const SkylineIndex *index, int column) {
+    sort_runs(threads, rows, index, 0, index->count, column);
+}
+
+void sort_by_group(int threads, const Rows *rows, const SkylineIndex *index) {
+    if (rows->grouped)
+        sort_by_column(threads, rows, index, 0, index->count, value_columns(rows));
 }

@@ -155,7 +155,7 @@ static void sort_by_row(Table *table) {
 void CPU(staircase)(const SkylineArgs *args) {
     SkylineIndex index;
     bool wide = args->rows.wide;
-    skyline_index_layout(args->count, args->rows.columns, wide, args->workspace, &index);
+    skyline_index_layout(args->count, &args->rows, args->workspace, &index);
     if (args->portion.none || args->count == 0)
         *args->n_kept = args->count;
     else if (args->rows.columns == 1)

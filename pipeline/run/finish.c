@@ -9,13 +9,15 @@ static Status serialize_task(void *task, Stream *stream) {
 }
 
 static Status flush_own(Task *task) {
-    return task_flush(task, (Flush){FLUSH_OWN});
+    return task_flush(task, (Flush){FLUSH_OWN, ranks.own, ranks.count});
 }
 
 static Status flush_across_ranks(Task *task) {
     const Aggregate *aggregate = task->stage->aggregate;
     if (!aggregate || !aggregate->flush || ranks.count == 1)
         return STATUS_OK;
+    if (aggregate->flushes_whole)
+        return is_first_rank() ? task_flush(task, (Flush){FLUSH_WHOLE}) : STATUS_OK;
     if (!is_first_rank())
         TRY(task_flush(task, (Flush){FLUSH_CLEAR}));
     TRY(ranks_spread(0, serialize_task, task));

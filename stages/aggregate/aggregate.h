@@ -9,10 +9,10 @@
 
 // The last work on a state that defers some. Every rank does FLUSH_OWN, and the first combines the states.
 // With several ranks, the others then do FLUSH_CLEAR and get all of the state; each does FLUSH_SHARE; and the
-// first combines those and does FLUSH_SHARES.
+// first combines those and does FLUSH_SHARES. Or, if the work cannot be shared, the first does FLUSH_WHOLE.
 typedef struct {
-    enum { FLUSH_OWN, FLUSH_CLEAR, FLUSH_SHARE, FLUSH_SHARES } step;
-    int share, n_shares;
+    enum { FLUSH_OWN, FLUSH_CLEAR, FLUSH_SHARE, FLUSH_SHARES, FLUSH_WHOLE } step;
+    int share, n_shares; // of FLUSH_OWN and FLUSH_SHARE: this rank, and how many there are
 } Flush;
 
 // Elements of a tile, with where they go.
@@ -36,6 +36,7 @@ struct Aggregate {
     // Fills the stage's results. It may set task->repeats.
     Status (*finalize)(Task *task);
     bool takes_chains;        // `update` honours work->chain
+    bool flushes_whole;       // see Flush
     KernelId finalize_kernel; // of a flat state
 };
 

@@ -4,6 +4,7 @@ It shares nothing with ppipe, but for the last bits of log-spaced edges (bins.py
 """
 
 from oracle.expressions import Array, DoesNotFit, evaluate
-from oracle.stages import run, skyline_rows
+from oracle.fronts import ranks_of
+from oracle.stages import run
 
-__all__ = ["Array", "DoesNotFit", "evaluate", "run", "skyline_rows"]
+__all__ = ["Array", "DoesNotFit", "evaluate", "ranks_of", "run"]

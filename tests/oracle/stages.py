@@ -7,6 +7,7 @@ import numpy as np
 from oracle.bins import edges_of, slots_of
 from oracle.exact import exact_sum, mean, rounded, rounded_root, variance
 from oracle.expressions import Array, DoesNotFit, Span, evaluate, together
+from oracle.fronts import ranks_of
 from oracle.groups import blocked, grouped
 
 
@@ -16,29 +17,6 @@ def as_list(value):
 
 def plus_zero(array):
     return np.asarray(array + array.dtype.type(0))
-
-
-def skyline_rows(columns, maximised, keep_duplicates):
-    """By comparing all pairs, on ranks, which are exact for every type."""
-    ranks = np.stack(
-        [
-            np.unique(c, return_inverse=True)[1] * (-1 if flip else 1)
-            for c, flip in zip(columns, maximised, strict=True)
-        ],
-        1,
-    )
-    distinct, first, copies = np.unique(ranks, axis=0, return_index=True, return_inverse=True)
-    alive = np.ones(len(distinct), bool)
-    rest = np.arange(len(distinct))  # in lexicographic order, so nothing later dominates rest[0]
-    by_column = np.ascontiguousarray(distinct.T)
-    while len(rest):
-        best, rest = rest[0], rest[1:]
-        beaten = rest
-        for column in by_column[1:]:
-            beaten = beaten[column[beaten] >= column[best]]
-        alive[beaten] = False
-        rest = rest[alive[rest]]
-    return np.flatnonzero(alive[copies.ravel()]) if keep_duplicates else np.sort(first[alive])
 
 
 class Stage:
@@ -203,16 +181,18 @@ class Stage:
         rows, columns = np.flatnonzero(self.used), [column.data for column in self.inputs]
         sense = self.options.get("sense", "min")
         maximised = [word == "max" for word in (sense if isinstance(sense, list) else [sense] * len(columns))]
-        rows = rows[
-            skyline_rows(
-                [column[rows] for column in columns], maximised, self.options.get("duplicates") == "all"
-            )
-        ]
+        fronts, groups = self.options.get("ranks", 1), self.layout.cells[rows]
+        fronts = len(rows) if fronts == "all" else fronts
+        keep_duplicates = self.options.get("duplicates") == "all"
+        ranks = ranks_of([column[rows] for column in columns], maximised, groups, fronts, keep_duplicates)
+        rows, groups, ranks = rows[ranks < fronts], groups[ranks < fronts], ranks[ranks < fronts]
         dtype = columns[0].dtype if len({column.dtype for column in columns}) == 1 else "f8"
-        self.members = {
-            "indices": Array.of(rows),
-            "points": Array.of(np.stack([c[rows].astype(dtype) for c in columns], 1)),
-        }
+        self.members["indices"] = Array.of(rows)
+        self.members["points"] = Array.of(np.stack([c[rows].astype(dtype) for c in columns], 1))
+        if "ranks" in self.options:
+            self.members["rank"] = Array.of(ranks)
+        if "by" in self.options:
+            self.members["group"] = Array.of(groups)
         return self.members["points"], {}
 
     def take(self):
