@@ -121,6 +121,28 @@ def test_plots(cpu):
     assert [(k, row.index("*")) for k, row in enumerate(front) if "*" in row] == [(0, 0), (6, 10), (9, 63)]
 
 
+def marks_in(rows):
+    return [(k, at, mark) for k, row in enumerate(rows) for at, mark in enumerate(row) if mark != " "]
+
+
+def test_plots_of_ranks_and_groups(cpu):
+    points = np.array([[0, 9], [63, 0], [10, 3], [20, 5], [20, 5]])
+    ranked = drawn(cpu, points, op="skyline", ranks="all")
+    assert marks_in(ranked) == [(0, 0, "0"), (4, 20, "1"), (6, 10, "0"), (9, 63, "0")]
+    by = ["x[:, 1] > 8", {"value": "x[:, 0]", "edges": [0, 50, 70]}]
+    grouped = drawn(cpu, points, op="skyline", ranks=2, by=by)
+    assert marks_in(grouped) == [(0, 0, "C"), (4, 20, "a"), (6, 10, "A"), (9, 63, "B")]
+    assert "A: 0, 0 to 50; B: 0, 50 to 70; C: 1, 0 to 50; lower case" in succeeds(cpu, "show", "out.h5")
+    chain = np.arange(64)[:, None] * [1, 1, 1]
+    three = drawn(cpu, chain, op="skyline", ranks="all")
+    assert sorted((at, mark) for _, at, mark in marks_in(three)) == sorted(
+        [(rank, str(rank // 7)) for rank in range(64)] * 3
+    )
+    assert "column 1 across, column 2 up; digits: rank // 7" in succeeds(cpu, "show", "out.h5")
+    many = drawn(cpu, chain[:, :2], op="skyline", by="x[:, 0]")
+    assert "".join(mark for _, mark in sorted(each[1:] for each in marks_in(many)))[23:29] == "XYZ~~~"
+
+
 @pytest.mark.parametrize(
     "x", [[], [np.nan], [np.inf, -np.inf], [1.7e308, -1.7e308, 1.7e308], [5e-324, 0], [3.0]], ids=str
 )

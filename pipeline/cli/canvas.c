@@ -43,6 +43,14 @@ bool canvas_line(Canvas *canvas, const double *x, const double *y, int64_t count
     return true;
 }
 
+void canvas_mark(Canvas *canvas, double x, double y, char mark) {
+    if (!isfinite(x) || !isfinite(y))
+        return;
+    uint8_t *ink = &canvas->ink[cell_of(y, canvas->y, CANVAS_HEIGHT)][cell_of(x, canvas->x, CANVAS_WIDTH)];
+    if (*ink == INK_DOT || (uint8_t)mark < *ink)
+        *ink = (uint8_t)mark;
+}
+
 void canvas_bar(Canvas *canvas, int column, double share) {
     int eighths = share > 0 ? (int)fmax(1, round(fmin(share, 1) * 8 * CANVAS_HEIGHT)) : 0;
     for (int row = 0; eighths > 0; row++, eighths -= 8)
@@ -77,8 +85,10 @@ void canvas_print(const Canvas *canvas, const char *caption) {
                : row                    ? ""
                                         : canvas_label(canvas->y[0]).text,
                utf8 ? "│" : "|");
-        for (int column = 0; column < end; column++)
-            fputs(inks[utf8][canvas->ink[row][column]], stdout);
+        for (int column = 0; column < end; column++) {
+            uint8_t ink = canvas->ink[row][column];
+            fputs(ink > ' ' ? (char[]){(char)ink, 0} : inks[utf8][ink], stdout);
+        }
         printf("\n");
     }
     printf("%12s %s", "", utf8 ? "└" : "+");

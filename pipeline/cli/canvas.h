@@ -6,7 +6,7 @@
 
 enum { CANVAS_WIDTH = 64, CANVAS_HEIGHT = 10, N_SHADES = 4 };
 
-// INK_EIGHTH + k fills k + 1 eighths of a cell from below.
+// INK_EIGHTH + k fills k + 1 eighths of a cell from below. Any ink above ' ' is that character.
 typedef enum { INK_NONE, INK_DOT, INK_SHADE, INK_EIGHTH = INK_SHADE + N_SHADES } Ink;
 
 typedef struct {
@@ -19,6 +19,8 @@ typedef struct {
 bool canvas_scatter(Canvas *canvas, const double *x, const double *y, int64_t count);
 // The same, with each point joined to the next. A point that is not finite leaves a gap.
 bool canvas_line(Canvas *canvas, const double *x, const double *y, int64_t count);
+// Redraws a point of the scatter as a character. Of several in one cell, the lowest shows.
+void canvas_mark(Canvas *canvas, double x, double y, char mark);
 // `share` of the full height. Anything above 0 shows.
 void canvas_bar(Canvas *canvas, int column, double share);
 Phrase canvas_label(double x);

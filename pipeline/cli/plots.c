@@ -1,11 +1,12 @@
-// Histograms, scans and two-column fronts, for a terminal. Long scans and fronts are sampled.
+// Histograms, scans and fronts, for a terminal. Long scans and fronts are sampled.
 #include <stdlib.h>
 #include <string.h>
 
 #include "pipeline/cli/canvas.h"
 #include "pipeline/cli/report.h"
+#include "stages/stage.h"
 
-enum { MOST_SAMPLES = 4096 };
+enum { MOST_SAMPLES = 4096, N_DIGITS = 10, N_LETTERS = 26 };
 
 static bool is_array(const Stored *array, int rank) {
     return array->is_numeric && array->shape.rank == rank && shape_count(&array->shape) > 0;
@@ -116,16 +117,100 @@ static void plot_scan(hid_t group, bool is_min) {
         canvas_print(&canvas, values.shape.rank == 1 ? "values by index" : "values by flat index");
 }
 
-// False unless the front has two columns.
-static bool plot_front(hid_t group) {
+// False unless the dataset has a value for each of `rows`.
+static bool sample_rows(hid_t group, const char *name, int64_t rows, double *values) {
+    SCOPED_STORED Stored array = stored_dataset(group, name);
+    return is_array(&array, 1) && array.shape.extent[0] == rows && sample_column(&array, 1, 0, values);
+}
+
+// Puts a group's key or bin before *label, and leaves in *position its place among the keys before that one.
+static void prefix_key(Arena *arena, hid_t group, const char *suffix, int64_t *position, const char **label) {
+    SCOPED_STORED Stored keys = stored_dataset(group, phrase("keys%s", suffix).text);
+    SCOPED_STORED Stored edges = stored_dataset(group, phrase("key_edges%s", suffix).text);
+    int is_bin = !is_array(&keys, 1);
+    const Stored *array = is_bin ? &edges : &keys;
+    if (!is_array(array, 1) || array->shape.extent[0] == is_bin)
+        return;
+    int64_t count = array->shape.extent[0] - is_bin, at = *position % count;
+    double ends[2];
+    if (!stored_sample(array, (int64_t[]){at, at + is_bin}, 2, ends))
+        return;
+    *position /= count;
+    *label = arena_format(arena, "%s%s%s%s%s", canvas_label(ends[0]).text, is_bin ? " to " : "",
+                          is_bin ? canvas_label(ends[1]).text : "", **label ? ", " : "", *label);
+}
+
+static const char *label_group(Arena *arena, hid_t group, int64_t position) {
+    const char *label = "";
+    for (int k = MAX_KEYS - 1; k >= 0; k--)
+        prefix_key(arena, group, phrase("_%d", k).text, &position, &label);
+    prefix_key(arena, group, "", &position, &label);
+    return label;
+}
+
+// The first groups that have rows get a letter each, a capital on their first front. Gives the legend.
+static const char *mark_groups(Arena *arena, hid_t group, const double *groups, const double *ranks,
+                               int64_t count, char *marks) {
+    const char *legend = "";
+    double last = -1;
+    memset(marks, '~', (size_t)count);
+    for (int letter = 0;; letter++) {
+        double next = 0x1p31;
+        for (int64_t i = 0; i < count; i++)
+            next = groups[i] > last ? fmin(next, groups[i]) : next;
+        if (next == 0x1p31)
+            return legend;
+        if (letter == N_LETTERS)
+            return arena_format(arena, "%s; ~: other groups", legend);
+        for (int64_t i = 0; i < count; i++)
+            if (groups[i] == next)
+                marks[i] = (char)((ranks[i] > 0 ? 'a' : 'A') + letter);
+        legend =
+            arena_format(arena, "%s; %c: %s", legend, 'A' + letter, label_group(arena, group, (int64_t)next));
+        last = next;
+    }
+}
+
+// Gives the legend, or NULL if the front has neither groups nor ranks.
+static const char *mark_rows(Arena *arena, hid_t group, int64_t rows, char *marks) {
+    int64_t count = min64(rows, MOST_SAMPLES);
+    double ranks[MOST_SAMPLES] = {0}, groups[MOST_SAMPLES], highest = 0;
+    bool is_ranked = sample_rows(group, "rank", rows, ranks);
+    for (int64_t i = 0; i < count; i++)
+        highest = fmax(highest, ranks[i]);
+    if (sample_rows(group, "group", rows, groups))
+        return arena_format(arena, "%s%s", mark_groups(arena, group, groups, ranks, count, marks),
+                            highest > 0 ? "; lower case: later fronts" : "");
+    if (!is_ranked)
+        return NULL;
+    double step = floor(highest / N_DIGITS) + 1;
+    for (int64_t i = 0; i < count; i++)
+        marks[i] = (char)('0' + fmin(N_DIGITS - 1, fmax(0, ranks[i] / step)));
+    return step > 1 ? arena_format(arena, "; digits: rank // %s", canvas_label(step).text) : "; digits: rank";
+}
+
+// A plot for each pair of columns. False unless there are two or three.
+static bool plot_front(Arena *arena, hid_t group) {
     SCOPED_STORED Stored points = stored_dataset(group, "points");
-    double x[MOST_SAMPLES], y[MOST_SAMPLES];
-    Canvas canvas;
-    if (!is_array(&points, 2) || points.shape.extent[1] != 2)
+    if (!is_array(&points, 2) || points.shape.extent[1] < 2 || points.shape.extent[1] > 3)
         return false;
-    if (canvas_scatter(&canvas, x, y,
-                       min64(sample_column(&points, 2, 0, x), sample_column(&points, 2, 1, y))))
-        canvas_print(&canvas, "column 0 across, column 1 up");
+    int columns = (int)points.shape.extent[1];
+    char marks[MOST_SAMPLES];
+    const char *legend = mark_rows(arena, group, points.shape.extent[0], marks);
+    for (int up = 1; up < columns; up++)
+        for (int across = 0; across < up; across++) {
+            double x[MOST_SAMPLES], y[MOST_SAMPLES];
+            int64_t count =
+                min64(sample_column(&points, columns, across, x), sample_column(&points, columns, up, y));
+            Canvas canvas;
+            if (!canvas_scatter(&canvas, x, y, count))
+                continue;
+            for (int64_t i = 0; legend && i < count; i++)
+                canvas_mark(&canvas, x[i], y[i], marks[i]);
+            canvas_print(&canvas, arena_format(arena, "column %d across, column %d up%s%s", across, up,
+                                               count < points.shape.extent[0] ? "; sampled" : "",
+                                               legend ? legend : ""));
+        }
     return true;
 }
 
@@ -133,6 +218,6 @@ void print_plot(Arena *arena, hid_t group, const char *op) {
     if (strncmp(op, "prefix-", strlen("prefix-")) == 0)
         plot_scan(group, strcmp(op, "prefix-min") == 0);
     else if (!(strcmp(op, "histogram") == 0 && plot_histogram(group)) &&
-             !(strcmp(op, "skyline") == 0 && plot_front(group)))
+             !(strcmp(op, "skyline") == 0 && plot_front(arena, group)))
         print_main_result(arena, group);
 }
