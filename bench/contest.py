@@ -45,7 +45,8 @@ class Contest:
     files: dict[str, Path]  # by the name of the input; each has a dataset x
     stages: dict[str, Any]
     answer: str  # as stage.dataset
-    peer: Callable[..., Any]  # takes the open datasets by name, and returns the answer
+    # NumPy's way, if it has one. It takes the open datasets by name, and returns the answer.
+    peer: Callable[..., Any] | None
     rivals: tuple[Rival, ...] = ()
 
     def run_peer(self, peer: Callable[..., Any]) -> tuple[float, Any]:
@@ -60,7 +61,8 @@ class Contest:
 
     def race(self, bench: Bench) -> None:
         """They take turns. ppipe's CPU seconds are its whole process's, with the result file."""
-        rivals = [Rival("NumPy", "numpy", self.peer), *self.rivals] if bench.with_peers else []
+        in_numpy = [Rival("NumPy", "numpy", self.peer)] if self.peer else []
+        rivals = [*in_numpy, *self.rivals] if bench.with_peers else []
         ours = []
         theirs: dict[str, list[float]] = {rival.name: [] for rival in rivals if rival.load()}
         for _ in range(bench.repeats):
@@ -77,12 +79,12 @@ class Contest:
             text += f"; h5py + {name} {medians[name]:.3f}" if name in medians else f"; {name} is absent"
         if medians:
             lead = min(medians.values()) / statistics.median(ours)
-            text += f"; {lead:.2f}x " + ("the speed of the best" if self.rivals else "its speed")
+            text += f"; {lead:.2f}x " + ("the speed of the best" if rivals[1:] else "its speed")
         bench.report(f"{self.label}, one thread", text)
 
     def within(self, bench: Bench, memory: str) -> None:
         timing = self.run_ppipe(bench, f"memory={memory}")
-        if bench.with_peers:
+        if bench.with_peers and self.peer:
             check(self.label, timing.results[self.answer], self.run_peer(self.peer)[1])
         peak = bench.peak_mib(inputs_of(**self.files), self.stages, "cpu", (f"memory={memory}",))
         bench.report(f"{self.label}, in --memory {memory}", f"{timing.whole:.2f} s; peak {peak:.0f} MiB")

@@ -183,6 +183,10 @@ def points(folder: Path, kind: str, n: int, d: int) -> Path:
         if kind == "front":  # integers, so that the sums are exact
             table = np.floor(table * (2**24 // d))
             table[:, -1] = -table[:, :-1].sum(1)
+        elif kind == "chain":
+            table[:] = rng.permutation(n)[:, None]
+        elif kind == "correlated":
+            table = table[:, :1] + 0.01 * table
         elif kind == "equal":
             table[:] = 1
         elif kind == "few values":

@@ -37,6 +37,8 @@ GROUPS: dict[str, Callable[[Bench], None]] = {
     "skyline": skylines.standard,
     "skyline-large": skylines.large,
     "skyline-degenerate": skylines.degenerate,
+    "skyline-groups": skylines.grouped,
+    **{f"skyline-ranks:{name}": job for name, job in skylines.RANKS.items()},
     "bitshuffle": decoding.bitshuffle,
     "deflate": decoding.deflate,
     "lz4-zstd": decoding.lz4_and_zstd,

@@ -3,14 +3,19 @@ threads, so the time is that of the whole stream, reading included."""
 
 import importlib.util
 import subprocess
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import data
+import h5py
 import numpy as np
-from measure import Bench, peer
+from contest import Contest, Rival
+from measure import Bench, inputs_of, peer
 
 FRONT = {"front": {"op": "skyline", "input": "x"}}
+ALL_FRONTS = {"front": {**FRONT["front"], "ranks": "all", "duplicates": "all"}}
 MOOCORE_LIMIT_S = 45
 
 
@@ -90,3 +95,73 @@ def degenerate(bench: Bench) -> None:
             f"skyline, {kind.replace('front', 'all on the front')}, {n:,} rows of {d}",
             both(bench, data.points(bench.folder, kind, n, d), 1)[1],
         )
+
+
+def ranks_against_moocore(bench: Bench) -> None:
+    def in_moocore(x: h5py.Dataset) -> Any:
+        import moocore
+
+        return moocore.pareto_rank(x[()])
+
+    for rows in (300_000, 10**6):
+        n = int(rows * bench.scale)
+        files = {"x": data.points(bench.folder, "indep", n, 3)}
+        rivals = (Rival("moocore", "moocore", in_moocore),)
+        Contest(f"all ranks of {n:,} rows of 3", files, ALL_FRONTS, "front.rank", None, rivals).race(bench)
+
+
+def time_ranks(bench: Bench, kind: str, d: int, repeats: int) -> None:
+    n = int(10**6 * bench.scale)
+    path, texts, found = data.points(bench.folder, kind, n, d), [], []
+    for device in bench.devices:
+        timings = [bench.ppipe(path, stages, device, repeats=repeats) for stages in (FRONT, ALL_FRONTS)]
+        first, every = (timing.stage if device == "gpu" else timing.stream for timing in timings)
+        texts.append(f"{device.upper()} {1e3 * every:.0f} ms, {every / first:.1f}x the first front's time")
+        found.append(timings[1].results["front.rank"])
+    if not np.array_equal(found[0], found[-1]):
+        raise SystemExit(f"{path}: the devices disagree")
+    bench.report(
+        f"all ranks, {kind}, {n:,} rows of {d}", f"{found[0].max() + 1:,} fronts; " + "; ".join(texts)
+    )
+
+
+def ranks_against_first_front(bench: Bench) -> None:
+    for d in (8, 3):
+        time_ranks(bench, "indep", d, 3)
+
+
+def degenerate_ranks(bench: Bench) -> None:
+    for kind, d in [
+        ("indep", 2),
+        ("correlated", 3),
+        ("chain", 3),
+        ("front", 3),
+        ("equal", 4),
+        ("few values", 8),
+    ]:
+        time_ranks(bench, kind, d, 1)
+
+
+def grouped(bench: Bench) -> None:
+    n = int(10**7 * bench.scale)
+    for count in (10, 10_000):
+        inputs = inputs_of(
+            x=data.points(bench.folder, "indep", n, 4), key=data.positions(bench.folder, n, count)
+        )
+        stages = {"front": {**FRONT["front"], "by": "key"}}
+        timings = {device: bench.ppipe(inputs, stages, device, repeats=1) for device in bench.devices}
+        rows = [timing.results["front.indices"] for timing in timings.values()]
+        if not np.array_equal(rows[0], rows[-1]):
+            raise SystemExit(f"{count} groups: the devices disagree")
+        times = ", ".join(f"{device.upper()} {1e3 * t.stream:.0f} ms" for device, t in timings.items())
+        bench.report(
+            f"skyline, indep 4, {n:,} rows in {count:,} groups",
+            f"{len(rows[0]):,} rows; {times} with the read",
+        )
+
+
+RANKS: dict[str, Callable[[Bench], None]] = {
+    "moocore": ranks_against_moocore,
+    "first-front": ranks_against_first_front,
+    "degenerate": degenerate_ranks,
+}
