@@ -35,7 +35,7 @@ struct Event {
 
 typedef struct Command Command;
 struct Command {
-    Command *next;
+    _Alignas(int128) Command *next; // a kernel's arguments follow the command, and may hold one of those
     enum { COPY, LAUNCH, RECORD, AWAIT, STOP } kind;
     void *to;
     const void *from;
