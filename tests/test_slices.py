@@ -152,6 +152,16 @@ def test_sliced_axes_keep_their_names_and_coordinates(ppipe):
             assert got == [(name, values.tolist()) for name, values in want.items()], path
 
 
+def test_a_slice_of_wide_rows_is_not_held(ppipe):
+    x = np.random.default_rng(0).integers(0, 2**40, (60, 20_000))
+    stages = {
+        "scan": {"op": "prefix-max", "input": "x", "axis": 1, "save": "none"},
+        "s": {"op": "compute", "input": "scan[:, ::2]", "save": "values"},
+    }
+    results = ppipe.run({"inputs": ppipe.write_data({"x": x}), "stages": stages}, "--memory", "4M")
+    np.testing.assert_array_equal(results["s"]["values"], np.maximum.accumulate(x, 1)[:, ::2])
+
+
 @pytest.mark.parametrize(
     "storage", [{}, {"chunks": (1, 5000), "compression": "lzf"}], ids=["plain", "chunks"]
 )

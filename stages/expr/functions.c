@@ -148,6 +148,7 @@ Status function_check(const char *word, int n_operands, Site site) {
 
 static Status result_type(const Function *function, Node *const *operands, Site site, ElemType *type) {
     bool integers = true, singles = true;
+    assert(function->n_operands <= 3);
     for (int k = function->kind == NODE_CHOOSE; k < function->n_operands; k++) {
         integers &= !type_is_float(operands[k]->type);
         singles &= operands[k]->type == TYPE_F32;

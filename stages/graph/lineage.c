@@ -110,7 +110,7 @@ static bool walk_on(Walk *walk, Link *link) {
             Link further = next.items[next.count];
             Node *node = link->at.node;
             Ranges ranges = {{node, further.at.axis}, link->ranges};
-            bool is_range = further.at.node == node->in[0] && node->sliced >> further.at.axis & 1;
+            bool is_range = node->sliced >> further.at.axis & 1;
             PUSH(walk->arena, walk->stack,
                  (Link){further.at, further.start + further.step * link->start,
                         size_mul(further.step, link->step),
@@ -169,6 +169,7 @@ static Origin origin_at(Link link) {
 }
 
 int lineage_find_axis(Scope *scope, Node *node, int axis, Node *among) {
+    assert(node);
     Arena arena = {0};
     Table origins = {0};
     Link link;

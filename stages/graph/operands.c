@@ -60,6 +60,8 @@ static bool can_follow_streams(const Graph *graph, const Node *node) {
     int64_t most = graph_stream_row(graph);
     for (int k = 0; k < COUNT_OF(node->in) && node->in[k]; k++)
         most = node->in[k]->flow.has_stream ? max64(most, row_elements(node->in[k])) : most;
+    if (node->sliced) // large tiles are still better than holding several times as much
+        most = max64(most, shape_count(node->shape) / 4);
     return row_elements(node) <= most && (node->flow.cut_rank > 0 || node->kind != NODE_VIEW);
 }
 
