@@ -3,6 +3,7 @@
 import h5py
 import numpy as np
 import pytest
+from harness import assert_same_bits
 from reading import notes_of
 
 N = 3000
@@ -96,6 +97,16 @@ def test_each_member_is_cast_and_compressed(ppipe, runs):
         for name, column in columns(runs).items():
             np.testing.assert_array_equal(file["results/s"][name], column[::2].astype("f4"), strict=True)
             assert file["results/s"][name].compression == "gzip"
+
+
+def test_ranks_share_a_take_of_a_table(cpu, mpi, runs):
+    write(cpu, runs, "group")
+    stages = {
+        "front": {"op": "skyline", "input": ["t.mass", "t.cost"]},
+        "few": {"op": "take", "input": "t", "at": "front.indices"},
+        "many": {"op": "take", "input": "few", "at": "t.cost % 2", "compress": "gzip"},
+    }
+    assert_same_bits(cpu.on_ranks(2).run(job(stages), "--batch", "4K"), cpu.run(job(stages)))
 
 
 def test_take_chooses_the_most_common_length(cpu):

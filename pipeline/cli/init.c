@@ -1,5 +1,6 @@
 // `ppipe init`: a starter config for a file's largest arrays. Each is opened as `run` would, so that the
 // config works.
+#include <assert.h>
 #include <ctype.h>
 
 #include "base/os.h"
@@ -355,6 +356,7 @@ static Status init(const Arguments *arguments) {
     Starter starter = {.arena = arena};
     EACH (operand, arguments->operands)
         TRY(expand(arena, *operand, &starter.paths));
+    assert(starter.paths.items); // an operand is required, and one that matches nothing fails
     starter.path = starter.paths.items[0];
     starter.first = (Files){quoted(arena, starter.path), "file"};
     starter.all = (Files){starter.paths.count > 1 ? files_text(arena, starter.paths) : NULL, "files"};

@@ -46,11 +46,7 @@ static int64_t look_at_axes(Lister *lister, hid_t dataset) {
 }
 
 static const char *why_not_numbers(Arena *arena, hid_t type, const char *field) {
-    SCOPED hid_t record = H5I_INVALID_HID;
-    const char *why_converted;
-    return record_choose_type(type, &field, 1, &record, &why_converted) == STATUS_OK
-               ? NULL
-               : arena_format(arena, "%s", failure_text());
+    return record_check(type, field) == STATUS_OK ? NULL : arena_format(arena, "%s", failure_text());
 }
 
 static void list_fields(Lister *lister, hid_t dataset, hid_t type) {

@@ -215,6 +215,10 @@ Status record_choose_type(hid_t stored, const char *const *fields, int n_fields,
                         : FAIL(STATUS_INPUT, "has a type that cannot be read: %s", h5_reason().text);
 }
 
+Status record_check(hid_t stored, const char *field) {
+    return descend(stored, field, &(Conversion){0}, &(Shape){0}, &(bool){true});
+}
+
 // The type itself, or the element of an array.
 static hid_t open_element(hid_t type) {
     if (H5Tget_class(type) != H5T_ARRAY)

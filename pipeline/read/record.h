@@ -13,6 +13,9 @@ MUST_USE Status record_choose_type(hid_t stored, const char *const *fields, int 
 // Finds a field in a type that record_choose_type gave. Sets the storage part of `conversion`.
 MUST_USE Status record_find(hid_t record, const char *field, Conversion *conversion, Shape *cell);
 
+// Fails with STATUS_INPUT unless a field of a stored type, or with NULL its whole element, has numbers.
+MUST_USE Status record_check(hid_t stored, const char *field);
+
 // Whether it is a compound type, or an array of one.
 bool record_has_fields(hid_t type);
 typedef VECTOR(const char *) FieldNames;

@@ -8,15 +8,14 @@
 typedef struct {
     const Value *range;
     const GridAxis *axis;
-    bool is_time;
     TimeUnits time;
-    bool has_end[2];
-    Scalar ends[2];
     Instant instants[2]; // for a time; the upper one is the first beyond the range
+    Scalar ends[2];
+    bool is_time, has_end[2];
 
+    Order direction;
     int64_t n_seen, first, count;
     Scalar least, greatest, last;
-    Order direction;
     Phrase disorder; // the first reason that it is not monotonic
 } Scan;
 

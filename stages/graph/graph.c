@@ -98,7 +98,7 @@ static Status look_up(Scope *scope, const char *name, const char *member, Site s
                                "\"%s\" has lanes or groups, so its bare name is ambiguous; write %s.count",
                                name, name);
     }
-    Result *result = named->stage ? stage_result(named->stage, member) : NULL;
+    Result *result = named->input ? NULL : stage_result(named->stage, member);
     *node = result && !result->is_file_only ? result_node(scope, result) : NULL;
     if (!result)
         TRY(coordinate_named(graph, named->input ? named->input : labelled_node(scope, named->stage), member,
