@@ -12,6 +12,7 @@
 #include "kernels/look_up.h"
 #include "kernels/moments.h"
 #include "kernels/skyline.h"
+#include "kernels/window.h"
 
 // out[i] = from[index_at(map, i)]: broadcasts, subscripts and strides become a dense column.
 typedef struct {
@@ -57,6 +58,14 @@ typedef struct {
     X(scan_summarize, ScanArgs)                                                                              \
     X(scan_advance, ScanArgs)                                                                                \
     X(scan_apply, ScanArgs)                                                                                  \
+    X(pad, PadArgs)                                                                                          \
+    X(running_summarize, RunningArgs)                                                                        \
+    X(running_advance, RunningArgs)                                                                          \
+    X(running_apply, RunningArgs)                                                                            \
+    X(history, HistoryArgs)                                                                                  \
+    X(block_maxima, BlockMaxArgs)                                                                            \
+    X(block_advance, BlockMaxArgs)                                                                           \
+    X(window_extreme, BlockMaxArgs)                                                                          \
     X(prefilter, PrefilterArgs)                                                                              \
     X(skyline, SkylineArgs)
 

@@ -2,6 +2,7 @@
 #include "stages/aggregate/update.h"
 #include "stages/graph/operands.h"
 #include "stages/graph/reduction.h"
+#include "stages/graph/window.h"
 #include "stages/task/compaction.h"
 
 static const Option options[] = {
@@ -9,6 +10,7 @@ static const Option options[] = {
     OPTION_INPUT,
     OPTION_WHERE,
     OPTIONS_OF_GROUPS,
+    OPTIONS_OF_WINDOW,
     {"save", OPTION_CHOICE, "also write the used elements, or their flat indices",
      .choices = "values|indices|value|none", .list_depth = 1},
     OPTIONS_OF_FORMAT,
@@ -17,6 +19,8 @@ static const Option options[] = {
 
 // Without lanes or groups the count is @n_used, which every stage gets anyway.
 static Status bind(Graph *graph, Stage *stage) {
+    if (window_is_asked(stage))
+        return window_bind(graph, stage, (Running){RUNNING_COUNT}, NULL);
     Scope *scope = &graph->scope;
     Compaction *saved = NEW(graph->arena, Compaction);
     bool saves_values = option_has(stage->options, "save", "values"),

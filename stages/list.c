@@ -8,6 +8,7 @@
     X(histogram) \
     X(prefix_max) \
     X(prefix_min) \
+    X(prefix_sum) \
     X(skyline) \
     X(sum) \
     X(mean) \

@@ -31,24 +31,15 @@ static Status bind(Graph *graph, Stage *stage) {
     Prefix *prefix = NEW(graph->arena, Prefix);
     Node *input = stage->operands[0];
     stage->parameters = prefix;
-    if (!stage_axes_are_adjacent(stage))
-        return FAIL_AT(STATUS_CONFIG, value_get(stage->options, "axis")->at,
-                       "%sthe axes of a scan must be adjacent", stage->owner);
+    TRY(stage_check_scan_axes(stage));
     TRY(operand_bind_where(graph, stage));
     stage->columns = COLUMN_OPERANDS;
     stage->leaves_gaps = prefix->exclusive = option_is_set(stage->options, "exclusive");
-    // Along the first axis alone, any grid of tiles taken in order meets each lane in order.
-    stage->cuts.needs_slabs = stage->axis_first > 0 || stage->axis_count > 1;
 
-    Result *values = stage_add_streamed_result(scope, stage, "values", input->type);
-    values->units = input->units;
-    values->reduction = input->reduction;
-    values->output = OUTPUT_VALUE;
+    Result *values = stage_add_scanned_result(scope, stage, input->type, input->units);
     values->may_be_missing = true;
     values->fills_high = stage->type == &stage_prefix_min;
     values->is_unwritten = !option_has(stage->options, "save", "values");
-    result_stream(scope, values);
-    stage->value = values->node;
     if (option_has(stage->options, "save", "records")) {
         Compaction *records = &prefix->records;
         records->indices = stage_add_compacted_result(scope, stage, "record_indices", TYPE_I64);

@@ -159,6 +159,7 @@ struct Stage {
     int64_t parameter;          // the aggregate's own, as is `variant`: min for max, say
     int variant, n_results;
     const Complaint *overflow; // if the aggregate's value may not fit its type
+    int64_t lookahead;         // how far beyond a position of its one axis it reads; see stage_lookahead
     Groups groups;
     Cuts cuts;
     Result results[MAX_RESULTS];
@@ -268,6 +269,11 @@ static inline int64_t stage_lane_length(const Stage *stage) {
     for (int a = 0; a < stage->shape.rank; a++)
         length = stage_reduces(stage, a) ? size_mul(length, shape_span(&stage->shape, a, a + 1)) : length;
     return length;
+}
+
+// A stage that looks ahead gets lanes that are this much longer, and writes each position this much later.
+static inline int64_t stage_lookahead(const Stage *stage) {
+    return stage->lookahead ? clamp64(stage_lane_length(stage) - 1, 0, stage->lookahead) : 0;
 }
 
 // The axis of the results that a kept axis becomes.

@@ -2,6 +2,7 @@
 #include "stages/aggregate/aggregate.h"
 #include "stages/graph/operands.h"
 #include "stages/graph/reduction.h"
+#include "stages/graph/window.h"
 
 extern const StageType stage_mean;
 
@@ -10,8 +11,9 @@ static const Option options[] = {
     OPTION_INPUT,
     OPTION_WHERE,
     OPTIONS_OF_GROUPS,
+    OPTIONS_OF_WINDOW,
     {"weights", OPTION_EXPRESSION, "multiply each element by this; a mean divides by their sum"},
-    OPTION_SAVE,
+    OPTION_SAVE_WITH_WINDOW,
     OPTIONS_OF_FORMAT,
     {0}};
 
@@ -25,10 +27,14 @@ static const Complaint *overflow_of(Graph *graph, const Stage *stage) {
 }
 
 static Status bind(Graph *graph, Stage *stage) {
+    bool is_mean = stage->type == &stage_mean;
+    if (window_is_asked(stage))
+        return window_bind(graph, stage, (Running){is_mean ? RUNNING_MEAN : RUNNING_SUM},
+                           stage->operands[0]->units);
     TRY(operand_bind_weights(graph, stage));
     TRY(operand_bind_where(graph, stage));
     const Node *input = stage->operands[0], *weights = stage->operands[1];
-    bool is_mean = stage->type == &stage_mean, is_real = is_mean || weights || type_is_float(input->type);
+    bool is_real = is_mean || weights || type_is_float(input->type);
     stage->columns = COLUMN_OPERANDS;
     TRY(weights ? reduction_bind(graph, stage, &aggregate_moments,
                                  is_mean ? MOMENTS_WEIGHTED_MEAN : MOMENTS_WEIGHTED_SUM)

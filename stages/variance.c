@@ -3,6 +3,7 @@
 #include "stages/aggregate/aggregate.h"
 #include "stages/graph/operands.h"
 #include "stages/graph/reduction.h"
+#include "stages/graph/window.h"
 
 extern const StageType stage_std;
 
@@ -11,8 +12,9 @@ static const Option options[] = {
     OPTION_INPUT,
     OPTION_WHERE,
     OPTIONS_OF_GROUPS,
+    OPTIONS_OF_WINDOW,
     {"ddof", OPTION_INTEGER, "divide by the count less this", .fallback = "0"},
-    OPTION_SAVE,
+    OPTION_SAVE_WITH_WINDOW,
     OPTIONS_OF_FORMAT,
     {0},
 };
@@ -31,13 +33,17 @@ static Status bind(Graph *graph, Stage *stage) {
     if (ddof->number.i < 0)
         return FAIL_AT(STATUS_CONFIG, ddof->at, "%s\"ddof\" must be 0 or more, not %s", stage->owner,
                        ddof->text);
+    const char *units = stage->operands[0]->units,
+               *own_units = takes_root ? units_of_spread(graph->arena, units) : NULL;
+    if (window_is_asked(stage))
+        return window_bind(
+            graph, stage,
+            (Running){takes_root ? RUNNING_DEVIATION : RUNNING_VARIANCE, .ddof = ddof->number.i}, own_units);
     TRY(operand_bind_where(graph, stage));
     stage->columns = COLUMN_OPERANDS;
     stage->parameter = ddof->number.i;
     TRY(reduction_bind(graph, stage, &aggregate_moments, takes_root ? MOMENTS_DEVIATION : MOMENTS_VARIANCE));
-    const char *units = stage->operands[0]->units;
-    reduction_add_result(graph, stage, "value", TYPE_F64,
-                         takes_root ? units_of_spread(graph->arena, units) : NULL, OUTPUT_VALUE);
+    reduction_add_result(graph, stage, "value", TYPE_F64, own_units, OUTPUT_VALUE);
     reduction_add_result(graph, stage, "mean", TYPE_F64, units, OUTPUT_SECOND);
     reduction_add_count(graph, stage, OUTPUT_COMPANION);
     return STATUS_OK;

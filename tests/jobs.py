@@ -34,6 +34,10 @@ STAGES = {
     "binned": {"op": "sum", "input": "k", "block": [9, 4, 4]},
     "noise": {"op": "std", "input": "x", "axis": [0, 2], "ddof": 1},
     "scatter": {"op": "var", "input": "x - ungroup(by_key)", "by": "k // 50"},
+    "smooth": {"op": "mean", "input": "x", "axis": 0, "window": 40, "center": True, "save": "none"},
+    "dose": {"op": "prefix-sum", "input": "smooth - shift(x, 2, 0)", "axis": 0, "save": "none"},
+    "doses": {"op": "sum", "input": "dose", "axis": [1, 2]},
+    "recent": {"op": "min", "input": "label", "window": 1700, "min-count": 9},
     "spectra": {
         "op": "histogram",
         "input": "x",

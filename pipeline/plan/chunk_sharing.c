@@ -19,7 +19,9 @@ static Slices slices_of(const Load *load, const Shape *domain) {
     Selection all;
     load_selection(load, &(Box){.shape = *domain}, &all);
     for (int a = 0; a < all.shape.rank; a++) {
-        slices.low[a] = slices.high[a] = all.start[a];
+        slices.low[a] = load_start(&load->axis[a]);
+        slices.high[a] = slices.low[a] + load->axis[a].halo * all.step[a];
+        slices.count = load->axis[a].halo ? 2 : slices.count; // a halo is as good as another slice
         slices.last[a] = all.start[a] + max64(0, all.shape.extent[a] - 1) * all.step[a];
     }
     return slices;
@@ -61,7 +63,7 @@ typedef struct {
 static ChunkCounts count_chunks(const Slices *slices, const Tiling *tiling, int axis) {
     AxisMap map = slices->first->axis[axis].map;
     int64_t chunk = slices->first->source->chunk[axis],
-            all = slices->last[axis] / chunk - slices->low[axis] / chunk + 1;
+            all = max64(slices->last[axis] / chunk - max64(slices->low[axis], 0) / chunk + 1, 1);
     if (map.from == FIXED_AXIS)
         return (ChunkCounts){all, all};
     int64_t block = tiling->block.extent[map.from], whole = tiling->domain.extent[map.from];

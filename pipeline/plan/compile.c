@@ -12,6 +12,9 @@ typedef struct {
     int n_stages;
 } Compiler;
 
+// Each pace of a stream is a task of its own, so shifts of shifts of streams multiply them.
+enum { MOST_TASKS = 8192 };
+
 // NULL stands for "all".
 static Register *mask_array(Emitter *emitter, Register *mask) {
     return is_always(mask, true) ? NULL : emit_dense(emitter, mask);
@@ -114,7 +117,7 @@ static Step *add_task_step(Emitter *emitter, const Task *task, Lowered *const *o
     const Stage *stage = task->stage;
     Register *in[IN_OPERANDS + MAX_OPERANDS] = {[IN_IDS] = ids};
     for (int k = 0; stage->columns & COLUMN_OPERANDS && k < stage->n_operands; k++)
-        in[IN_OPERANDS + k] = emit_dense(emitter, operands[k]->data);
+        in[IN_OPERANDS + k] = emit_dense(emitter, k ? operands[k]->data : used->data);
     if (stage->columns & (COLUMN_OPERANDS | COLUMN_FILLED))
         in[IN_VALID] = mask_array(emitter, used->valid);
     if (stage->columns & COLUMN_FLAGS)
@@ -123,20 +126,24 @@ static Step *add_task_step(Emitter *emitter, const Task *task, Lowered *const *o
         in[IN_FILLED] = filled(emitter, used);
     Step *step = emit_step(emitter, STEP_TASK, IN_OPERANDS + stage->n_operands);
     memcpy(step->in, in, (size_t)step->n_in * sizeof(Register *));
-    step->is_root = task_has_effect(task);
-    if (stage->overflow && stage->cuts.whole_lanes)
+    bool is_scan = !stage->aggregate;
+    step->is_root = task_has_effect(task) || (stage->overflow && is_scan && !task->is_replay);
+    if (stage->overflow && (stage->cuts.whole_lanes || is_scan))
         step->number = emit_complaint(emitter, *stage->overflow);
     return step;
 }
 
 // The registers of a task's streams. Where no mask is needed, that is a constant.
-static Register **add_outputs(Emitter *emitter, const Stage *stage, Step *step, const Lowered *used) {
+static Register **add_outputs(Emitter *emitter, const Stage *stage, Step *step, const Lowered *used,
+                              const Pace *pace) {
     Register **outputs = NEW_ARRAY(emitter->program->arena, Register *, N_OUTPUTS);
     outputs[OUTPUT_MASK] = emit_truth(emitter, true);
     EACH_RESULT (result, stage) {
         if (result->storage != RESULT_STREAMED || result->output == OUTPUT_NONE)
             continue;
-        const Frame *frame = program_frame(emitter->program, &result->shape, NULL);
+        const Frame *frame = stage->cuts.whole_lanes
+                                 ? program_frame(emitter->program, &result->shape, NULL, pace)
+                                 : step->frame;
         outputs[result->output] = emit_output(emitter, step, (int)result->output, result->type);
         outputs[result->output]->frame = frame;
         if (result->may_be_missing && !type_is_float(result->type) &&
@@ -153,7 +160,7 @@ static Register **add_outputs(Emitter *emitter, const Stage *stage, Step *step, 
 static Status add_save(Lowerer *lowerer, Result *result, SavedCounters *counters) {
     Emitter *emitter = &lowerer->emitter;
     Lowered *x;
-    emitter->frame = program_frame(emitter->program, &result->shape, NULL);
+    emitter->frame = program_frame(emitter->program, &result->shape, NULL, NULL);
     TRY(lower_whole(lowerer, result->node, &x));
     Register *written = result->output == OUTPUT_NONE ? filled(emitter, x) : x->data;
     bool has_mask = !type_is_float(result->type) && !is_always(x->valid, true);
@@ -172,18 +179,18 @@ static Status add_save(Lowerer *lowerer, Result *result, SavedCounters *counters
     return STATUS_OK;
 }
 
-static PlannedTask *add_task(Compiler *compiler, Stage *stage) {
+static PlannedTask *add_task(Compiler *compiler, Stage *stage, const Frame *frame) {
     Program *program = compiler->lowerer.emitter.program;
     PlannedTask *planned = NEW(program->arena, PlannedTask);
     planned->task = (Task){stage, compiler->graph, program->arena, .is_replay = true};
     planned->present_counter = planned->used_counter = COUNT_ALL;
     for (int k = 0; k < MAX_RESULTS; k++)
         planned->saved[k].present = COUNT_ALL;
-    for (int s = 0; s < compiler->n_stages; s++)
+    for (int s = 0; frame == program_frame(program, &stage->shape, stage, NULL) && s < compiler->n_stages;
+         s++)
         planned->task.is_replay &= compiler->stages[s] != stage;
     PUSH(program->arena, program->tasks, planned);
-    stage_resolve_shapes(&compiler->graph->scope, stage);
-    planned->frame = program_frame(program, &stage->shape, stage);
+    planned->frame = frame;
     return planned;
 }
 
@@ -204,18 +211,49 @@ static Status lower_ids(Lowerer *lowerer, const Stage *stage, Register **ids, Lo
     return masks ? lower_whole(lowerer, stage->groups.ids, each) : STATUS_OK;
 }
 
-static Status lower_task(Lowerer *lowerer, Stage *stage, Register *const **outputs) {
+// A stage that looks ahead works in a frame that leads by as much, and whose lanes go on for as long with
+// missing elements.
+static void run_ahead(Emitter *emitter, PlannedTask *planned, Lowered *used) {
+    const Stage *stage = planned->task.stage;
+    const Frame *own = emitter->frame;
+    int axis = stage->axis_first;
+    planned->frame = emitter->frame =
+        program_part_frame(emitter->program, own, axis, 0, own->shape.extent[axis] + stage_lookahead(stage));
+    emit_padded(emitter, own, axis, 0, &used->data, &used->valid);
+}
+
+// Its outputs are those of the longer lanes, without the first positions.
+__attribute__((noinline)) static void fall_back(Emitter *emitter, const Stage *stage, const Frame *frame,
+                                                Register **outputs) {
+    View later = view_identity(stage->shape.rank);
+    later.axis[stage->axis_first].start = stage_lookahead(stage);
+    emitter->frame = frame;
+    for (int k = OUTPUT_VALUE; k <= OUTPUT_MASK; k++)
+        outputs[k] = emit_viewed(emitter, outputs[k], emit_view(emitter, &later));
+}
+
+// Only the task that keeps the pace of the tiles counts and saves. The others are replays.
+static Status lower_task(Lowerer *lowerer, Stage *stage, const Pace *pace, Register *const **outputs) {
     Emitter *emitter = &lowerer->emitter;
     Program *program = emitter->program;
-    Key key = KEY(KEY_TASK, (uintptr_t)stage);
+    stage_resolve_shapes(lowerer->scope, stage);
+    const Frame *frame = program_frame(program, &stage->shape, stage, pace);
+    Key key = KEY(KEY_TASK, (uintptr_t)stage, (uintptr_t)frame);
     *outputs = emit_recall(emitter, key);
     if (*outputs)
         return STATUS_OK;
+    if (program->tasks.count == MOST_TASKS)
+        return FAIL_IN(STATUS_RESOURCE, stage->site,
+                       "shifts and centred windows need this at too many different places; save a stage "
+                       "between them, and read it in a second job");
     int outer_task = emitter->task;
     const Frame *outer_frame = emitter->frame;
     emitter->task = program->tasks.count;
-    PlannedTask *planned = add_task((Compiler *)lowerer, stage);
-    emitter->frame = planned->frame;
+    PlannedTask *planned = add_task((Compiler *)lowerer, stage, frame);
+    int64_t ahead = stage_lookahead(stage);
+    emitter->frame = ahead ? program_part_frame(program, frame, stage->axis_first, -ahead,
+                                                stage->shape.extent[stage->axis_first])
+                           : frame;
 
     Lowered **operands = NEW_ARRAY(program->arena, Lowered *, stage->n_operands), *where = NULL,
             *each_id = NULL;
@@ -228,8 +266,13 @@ static Status lower_task(Lowerer *lowerer, Stage *stage, Register *const **outpu
     TRY(lower_scalars(lowerer, &planned->task));
     TRY(task_plan(&planned->task));
     Lowered used = find_used(emitter, planned, operands, where, each_id);
+    if (ahead)
+        run_ahead(emitter, planned, &used);
     Step *step = add_task_step(emitter, &planned->task, operands, &used, ids);
-    *outputs = emit_remember(emitter, key, add_outputs(emitter, stage, step, &used));
+    Register **own = add_outputs(emitter, stage, step, &used, pace);
+    if (ahead)
+        fall_back(emitter, stage, frame, own);
+    *outputs = emit_remember(emitter, key, own);
     EACH_RESULT (result, stage)
         if (result->storage == RESULT_STREAMED && !result->is_unwritten && !planned->task.is_replay)
             TRY(add_save(lowerer, result, &planned->saved[result - stage->results]));
@@ -248,7 +291,7 @@ Status program_compile(Arena *arena, Graph *graph, Stage *const *stages, int n_s
         {{.program = program, .cell_axis = cut_rank}, &graph->scope, lower_task}, graph, stages, n_stages};
     for (int s = 0; s < n_stages; s++) {
         Register *const *ignored;
-        TRY(lower_task(&compiler.lowerer, stages[s], &ignored));
+        TRY(lower_task(&compiler.lowerer, stages[s], NULL, &ignored));
     }
     // An array-typed element is read whole, so it must not be cut.
     if (compiler.lowerer.emitter.cell_axis < cut_rank)
@@ -256,6 +299,7 @@ Status program_compile(Arena *arena, Graph *graph, Stage *const *stages, int n_s
                                on_host, program);
     for (int a = 0; a < cut_rank; a++)
         program->domain.extent[a] = program->domain.extent[a] < 0 ? 1 : program->domain.extent[a];
+    program_extend_domain(program);
     program_optimize(program, on_host);
     return STATUS_OK;
 }

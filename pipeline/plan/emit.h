@@ -13,7 +13,7 @@ typedef struct {
 } Emitter;
 
 // Keys for `known`: a few words that say what is asked for.
-enum { KEY_CONSTANT, KEY_MAP, KEY_CONVERT, KEY_GATHER, KEY_TAKE, KEY_COUNT, KEY_NODE, KEY_TASK };
+enum { KEY_CONSTANT, KEY_MAP, KEY_CONVERT, KEY_GATHER, KEY_TAKE, KEY_PAD, KEY_COUNT, KEY_NODE, KEY_TASK };
 typedef struct {
     uintptr_t word[8];
 } Key;
@@ -56,6 +56,10 @@ void emit_result(Emitter *emitter, const Result *result, const View *view, Regis
 
 // A register of another frame, as `view` sees it from the current one.
 Register *emit_viewed(Emitter *emitter, Register *reg, const View *view);
+// Turns a column of the frame `part` into one of the current frame, where it starts at `first` along `axis`.
+// The rest is missing.
+void emit_padded(Emitter *emitter, const Frame *part, int axis, int64_t first, Register **data,
+                 Register **valid);
 // The positions that `view` sees of a 1-D array.
 Register *emit_index(Emitter *emitter, const View *view);
 // A mask of where `at` is not -1.

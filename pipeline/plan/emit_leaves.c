@@ -5,13 +5,33 @@ static int64_t last_position(LoadAxis axis) {
     return axis.map.start + (axis.count - 1) * axis.map.step;
 }
 
+// A load's halo may grow by one position at a time, which never reads more than a load of its own; or up to
+// this size.
+static const int64_t HALO_BYTES = 64 * KIB;
+
+// For two that follow the tiles in step: gives `axis` a halo that takes in `other`, if that is small.
+static bool add_halo(LoadAxis *axis, LoadAxis other, int64_t position_bytes) {
+    int64_t step = axis->map.step;
+    if (axis->map.from != other.map.from || step != other.map.step || axis->scale != other.scale ||
+        (axis->map.start - other.map.start) % step || axis->count <= 0 || other.count <= 0)
+        return false;
+    int64_t low = min64(load_start(axis), load_start(&other)),
+            halo = (max64(load_start(axis) + axis->halo * step, load_start(&other)) - low) / step,
+            first = min64(axis->map.start, other.map.start),
+            count = (max64(last_position(*axis), last_position(other)) - first) / step + 1;
+    if (halo > axis->halo + 1 && size_mul(halo, position_bytes) > HALO_BYTES)
+        return false;
+    *axis = (LoadAxis){{axis->map.from, first, step}, count, axis->scale, (low - first) / step, halo};
+    return true;
+}
+
 // Widens `axis` of a load to take in `other` too, if that reads little that neither needs.
 // `position_bytes` is what one more position costs in a row of the file.
 static bool widen(LoadAxis *axis, LoadAxis other, int64_t chunk, int64_t position_bytes) {
     if (memcmp(axis, &other, sizeof other) == 0)
         return true;
     if (axis->map.from != FIXED_AXIS || other.map.from != FIXED_AXIS)
-        return false;
+        return add_halo(axis, other, position_bytes);
     int64_t first = min64(axis->map.start, other.map.start),
             count = max64(last_position(*axis), last_position(other)) - first + 1;
     if (count > axis->count + other.count && count > chunk && size_mul(count, position_bytes) > 4 * KIB)
@@ -34,8 +54,8 @@ static bool absorb(Load *load, const Load *wanted) {
 
 static bool is_further(const Load *load, const Load *other) {
     for (int a = 0; load->source == other->source && a < load->source->shape.rank; a++)
-        if (load->axis[a].map.from != FIXED_AXIS && load->axis[a].map.start != other->axis[a].map.start)
-            return load->axis[a].map.start > other->axis[a].map.start;
+        if (load->axis[a].map.from != FIXED_AXIS && load_start(&load->axis[a]) != load_start(&other->axis[a]))
+            return load_start(&load->axis[a]) > load_start(&other->axis[a]);
     return false;
 }
 
@@ -59,7 +79,10 @@ static Load *load_for(Emitter *emitter, const SourceInfo *source, const View *vi
         int64_t count = map.from == FIXED_AXIS ? 1 : emitter->frame->shape.extent[map.from];
         int64_t cut = count == 1 ? FIXED_AXIS : emitter->frame->cut[map.from];
         if (cut != FIXED_AXIS)
-            wanted.axis[a] = (LoadAxis){{cut, map.start, map.step}, count, emitter->frame->scale[map.from]};
+            wanted.axis[a] = (LoadAxis){{cut, map.start, map.step},
+                                        count,
+                                        emitter->frame->scale[map.from],
+                                        emitter->frame->lead[map.from]};
         else
             wanted.axis[a] = (LoadAxis){{FIXED_AXIS, map.start, count == 1 ? 1 : map.step}, max64(count, 0)};
     }
@@ -158,8 +181,33 @@ void emit_result(Emitter *emitter, const Result *result, const View *view, Regis
 Register *emit_viewed(Emitter *emitter, Register *reg, const View *view) {
     bool is_same = reg->frame == emitter->frame;
     for (int a = 0; a < view->rank; a++)
-        is_same &= view->axis[a].from == a;
+        is_same &= view->axis[a].from == a && view->axis[a].start == 0;
     return is_same || reg->is_constant ? reg : gather(emitter, (Step){.view = view}, reg, reg->type);
+}
+
+static Register *pad(Emitter *emitter, Step like, Register *reg, Scalar fill) {
+    Register *around = emit_constant(emitter, reg->type, fill);
+    Key key = KEY(KEY_PAD, (uintptr_t)reg, (uintptr_t)around, (uintptr_t)emitter->frame, (uintptr_t)like.part,
+                  (uintptr_t)like.first);
+    Register *known = reg == around ? reg : emit_recall(emitter, key);
+    if (known)
+        return known;
+    Step *step = emit_step(emitter, STEP_PAD, 2);
+    step->in[0] = reg;
+    step->in[1] = around;
+    step->part = like.part;
+    step->axis = like.axis;
+    step->first = like.first;
+    return emit_remember(emitter, key, emit_output(emitter, step, 0, reg->type));
+}
+
+// Floats are padded with NaN, so they need no mask unless they have one.
+void emit_padded(Emitter *emitter, const Frame *part, int axis, int64_t first, Register **data,
+                 Register **valid) {
+    Step like = {.part = part, .axis = axis, .first = first};
+    bool is_real = type_is_float((*data)->type);
+    *data = pad(emitter, like, *data, is_real ? scalar_real(NAN) : scalar_int(0));
+    *valid = pad(emitter, like, *valid, scalar_int(is_real && is_always(*valid, true)));
 }
 
 Register *emit_index(Emitter *emitter, const View *view) {

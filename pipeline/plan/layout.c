@@ -11,6 +11,8 @@ static const int64_t SLOT_BYTES = 4 * MIB, GPU_TILE_BYTES = 16 * MIB, BYTES_PER_
 // How far a tile may grow to keep a chunk whole, and what all tiles together may then take on the host.
 static const int64_t WHOLE_CHUNK_BYTES = 32 * MIB, WHOLE_CHUNK_TOTAL_BYTES = 512 * MIB;
 static const int64_t SMALL_TILE_BYTES = 64 * KIB, LEAST_TILE_BYTES = 4 * KIB;
+// Neighbouring tiles both read a halo, so a tile is this many times as large.
+static const int64_t HALOS_IN_TILE = 32;
 
 // A strip's widest register stays in the cache beside its tile.
 static const int64_t STRIP_ELEMENTS = 16 * KIB;
@@ -32,7 +34,8 @@ typedef struct {
     double bytes_per_position;    // of input, on the cut axes
     double elements_per_position; // in the widest frame
     bool slabs, takes_tickets;
-    int64_t carry_bytes;
+    bool has_columns; // a task does much for each lane of each tile
+    int64_t carry_bytes, halo_bytes, launches;
 } Sizer;
 
 static void choose_depth(const Program *program, Tiling *tiling) {
@@ -60,13 +63,26 @@ static bool groups_within_frames(const Program *program) {
     return false;
 }
 
+// What the halos add to a tile that holds all of the later axes.
+static int64_t halo_bytes(const Load *load, const Shape *domain) {
+    int64_t most = 0;
+    for (const LoadAxis *axis = load->axis; axis < load->axis + load->source->shape.rank; axis++) {
+        Shape halo = *domain;
+        for (int a = 0; axis->halo && a <= axis->map.from; a++)
+            halo.extent[a] = a < axis->map.from;
+        most = max64(most, axis->halo ? load_bytes(load, &halo) : 0);
+    }
+    return most;
+}
+
 static Sizer size_up(const Program *program, const Resources *resources, Tiling *tiling) {
-    Sizer sizer = {.program = program, .resources = resources};
+    Sizer sizer = {.program = program, .resources = resources, .launches = program->steps.count};
     const Shape *domain = &program->domain;
     double positions = (double)max64(1, shape_count(domain));
     EACH (load, program->loads) {
         int64_t size_bytes = load_bytes(*load, domain);
         sizer.bytes_per_position += (double)size_bytes / positions;
+        sizer.halo_bytes = max64(sizer.halo_bytes, halo_bytes(*load, domain));
         if ((*load)->source->chunk_bytes &&
             (!sizer.costliest || size_bytes > load_bytes(sizer.costliest, domain)))
             sizer.costliest = *load;
@@ -77,8 +93,10 @@ static Sizer size_up(const Program *program, const Resources *resources, Tiling 
         sizer.bytes_per_position = fmax(sizer.bytes_per_position, program->loads.count ? own : 8 * own);
         sizer.slabs |= task->stage->cuts.needs_slabs;
         sizer.elements_per_position = fmax(sizer.elements_per_position, own);
+        sizer.launches += task->more_launches;
+        sizer.has_columns |= task->scratch_per_column > 0;
         sizer.takes_tickets |= task_takes_tickets(task);
-        sizer.carry_bytes = size_add(sizer.carry_bytes, task->carries[TICKET_SCAN].size_bytes);
+        sizer.carry_bytes = size_add(sizer.carry_bytes, task_carry_bytes(task));
         // A chunk that two ranks share crosses between them too.
         sizer.carry_bytes = size_add(sizer.carry_bytes, format_shared_chunk_bytes(task->stage));
     }
@@ -86,11 +104,14 @@ static Sizer size_up(const Program *program, const Resources *resources, Tiling 
     *tiling = (Tiling){.domain = *domain};
     if (resources->on_host && !sizer.slabs && !sizer.takes_tickets)
         choose_depth(program, tiling);
+    if (sizer.has_columns && !sizer.slabs && program->cut_rank > 1)
+        tiling->depth = DEPTH;
     for (int a = 0; sizer.costliest && a < sizer.costliest->source->shape.rank; a++) {
-        AxisMap map = sizer.costliest->axis[a].map;
-        if (map.from != FIXED_AXIS)
-            tiling->grain[map.from] =
-                (Grain){sizer.costliest->source, a, map.start, map.step * sizer.costliest->axis[a].scale};
+        const LoadAxis *axis = &sizer.costliest->axis[a];
+        if (axis->map.from != FIXED_AXIS)
+            tiling->grain[axis->map.from] =
+                (Grain){sizer.costliest->source, a, load_start(axis) + axis->halo * axis->map.step,
+                        axis->map.step * axis->scale};
     }
     return sizer;
 }
@@ -113,7 +134,7 @@ static int64_t slot_bytes(const Program *program, const Layout *layout) {
     EACH (load, program->loads) {
         Selection selection;
         Tiling parts;
-        load_selection(*load, &(Box){.shape = layout->tiling.tile}, &selection);
+        load_largest(*load, &layout->tiling.tile, &selection);
         layout_slots((*load)->source, &selection, &parts);
         // A smaller tile may be cut otherwise, but not into parts above both of these.
         int64_t part_bytes =
@@ -173,7 +194,7 @@ static int64_t try_layout(const Sizer *sizer, int workers, int64_t wanted_bytes,
         const Task *task = &(*planned)->task;
         state_total = size_add(state_total, size_mul(size_add(state_bytes(&task->layout), 512),
                                                      state_copies(&task->layout, layout->workers, on_host)));
-        state_total = size_add(state_total, task->carries[TICKET_SCAN].size_bytes);
+        state_total = size_add(state_total, task_carry_bytes(task));
         host_bytes = size_add(host_bytes, task->host_bytes);
         // Such a stage fetches whole tiles.
         if (!on_host && task->stage->columns & COLUMN_FILLED)
@@ -197,14 +218,14 @@ static int64_t default_tile_bytes(const Sizer *sizer, const Tiling *tiling) {
     // The carry goes to the next rank after each tile range, and should be small beside it.
     int64_t least_bytes =
         resources->ranks > 1 ? min64(sizer->carry_bytes / resources->threads, 8 * MIB) * 8 : 0;
+    least_bytes = max64(least_bytes, min64(size_mul(sizer->halo_bytes, HALOS_IN_TILE), SLOT_BYTES));
     if (resources->on_host)
         return max64(least_bytes, sizer->takes_tickets ? CPU_ORDERED_TILE_BYTES
                                   : tiling->depth      ? DEEP_TILE_BYTES
                                                        : CPU_TILE_BYTES);
     // Enough tiles that the workers finish together, and each large enough that the link hides its launches.
     double total_bytes = sizer->bytes_per_position * (double)shape_count(&sizer->program->domain);
-    int64_t most_bytes =
-        clamp64(sizer->program->steps.count * BYTES_PER_LAUNCH, GPU_TILE_BYTES, 4 * GPU_TILE_BYTES);
+    int64_t most_bytes = clamp64(sizer->launches * BYTES_PER_LAUNCH, GPU_TILE_BYTES, 4 * GPU_TILE_BYTES);
     int64_t even_bytes =
         (int64_t)fmin(total_bytes / 4 / resources->threads / resources->ranks, (double)most_bytes);
     least_bytes = max64(least_bytes, gpu_decoding_tile_bytes(sizer->program, resources));

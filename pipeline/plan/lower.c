@@ -133,13 +133,69 @@ __attribute__((noinline)) static Lowered lower_generated(Lowerer *lowerer, const
                      emit_truth(emitter, true), NULL};
 }
 
+// The pace at which a stream has, in each tile, just what `view` sees of it from the current frame.
+__attribute__((noinline)) static const Pace *pace_for(const Emitter *emitter, const View *view) {
+    const Frame *frame = emitter->frame;
+    Pace *pace = NEW(emitter->program->arena, Pace);
+    for (int a = 0; a < view->rank; a++) {
+        AxisMap map = view->axis[a];
+        bool follows = map.from != FIXED_AXIS && frame->cut[map.from] == a;
+        pace->scale[a] = follows ? map.step * frame->scale[map.from] : 1;
+        pace->lead[a] = follows ? map.start + map.step * frame->lead[map.from] : 0;
+    }
+    return pace;
+}
+
 static Status lower_stream(Lowerer *lowerer, const Result *result, const View *view, Lowered *x) {
     Emitter *emitter = &lowerer->emitter;
     Register *const *outputs;
-    TRY(lowerer->lower_stream(lowerer, result->stage, &outputs));
+    TRY(lowerer->lower_stream(lowerer, result->stage, pace_for(emitter, view), &outputs));
     x->data = emit_viewed(emitter, outputs[result->output], view);
     x->valid = result->output == OUTPUT_VALUE ? emit_viewed(emitter, outputs[OUTPUT_MASK], view)
                                               : emit_truth(emitter, true);
+    return STATUS_OK;
+}
+
+static Status lower(Lowerer *lowerer, const Node *node, const View *view, Lowered **lowered);
+
+// Gives the view of a shift's operand, from the `count` positions of the frame, from *first on, that see any
+// of it.
+__attribute__((noinline)) static const View *look_back(Lowerer *lowerer, const Node *node, const View *view,
+                                                       int64_t *first, int64_t *count) {
+    View moved = *view;
+    AxisMap *map = &moved.axis[node->shift.axis];
+    int64_t length = scope_shape(lowerer->scope, node->shape).extent[node->shift.axis];
+    length = length < 0 ? 2 : length; // undecided, so the program only serves an estimate
+    map->start -= clamp64(node->shift.places, -length, length);
+    *count = positions_within(map->start, map->step,
+                              map->from == FIXED_AXIS ? 1
+                                                      : shape_span(&lowerer->emitter.frame->shape,
+                                                                   (int)map->from, (int)map->from + 1),
+                              0, length, first);
+    map->start += *first * map->step;
+    return emit_view(&lowerer->emitter, &moved);
+}
+
+// The operand is lowered in a frame that runs ahead or behind, and has only the positions that it reaches.
+__attribute__((noinline)) static Status lower_shift(Lowerer *lowerer, const Node *node, const View *view,
+                                                    Lowered *x) {
+    Emitter *emitter = &lowerer->emitter;
+    const Frame *frame = emitter->frame, *part = frame;
+    int axis = (int)view->axis[node->shift.axis].from;
+    int64_t first, count;
+    Lowered *operand;
+    view = look_back(lowerer, node, view, &first, &count);
+    if (count == 0) {
+        *x = (Lowered){emit_constant(emitter, node->type, scalar_int(0)), emit_truth(emitter, false), NULL};
+        return STATUS_OK;
+    }
+    if (axis != FIXED_AXIS && count < frame->shape.extent[axis])
+        emitter->frame = part = program_part_frame(emitter->program, frame, axis, first, count);
+    TRY(lower(lowerer, node->in[0], view, &operand));
+    emitter->frame = frame;
+    *x = (Lowered){operand->data, operand->valid, NULL};
+    if (part != frame)
+        emit_padded(emitter, part, axis, first, &x->data, &x->valid);
     return STATUS_OK;
 }
 
@@ -155,6 +211,8 @@ static Status lower(Lowerer *lowerer, const Node *node, const View *view, Lowere
     Lowered *in[3] = {0}, *x = NEW(emitter->program->arena, Lowered);
     if (node->kind == NODE_STREAM) {
         TRY(lower_stream(lowerer, node->result, view, x));
+    } else if (node->kind == NODE_SHIFT) {
+        TRY(lower_shift(lowerer, node, view, x));
     } else if (node->kind == NODE_TAKE) {
         TRY(lower(lowerer, node->in[0], view, &in[0]));
         *x = lower_take(emitter, node, view, in[0]);

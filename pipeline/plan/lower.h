@@ -14,8 +14,8 @@ typedef struct Lowerer Lowerer;
 struct Lowerer {
     Emitter emitter;
     const Scope *scope;
-    // Adds the task that computes a stream, unless it is there, and gives its N_OUTPUTS registers.
-    Status (*lower_stream)(Lowerer *lowerer, Stage *stage, Register *const **outputs);
+    // Adds the task that computes a stream at a pace, unless it is there, and gives its N_OUTPUTS registers.
+    Status (*lower_stream)(Lowerer *lowerer, Stage *stage, const Pace *pace, Register *const **outputs);
 };
 
 // Lowers a node of the current frame's shape, or a single value.

@@ -34,6 +34,9 @@ static void prune(Program *program) {
 static bool changes_nothing(const Program *program, const Step *step) {
     if (step->kind != STEP_GATHER || !step->load || !shape_is_decided(&step->frame->shape))
         return false;
+    for (int a = 0; a < step->load->source->shape.rank; a++)
+        if (step->load->axis[a].halo)
+            return false;
     int64_t taken = 1;
     for (int a = 0; a < step->view->rank; a++)
         taken *=

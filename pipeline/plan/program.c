@@ -5,21 +5,58 @@ static const Frame *known_frame(Program *program, const Frame *wanted) {
     EACH (frame, program->frames)
         if (shape_equal(&(*frame)->shape, &wanted->shape) &&
             memcmp((*frame)->cut, wanted->cut, sizeof wanted->cut) == 0 &&
-            memcmp((*frame)->scale, wanted->scale, sizeof wanted->scale) == 0)
+            memcmp((*frame)->scale, wanted->scale, sizeof wanted->scale) == 0 &&
+            memcmp((*frame)->lead, wanted->lead, sizeof wanted->lead) == 0)
             return *frame;
     PUSH(program->arena, program->frames, arena_copy(program->arena, wanted, sizeof *wanted));
     return program->frames.items[program->frames.count - 1];
 }
 
-const Frame *program_frame(Program *program, const Shape *shape, const Stage *stage) {
+const Frame *program_frame(Program *program, const Shape *shape, const Stage *stage, const Pace *pace) {
     bool streams = stage && stage->cuts.whole_lanes, in_blocks = streams && stage->groups.has_blocks;
     Frame wanted = {*shape};
     for (int a = 0, cut = 0; a < shape->rank; a++) {
         bool is_cut = cut < program->cut_rank && (!streams || in_blocks || !stage_reduces(stage, a));
         wanted.cut[a] = is_cut ? cut++ : FIXED_AXIS;
         wanted.scale[a] = is_cut && in_blocks ? stage->groups.block[a] : 1;
+        if (is_cut && pace) {
+            wanted.lead[a] = wanted.scale[a] * pace->lead[cut - 1];
+            wanted.scale[a] *= pace->scale[cut - 1];
+        }
     }
     return known_frame(program, &wanted);
+}
+
+const Frame *program_part_frame(Program *program, const Frame *frame, int axis, int64_t first,
+                                int64_t extent) {
+    Frame wanted = *frame;
+    wanted.shape.extent[axis] = extent;
+    wanted.lead[axis] -= frame->cut[axis] == FIXED_AXIS ? 0 : first;
+    return known_frame(program, &wanted);
+}
+
+// A scan that lags on the first axis need not reach its end, since nothing comes after that.
+void program_extend_domain(Program *program) {
+    int64_t before[MAX_RANK] = {0}, *end = program->domain.extent;
+    EACH (planned, program->tasks) {
+        const Frame *frame = (*planned)->frame;
+        for (int a = 0; task_takes_tickets(&(*planned)->task) && a < frame->shape.rank; a++) {
+            int64_t cut = frame->cut[a], lead = frame->lead[a], scale = frame->scale[a];
+            if (cut != FIXED_AXIS)
+                before[cut] = max64(before[cut], ceil_div(max64(lead, 0), scale));
+            if (cut > 0)
+                end[cut] = max64(end[cut], ceil_div(max64(frame->shape.extent[a] - lead, 0), scale));
+        }
+    }
+    for (int cut = 0; cut < program->cut_rank; cut++)
+        end[cut] += before[cut];
+    EACH (each, program->frames)
+        for (int a = 0; a < (*each)->shape.rank; a++)
+            (*each)->lead[a] -=
+                (*each)->cut[a] == FIXED_AXIS ? 0 : before[(*each)->cut[a]] * (*each)->scale[a];
+    EACH (load, program->loads)
+        for (LoadAxis *axis = (*load)->axis; axis < (*load)->axis + (*load)->source->shape.rank; axis++)
+            axis->lead -= axis->map.from == FIXED_AXIS ? 0 : before[axis->map.from] * axis->scale;
 }
 
 const Frame *program_narrow_frame(Program *program, const Frame *frame, uint32_t axes) {
@@ -31,51 +68,92 @@ const Frame *program_narrow_frame(Program *program, const Frame *frame, uint32_t
     return known_frame(program, &wanted);
 }
 
-// What `extent` positions of a tile, from `origin` on, cover of `count`.
-static int64_t scaled_extent(int64_t origin, int64_t extent, int64_t scale, int64_t count) {
-    return scale == 1 ? extent : min64(size_mul(extent, scale), count - origin * scale);
+// The most that a tile covers along an axis. An undecided count stands for one position.
+static int64_t most_covered(const LoadAxis *axis, const Shape *tile) {
+    int64_t count = axis->count < 0 ? 1 : axis->count;
+    return axis->map.from == FIXED_AXIS
+               ? count
+               : min64(size_add(size_mul(tile->extent[axis->map.from], axis->scale), axis->halo), count);
+}
+
+// Returns how many positions a tile covers along an axis, from *first on.
+static int64_t covered(const LoadAxis *axis, const Box *tile, int64_t *first) {
+    int64_t cut = axis->map.from, count = axis->count < 0 ? 1 : axis->count;
+    *first = 0;
+    if (cut == FIXED_AXIS)
+        return axis->count;
+    int64_t begin = tile->origin[cut] * axis->scale + axis->lead,
+            length = size_add(size_mul(tile->shape.extent[cut], axis->scale), axis->halo);
+    *first = clamp64(begin, 0, count);
+    return clamp64(length + min64(begin, 0), 0, count - *first);
+}
+
+static LoadAxis frame_axis(const Frame *frame, int a) {
+    return (LoadAxis){{frame->cut[a]}, frame->shape.extent[a], frame->scale[a], frame->lead[a]};
 }
 
 void frame_box(const Frame *frame, const Box *tile, Box *box) {
     box->shape.rank = frame->shape.rank;
     for (int a = 0; a < frame->shape.rank; a++) {
-        int64_t cut = frame->cut[a], extent = frame->shape.extent[a];
-        box->origin[a] = cut == FIXED_AXIS ? 0 : tile->origin[cut] * frame->scale[a];
-        box->shape.extent[a] = cut == FIXED_AXIS ? extent
-                                                 : scaled_extent(tile->origin[cut], tile->shape.extent[cut],
-                                                                 frame->scale[a], extent);
+        LoadAxis axis = frame_axis(frame, a);
+        box->shape.extent[a] = covered(&axis, tile, &box->origin[a]);
     }
 }
 
-int64_t frame_count(const Frame *frame, const Shape *tile) {
+// At most, on the axes from `first` on.
+static int64_t frame_span(const Frame *frame, const Shape *tile, int first) {
     int64_t count = 1;
-    for (int a = 0; a < frame->shape.rank; a++)
-        count = size_mul(count, frame->cut[a] == FIXED_AXIS
-                                    ? shape_span(&frame->shape, a, a + 1)
-                                    : scaled_extent(0, tile->extent[frame->cut[a]], frame->scale[a],
-                                                    frame->shape.extent[a]));
+    for (int a = first; a < frame->shape.rank; a++) {
+        LoadAxis axis = frame_axis(frame, a);
+        count = size_mul(count, most_covered(&axis, tile));
+    }
     return count;
+}
+
+int64_t frame_count(const Frame *frame, const Shape *tile) {
+    return frame_span(frame, tile, 0);
 }
 
 void load_selection(const Load *load, const Box *tile, Selection *selection) {
     selection->shape.rank = load->source->shape.rank;
     for (int a = 0; a < selection->shape.rank; a++) {
-        LoadAxis axis = load->axis[a];
-        int64_t from = axis.map.from, origin = from == FIXED_AXIS ? 0 : tile->origin[from];
-        selection->start[a] = axis.map.start + axis.map.step * origin * axis.scale;
-        selection->step[a] = axis.map.step;
-        selection->shape.extent[a] =
-            from == FIXED_AXIS ? axis.count
-                               : scaled_extent(origin, tile->shape.extent[from], axis.scale, axis.count);
+        const LoadAxis *axis = &load->axis[a];
+        int64_t first;
+        selection->shape.extent[a] = covered(axis, tile, &first);
+        selection->start[a] = axis->map.start + axis->map.step * first;
+        selection->step[a] = axis->map.step;
     }
+}
+
+void load_largest(const Load *load, const Shape *tile, Selection *selection) {
+    load_selection(load, &(Box){.shape = *tile}, selection);
+    for (int a = 0; a < selection->shape.rank; a++)
+        selection->shape.extent[a] = most_covered(&load->axis[a], tile);
+}
+
+void load_passed(const Load *load, const Box *tile, Selection *selection) {
+    load_selection(load, tile, selection);
+    for (int a = 0; a < selection->shape.rank; a++) {
+        LoadAxis axis = load->axis[a];
+        if (axis.map.from == FIXED_AXIS)
+            continue;
+        selection->start[a] =
+            axis.map.start + axis.map.step * (tile->origin[axis.map.from] * axis.scale + axis.lead);
+        selection->shape.extent[a] = tile->shape.extent[axis.map.from] * axis.scale;
+    }
+}
+
+bool load_overlaps(const Load *load, const Shape *tile, const Shape *domain) {
+    for (const LoadAxis *axis = load->axis; axis < load->axis + load->source->shape.rank; axis++)
+        if (axis->halo && tile->extent[axis->map.from] < domain->extent[axis->map.from])
+            return true;
+    return false;
 }
 
 int64_t load_count(const Load *load, const Shape *tile) {
     int64_t count = 1;
-    for (const LoadAxis *axis = load->axis; axis < load->axis + load->source->shape.rank; axis++)
-        count = size_mul(count, axis->map.from == FIXED_AXIS ? axis->count
-                                                             : scaled_extent(0, tile->extent[axis->map.from],
-                                                                             axis->scale, axis->count));
+    for (int a = 0; a < load->source->shape.rank; a++)
+        count = size_mul(count, most_covered(&load->axis[a], tile));
     return count;
 }
 
@@ -178,6 +256,13 @@ static void vacate_after(Placer *placer, Register *reg, int step) {
     reg->last_step = -1;
 }
 
+static int64_t task_scratch_bytes(const Task *task, const Frame *frame, const Shape *strip) {
+    int64_t columns = frame_span(frame, strip, task->stage->axis_first + task->stage->axis_count);
+    return size_add(size_add(size_mul(frame_count(frame, strip), task->scratch_per_element),
+                             size_mul(columns, task->scratch_per_column)),
+                    task->scratch_fixed);
+}
+
 int64_t program_place(const Program *program, const Shape *tile, const Shape *strip,
                       int64_t *scratch_offset) {
     Placer placer = {.tile = tile, .strip = strip, .keeps_loads = program->runs_in_strips};
@@ -201,9 +286,7 @@ int64_t program_place(const Program *program, const Shape *tile, const Shape *st
             vacate_after(&placer, k < 0 ? step->out[k + step->n_out] : step->in[k], s);
         const Task *task = &program->tasks.items[step->task]->task;
         if (step->kind == STEP_TASK)
-            scratch_bytes = max64(
-                scratch_bytes, size_add(size_mul(frame_count(step->frame, strip), task->scratch_per_element),
-                                        task->scratch_fixed));
+            scratch_bytes = max64(scratch_bytes, task_scratch_bytes(task, step->frame, strip));
     }
     arena_free(&placer.arena);
     *scratch_offset = placer.end_bytes;

@@ -10,18 +10,20 @@
 #include "stages/task/task.h"
 
 // The stages of a sweep may differ in shape, but for the `cut_rank` axes that are cut into tiles. A frame is
-// one of those shapes, and how it follows the tiles.
+// one of those shapes, and how it follows the tiles: the positions [a, b) of a cut axis stand for its own
+// [a * scale + lead, b * scale + lead), as far as it has them.
 typedef struct {
     Shape shape;
     int64_t cut[MAX_RANK]; // the cut axis that each of its axes follows, or FIXED_AXIS if tiles hold it whole
     int64_t scale[MAX_RANK]; // its positions for each one of that axis: a block's length, or 1
+    int64_t lead[MAX_RANK];  // how far it runs ahead of the tiles, for the sake of a shift
 } Frame;
 
-// Along one axis of a source, a load follows the tile (map.from is a cut axis) with `scale` positions for
-// each of the tile's, up to `count` in all; or it takes the same `count` positions every time (FIXED_AXIS).
+// Along one axis of a source, a load has `count` positions. It follows the tile through them as a frame does
+// (map.from is a cut axis), and takes a `halo` of more at the end; or it takes all every time (FIXED_AXIS).
 typedef struct {
     AxisMap map;
-    int64_t count, scale;
+    int64_t count, scale, lead, halo;
 } LoadAxis;
 
 typedef struct Formula Formula;
@@ -63,6 +65,7 @@ typedef enum {
     STEP_FORMULA,
     STEP_COUNT, // takes elements, a mask and the two ends of a range, each of which may be NULL
     STEP_TASK,
+    STEP_PAD, // in[0], of the frame `part`, among copies of the constant in[1]
     STEP_SAVE,
     STEP_DATE, // gives a part of each date, and a mask
 } StepKind;
@@ -87,6 +90,10 @@ struct Step {
     const View *view;
     const Take *take;
     const DateRule *date;
+    const Frame
+        *part; // of a pad: the same as its frame, but shorter along `axis`, where it starts at `first`
+    int axis;
+    int64_t first;
     const void *resident; // the runner's: that array on the device
     Formula *formula;
 };
@@ -113,7 +120,7 @@ typedef struct {
     bool is_final;
     bool runs_in_strips; // after its conversions, which come first
     int cut_rank;
-    Shape domain; // the cut axes
+    Shape domain; // the cut axes, and as much more as scans that run ahead or behind need
     VECTOR(Frame *) frames;
     VECTOR(Load *) loads;
     Steps steps;
@@ -123,8 +130,21 @@ typedef struct {
     int n_counters;
 } Program;
 
-// The one frame of a shape. With a `stage`, it is that stage's own.
-const Frame *program_frame(Program *program, const Shape *shape, const Stage *stage);
+// How a stream's results follow each cut axis, as for a Frame.
+typedef struct {
+    int64_t scale[MAX_RANK], lead[MAX_RANK];
+} Pace;
+
+// The one frame of a shape at a pace, which is NULL for that of the tiles. With a `stage`, it is that stage's
+// own.
+const Frame *program_frame(Program *program, const Shape *shape, const Stage *stage, const Pace *pace);
+
+// The same frame with `extent` positions along an axis, of which the first is the old frame's `first`.
+const Frame *program_part_frame(Program *program, const Frame *frame, int axis, int64_t first,
+                                int64_t extent);
+
+// Once all steps are there: adds tiles before and after the others, until every scan sees all of its lanes.
+void program_extend_domain(Program *program);
 
 // The same frame with only one position on each of the axes that are not among `axes`.
 const Frame *program_narrow_frame(Program *program, const Frame *frame, uint32_t axes);
@@ -138,7 +158,17 @@ void frame_box(const Frame *frame, const Box *tile, Box *box);
 // At most, for a tile of that shape.
 int64_t frame_count(const Frame *frame, const Shape *tile);
 void load_selection(const Load *load, const Box *tile, Selection *selection);
+// A selection as large as any that a tile of that shape has.
+void load_largest(const Load *load, const Shape *tile, Selection *selection);
+// The positions that no later tile takes again. They may lie beyond the load's ends.
+void load_passed(const Load *load, const Box *tile, Selection *selection);
+// Whether tiles of that shape take some records twice, by their halos.
+bool load_overlaps(const Load *load, const Shape *tile, const Shape *domain);
 int64_t load_count(const Load *load, const Shape *tile);
+// The first position that the first tile would take along an axis that it follows, if the load had no ends.
+static inline int64_t load_start(const LoadAxis *axis) {
+    return axis->map.start + axis->map.step * axis->lead;
+}
 static inline int64_t load_bytes(const Load *load, const Shape *tile) {
     return size_mul(load_count(load, tile), load->source->record_bytes);
 }

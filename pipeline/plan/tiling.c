@@ -45,6 +45,8 @@ int64_t tiling_estimate(const Tiling *tiling) {
 static int64_t aligned_end(const Grain *grain, int64_t begin, int64_t end) {
     const SourceInfo *source = grain->source;
     int64_t at = grain->start + end * grain->step, origin = 0;
+    if (at < 0) // a load that lags has not begun
+        return end;
     if (grain->axis == 0)
         origin =
             source->first_row[last_at_or_before(source->first_row, sizeof(int64_t), source->n_files, at)];

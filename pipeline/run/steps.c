@@ -8,6 +8,8 @@ static Status run_convert(Worker *worker, const Step *step) {
     const InputInfo *input = step->input;
     Selection loaded;
     load_selection(step->load, &worker->assignment.tile, &loaded);
+    if (shape_count(&loaded.shape) == 0)
+        return STATUS_OK;
     if (loaded.shape.rank == 0)
         loaded = (Selection){.shape = {1, {1}}, .step = {1}};
     int64_t row_records = shape_span(&loaded.shape, 1, loaded.shape.rank),
@@ -48,6 +50,25 @@ static Status run_gather(Worker *worker, const Step *step, int64_t count) {
     for (int a = 0; a < box.shape.rank; a++)
         index_map_append(&args.map, box.shape.extent[a], stride[a]);
     return LAUNCH(&worker->work, gather, &args);
+}
+
+static Status run_pad(Worker *worker, const Step *step) {
+    Box box, part;
+    int axis = step->axis;
+    frame_box(step->frame, worker->strip, &box);
+    frame_box(step->part, worker->strip, &part);
+    PadArgs args = {
+        .type = step->out[0]->type,
+        .outer = shape_span(&box.shape, 0, axis),
+        .length = box.shape.extent[axis],
+        .inner = shape_span(&box.shape, axis + 1, box.shape.rank),
+        .from = worker_address(worker, step->in[0]),
+        .constant = step->in[0]->constant,
+        .fill = step->in[1]->constant,
+        .first = clamp64(part.origin[axis] + step->first - box.origin[axis], 0, box.shape.extent[axis]),
+        .from_length = part.shape.extent[axis],
+        .out = worker_address(worker, step->out[0])};
+    return LAUNCH(&worker->work, pad, &args);
 }
 
 static Check check_of(const Worker *worker, const Step *step) {
@@ -132,7 +153,8 @@ static Status run_range(Worker *worker, int first, int end) {
         frame_box(step->frame, worker->strip, &box);
         int64_t count = shape_count(&box.shape);
         worker->task = step->task;
-        if (count == 0)
+        // A frame that leads or lags has nothing in some tiles, whose loads and tickets others still need.
+        if (count == 0 && step->kind != STEP_CONVERT && step->kind != STEP_TASK)
             continue;
         switch (step->kind) {
         case STEP_CONVERT: TRY(run_convert(worker, step)); break;
@@ -141,6 +163,7 @@ static Status run_range(Worker *worker, int first, int end) {
         case STEP_DATE: TRY(run_date(worker, step, count)); break;
         case STEP_COUNT: TRY(run_count(worker, step, count)); break;
         case STEP_TASK: TRY(run_task(worker, step, count)); break;
+        case STEP_PAD: TRY(run_pad(worker, step)); break;
         case STEP_SAVE: TRY(run_save(worker, step, count)); break;
         default: TRY(run_formula(worker, step));
         }

@@ -79,6 +79,7 @@ static void open_feeds(Sweeper *sweeper) {
         ((Source *)load->source)->was_decoded_on[load->decodes_on_gpu] |= load->source->chunk_bytes > 0;
         feed_open(&executor->feeds[k], load->source, &all, load_repeats(load, &program->domain),
                   &sweeper->cache_room);
+        executor->is_partial |= load_overlaps(load, &executor->layout.tiling.tile, &program->domain);
         if (load->cache != k)
             feed_share(&executor->feeds[k], &executor->feeds[load->cache]);
     }

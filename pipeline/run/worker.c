@@ -35,8 +35,8 @@ static void mark_oldest(const Load *load, const Shape *domain, const Assignment 
     Box block = oldest->block;
     for (int a = repeating; a < domain->rank; a++)
         block.origin[a] = 0, block.shape.extent[a] = domain->extent[a];
-    load_selection(load, repeating < domain->rank ? &block : &oldest->tile, &feed->oldest_tile);
-    load_selection(load, &block, &feed->oldest_block);
+    load_passed(load, repeating < domain->rank ? &block : &oldest->tile, &feed->oldest_tile);
+    load_passed(load, &block, &feed->oldest_block);
 }
 
 // Frees the chunks that wait for tiles which this process leaves out. Needs the executor's lock.
@@ -95,10 +95,14 @@ static Status read_tile(Worker *worker) {
         Selection selection;
         char *to = worker->memory + (*load)->records->offset_bytes;
         load_selection(*load, &worker->assignment.tile, &selection);
-        int64_t repeats = load_repeats(*load, &worker->assignment.tile.shape);
-        TRY(executor->device->is_host ? feed_read(feed, &worker->reader, &selection, repeats, to)
-            : (*load)->decodes_on_gpu ? gpu_decoder_read(&worker->gpu_decoder, feed, &selection, to)
-                                      : read_through_ring(worker, feed, &selection, repeats, to));
+        // What halos take cannot be counted in advance, so their chunks stay until they are passed.
+        int64_t repeats = load_overlaps(*load, &executor->layout.tiling.tile, &executor->program.domain)
+                              ? 0
+                              : load_repeats(*load, &worker->assignment.tile.shape);
+        if (shape_count(&selection.shape))
+            TRY(executor->device->is_host ? feed_read(feed, &worker->reader, &selection, repeats, to)
+                : (*load)->decodes_on_gpu ? gpu_decoder_read(&worker->gpu_decoder, feed, &selection, to)
+                                          : read_through_ring(worker, feed, &selection, repeats, to));
         atomic_fetch_add_explicit(&executor->done_bytes,
                                   shape_count(&selection.shape) * (*load)->source->record_bytes,
                                   memory_order_relaxed);

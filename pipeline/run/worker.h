@@ -15,7 +15,7 @@ typedef struct {
     State counters;
     ErrorFlag *error; // on the device
     bool skips_tiles; // that no task wants
-    bool is_partial;  // some tiles are skipped, or are another rank's or an earlier run's
+    bool is_partial;  // some tiles are skipped, or are another rank's or an earlier run's; or they overlap
     QueueLocks queue_locks;
     _Atomic int64_t done_bytes;
 

@@ -33,6 +33,27 @@ bool call_takes_axis(const Syntax *call, int k) {
                                                                                  : -1);
 }
 
+static Status shift(Scope *scope, Syntax *call, Node *x) {
+    const Syntax *places = call->operands[1];
+    int axis = 0;
+    if (places->kind != SYNTAX_NUMBER || places->number.kind == SCALAR_REAL)
+        return FAIL_IN(STATUS_CONFIG, places->site,
+                       "shift needs its number of places as a whole number, such as 1 or -3");
+    if (call->n_operands == 3)
+        TRY(axis_of_argument(scope, x, call->operands[2], &axis));
+    else if (x->shape->rank != 1)
+        return FAIL_IN(STATUS_INPUT, call->site, "this array has shape %s, so shift needs %s",
+                       shape_text(x->shape).text,
+                       x->shape->rank ? "an axis: shift(x, n, AXIS)" : "one with an axis instead");
+    Node *node = call->bound = node_new(scope, NODE_SHIFT, x->type, x->shape, call->site);
+    node->shift.axis = axis;
+    node->shift.places = places->number.kind == SCALAR_UINT ? INT64_MAX : places->number.i;
+    node->units = x->units;
+    node->reduction = x->reduction;
+    node_attach(node, 0, x);
+    return STATUS_OK;
+}
+
 static Status call(Scope *scope, Syntax *syntax, Node *const *operands) {
     const char *word = syntax->word;
     assert(operands[0]);
@@ -42,6 +63,8 @@ static Status call(Scope *scope, Syntax *syntax, Node *const *operands) {
         syntax->bound = node_index(scope, operands[0], axis, syntax->site);
         return STATUS_OK;
     }
+    if (strcmp(word, "shift") == 0)
+        return shift(scope, syntax, operands[0]);
     if (strcmp(word, "source") == 0)
         return scope->source(scope, operands[0], syntax->site, &syntax->bound);
     for (int part = 0; part < COUNT_OF(date_functions); part++)

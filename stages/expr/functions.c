@@ -108,6 +108,7 @@ static const Function functions[] = {
     {LOGIC("not", 1, NODE_NOT)},
     {LOGIC("ismissing", 1, NODE_IS_MISSING)},
     {.word = "index", .n_operands = 2, .kind = NODE_INDEX},
+    {.word = "shift", .n_operands = 3, .kind = NODE_SHIFT},
     {.word = "source", .n_operands = 1, .kind = NODE_INPUT},
     {.word = "year", .n_operands = 1, .kind = NODE_DATE},
     {.word = "month", .n_operands = 1, .kind = NODE_DATE},
@@ -130,6 +131,11 @@ static Status find_function(const char *word, int n_operands, Site site, const F
         *found = function;
         if (strcmp(function->word, word) == 0 && function->n_operands == n_operands)
             return STATUS_OK;
+        if (strcmp(function->word, word) == 0 && function->kind == NODE_SHIFT)
+            return n_operands == 2
+                       ? STATUS_OK
+                       : FAIL_IN(STATUS_CONFIG, site,
+                                 "shift takes 2 or 3 arguments, as in shift(x, 1, AXIS), not %d", n_operands);
         if (strcmp(function->word, word) == 0)
             return FAIL_IN(STATUS_CONFIG, site, "%s takes %d argument%s, not %d", word, function->n_operands,
                            function->n_operands == 1 ? "" : "s", n_operands);

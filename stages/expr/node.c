@@ -54,13 +54,16 @@ Flow flow_join(Flow a, Flow b) {
     return (Flow){true, (int)min64(a.cut_rank, b.cut_rank), max64(a.widest, b.widest)};
 }
 
-// How many leading axes a view leaves as they are.
-static int unchanged_axes(const Node *view) {
+// How many leading axes of a view a stream can follow: those that it leaves as they are, or takes a range of.
+// With a step, a tile has several of the stream's rows for each of its own, so it must hold them whole.
+static int followed_axes(const Node *view) {
     const Shape *from = view->in[0]->shape;
     int a = 0;
-    while (a < from->rank && view->view->axis[a].from == a && from->extent[a] == view->shape->extent[a] &&
+    while (a < from->rank && view->view->axis[a].from == a &&
+           (from->extent[a] == view->shape->extent[a] || view->sliced >> a & 1) &&
            shape_is_decided(view->shape) && shape_is_decided(from))
-        a++;
+        if (view->view->axis[a++].step != 1)
+            break;
     return a;
 }
 
@@ -71,7 +74,7 @@ void node_attach(Node *node, int k, Node *operand) {
     node->may_read |= operand->may_read;
     node->flow = flow_join(node->flow, operand->flow);
     if (node->kind == NODE_VIEW)
-        node->flow.cut_rank = (int)min64(node->flow.cut_rank, unchanged_axes(node));
+        node->flow.cut_rank = (int)min64(node->flow.cut_rank, followed_axes(node));
 }
 
 void node_refresh(Node *node) {

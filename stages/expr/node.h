@@ -19,9 +19,10 @@ typedef enum {
     NODE_INDEX,  // 0, 1, 2, ...
     NODE_SIZE,   // the number of elements in `sizes`, once the data has decided it
     NODE_VIEW,
-    NODE_TAKE, // from in[1], a NODE_RESULT, in the rows in[0]
-    NODE_MAP,  // arithmetic and comparisons: missing where an operand is
-    NODE_DATE, // a part of the date of a time
+    NODE_TAKE,  // from in[1], a NODE_RESULT, in the rows in[0]
+    NODE_SHIFT, // in[0], moved along an axis
+    NODE_MAP,   // arithmetic and comparisons: missing where an operand is
+    NODE_DATE,  // a part of the date of a time
     NODE_AND,
     NODE_OR,
     NODE_NOT,
@@ -74,6 +75,10 @@ struct Node {
         const Take *take;
         const Shape *sizes;
         const DateRule *date;
+        struct {
+            int axis;
+            int64_t places; // toward higher positions
+        } shift;
         MapOp op;
     };
     uint32_t sliced; // of a NODE_VIEW: the axes of in[0] that it takes a range of, other than all

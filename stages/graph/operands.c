@@ -30,7 +30,7 @@ void operand_keep_small_inputs(Graph *graph, Node *node) {
 }
 
 static bool is_formula(const Node *node) {
-    while (node->kind == NODE_VIEW)
+    while (node->kind == NODE_VIEW || node->kind == NODE_SHIFT)
         node = node->in[0];
     return node->kind >= NODE_MAP;
 }
@@ -87,7 +87,7 @@ static void prepare(Graph *graph, Node *node, bool is_whole) {
         return;
     node->is_prepared = true;
     for (int k = 0; k < COUNT_OF(node->in) && node->in[k]; k++)
-        prepare(graph, node->in[k], is_whole && !node_is_subscript(node));
+        prepare(graph, node->in[k], is_whole && !node_is_subscript(node) && node->kind != NODE_SHIFT);
     decide(graph, node, is_whole);
 }
 

@@ -21,14 +21,15 @@ static int block_cut_rank(const Graph *graph, const Stage *stage) {
     const Shape *results = &stage->groups.shape;
     if (!shape_is_decided(&stage->shape) || shape_count(&stage->shape) == 0 || stage->cuts.needs_slabs)
         return 0;
-    int cut_rank =
-        uses_streams(stage) ? (int)min64(stage->axis_first, stage->cuts.flow.cut_rank) : results->rank;
+    // A stream can follow blocks on the first axis only in a sweep of their own, which reads its input again.
+    bool is_large = shape_count(results) > graph_spare_bytes(graph) / LANE_BYTES;
+    int cut_rank = uses_streams(stage)
+                       ? (int)min64(max64(stage->axis_first, is_large), stage->cuts.flow.cut_rank)
+                       : results->rank;
     int64_t row = stage->cuts.flow.widest / shape_span(results, 0, cut_rank),
-            most = shape_count(results) > graph_spare_bytes(graph) / LANE_BYTES ? graph->memory_bytes / 64
-                                                                                : graph_stream_row(graph);
+            most = is_large ? graph->memory_bytes / 64 : graph_stream_row(graph);
     // Large blocks leave few results, which are better held than computed again for each later pass.
-    bool pays = shape_count(&stage->shape) / shape_count(results) <= SHORT_ROW ||
-                shape_count(results) > graph_spare_bytes(graph) / LANE_BYTES;
+    bool pays = shape_count(&stage->shape) / shape_count(results) <= SHORT_ROW || is_large;
     return pays && row <= most ? cut_rank : 0;
 }
 
@@ -71,7 +72,8 @@ Status reduction_bind(Graph *graph, Stage *stage, const Aggregate *aggregate, in
 
 bool save_leaves_out(const Stage *stage, bool is_main) {
     return option_has(stage->options, "save", "none") ||
-           (!is_main && option_has(stage->options, "save", "value"));
+           (!is_main &&
+            (option_has(stage->options, "save", "value") || option_has(stage->options, "save", "values")));
 }
 
 Result *reduction_add_result(Graph *graph, Stage *stage, const char *name, ElemType type, const char *units,

@@ -14,6 +14,24 @@ Result *stage_add_streamed_result(Scope *scope, Stage *stage, const char *name, 
     return result;
 }
 
+Result *stage_add_scanned_result(Scope *scope, Stage *stage, ElemType type, const char *units) {
+    // Along the first axis alone, any grid of tiles taken in order meets each lane in order.
+    stage->cuts.needs_slabs = stage->axis_first > 0 || stage->axis_count > 1;
+    Result *values = stage_add_streamed_result(scope, stage, "values", type);
+    values->units = units;
+    values->reduction = stage->operands[0]->reduction;
+    values->output = OUTPUT_VALUE;
+    result_stream(scope, values);
+    stage->value = values->node;
+    return values;
+}
+
+Status stage_check_scan_axes(const Stage *stage) {
+    return stage_axes_are_adjacent(stage) ? STATUS_OK
+                                          : FAIL_AT(STATUS_CONFIG, value_get(stage->options, "axis")->at,
+                                                    "%sthe axes of a scan must be adjacent", stage->owner);
+}
+
 Result *stage_add_compacted_result(Scope *scope, Stage *stage, const char *name, ElemType type) {
     Result *result = stage_add_result(stage, name, type, &(Shape){1, {scope_new_size(scope)}});
     result->storage = RESULT_COMPACTED;

@@ -8,6 +8,10 @@
 Result *stage_add_result(Stage *stage, const char *name, ElemType type, const Shape *shape);
 // A result of the stage's shape, whose `node` the caller sets.
 Result *stage_add_streamed_result(Scope *scope, Stage *stage, const char *name, ElemType type);
+// The `values` of a scan or a window: a stream of the stage's shape, which its name stands for. `where` must
+// be bound.
+Result *stage_add_scanned_result(Scope *scope, Stage *stage, ElemType type, const char *units);
+MUST_USE Status stage_check_scan_axes(const Stage *stage);
 // A 1-D result, as long as what a Compaction appends to it.
 Result *stage_add_compacted_result(Scope *scope, Stage *stage, const char *name, ElemType type);
 // NULL if the stage has none of that name.

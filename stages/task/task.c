@@ -28,7 +28,11 @@ bool task_has_effect(const Task *task) {
 }
 
 bool task_takes_tickets(const Task *task) {
-    return task->carries[TICKET_SCAN].size_bytes || task->carries[TICKET_OUTPUT].size_bytes;
+    return task_carry_bytes(task) || task->carries[TICKET_OUTPUT].size_bytes;
+}
+
+int64_t task_carry_bytes(const Task *task) {
+    return size_add(task->carries[TICKET_HISTORY].size_bytes, task->carries[TICKET_SCAN].size_bytes);
 }
 
 static Status open_carry(Task *task, Carry *carry, const char *purpose) {
@@ -53,8 +57,19 @@ Status task_open(Task *task, int workers) {
     return task->stage->type->begin ? task->stage->type->begin(task) : STATUS_OK;
 }
 
+static Status let_tickets_pass(Work *work) {
+    for (Ticket ticket = 0; ticket < N_TICKETS; ticket++)
+        if (work->task->carries[ticket].size_bytes) {
+            TRY(work->ops->wait_ticket(work, ticket));
+            TRY(work->ops->pass_ticket(work, ticket));
+        }
+    return STATUS_OK;
+}
+
 Status task_process(Work *work) {
     const StageType *type = work->task->stage->type;
+    if (work->count == 0)
+        return let_tickets_pass(work);
     return type->process ? type->process(work) : aggregate_update(work, aggregated_column(work), NULL);
 }
 

@@ -9,6 +9,8 @@ MUST_USE Status task_plan(Task *task);
 // Whether it has anything to do with a tile even if nobody uses its stream.
 bool task_has_effect(const Task *task);
 bool task_takes_tickets(const Task *task);
+// Of the carries that are on the device.
+int64_t task_carry_bytes(const Task *task);
 
 // With `pool` and `threads` set. `workers` may update it at once.
 MUST_USE Status task_open(Task *task, int workers);

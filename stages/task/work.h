@@ -5,7 +5,7 @@
 #include "stages/stage.h"
 
 // Steps that tiles take one at a time, in order. Every tile must take each one that its task has a carry for.
-typedef enum { TICKET_SCAN, TICKET_OUTPUT, N_TICKETS } Ticket;
+typedef enum { TICKET_HISTORY, TICKET_SCAN, TICKET_OUTPUT, N_TICKETS } Ticket;
 
 // What one tile passes to the next under a ticket. It starts as zeros, and there is only ever one.
 typedef struct {
@@ -27,7 +27,9 @@ struct Task {
     StateLayout layout;
     Carry carries[N_TICKETS];
     int64_t scratch_per_element, scratch_fixed;
-    int64_t host_bytes; // what the stage and its aggregate allocate for themselves
+    int64_t scratch_per_column; // for each position that a tile has on the axes after those of the lanes
+    int more_launches;          // than a step usually takes
+    int64_t host_bytes;         // what the stage and its aggregate allocate for themselves
 
     // From `begin` on.
     Pool *pool; // lasts for the sweep

@@ -211,6 +211,15 @@ def index(x, axis):
     return Array.of(np.arange(x.data.shape[axis], dtype="i8"), reduced=span)
 
 
+def shift(x, places, axis=None):
+    axis = axis.data.item() % x.data.ndim if axis else 0
+    length = x.data.shape[axis]
+    sources = np.arange(length) - max(-length, min(places.data.item(), length))
+    moves_in = np.expand_dims((sources < 0) | (sources >= length), tuple(range(1, x.data.ndim - axis)))
+    data, missing = (np.take(part, sources, axis, mode="clip") for part in (x.data, x.missing))
+    return Array(data, missing | moves_in, x.reduced)
+
+
 def ungroup(result):
     data = np.append(result.data, np.zeros(1, result.data.dtype))[result.cells]
     return Array(np.asarray(data), np.asarray(np.append(result.missing, True)[result.cells]))
@@ -219,6 +228,8 @@ def ungroup(result):
 def call(name, operands):
     if name in ("index", "ungroup"):
         return {"index": index, "ungroup": ungroup}[name](*operands)
+    if name == "shift":
+        return shift(*operands)
     if name == "ismissing":
         return apply(lambda x: x is None, "u1", operands)
     if name == "isfinite":

@@ -9,6 +9,7 @@ from oracle.exact import exact_sum, mean, rounded, rounded_root, variance
 from oracle.expressions import Array, DoesNotFit, Span, evaluate, together
 from oracle.fronts import ranks_of
 from oracle.groups import blocked, grouped
+from oracle.windows import along_lane
 
 
 def as_list(value):
@@ -23,7 +24,9 @@ class Stage:
     def __init__(self, options, names):
         self.options, self.names = options, names
         self.op = options["op"]
-        self.saves = as_list(options.get("save", "values" if "prefix" in self.op else []))
+        self.saves = as_list(
+            options.get("save", "values" if "prefix" in self.op or "window" in options else [])
+        )
         inputs = [evaluate(text, names) for text in as_list(options["input"])]
         if self.op == "skyline" and inputs[0].data.ndim == 2:
             inputs = [Array(d, m) for d, m in zip(inputs[0].data.T, inputs[0].missing.T, strict=True)]
@@ -135,6 +138,25 @@ class Stage:
             saved.update(record_indices=np.flatnonzero(records), record_values=plus_zero(x[records]))
         return scan, saved
 
+    def running(self):
+        op = self.op.removeprefix("prefix-")
+        if op == "sum" and self.x.dtype.kind != "f":
+            op = "integer-sum"
+        dtype = {"max": self.x.dtype, "min": self.x.dtype, "filter-count": "i8", "integer-sum": "i8"}.get(
+            op, "f8"
+        )
+        x, values = self.filtered.objects().ravel(), np.empty(self.x.size, object)
+        for lane in self.lanes():
+            values[lane] = along_lane(op, x[lane].tolist(), self.options)
+        missing = np.array([value is None or value != value for value in values], bool)
+        values[missing] = 0
+        if op == "integer-sum" and any(not -(2**63) <= value < 2**63 for value in values):
+            raise DoesNotFit
+        result = Array(
+            plus_zero(values.astype(dtype)).reshape(self.shape), missing.reshape(self.shape), self.reduced
+        )
+        return result, {} if "none" in self.saves else {"values": result.blanked(op == "min")}
+
     def edges(self, axis, values):
         own = {
             key: value[axis] if self.inputs[1:] and isinstance(value, list) else value
@@ -215,6 +237,7 @@ METHODS = {
     "std": "spread",
     "prefix-max": "prefix",
     "prefix-min": "prefix",
+    "prefix-sum": "running",
 }
 
 
@@ -224,7 +247,8 @@ def run(inputs, stages, names=None):
     names.update(inputs)
     for name, options in stages.items():
         stage = Stage(options, names)
-        names[name], saved = getattr(stage, METHODS.get(stage.op, stage.op.replace("-", "_")))()
+        method = "running" if "window" in options else METHODS.get(stage.op, stage.op.replace("-", "_"))
+        names[name], saved = getattr(stage, method)()
         names.update({f"{name}.{key}": member for key, member in stage.members.items()})
         results[name] = {key: member.blanked(stage.op == "min") for key, member in stage.members.items()}
         if "none" in stage.saves and stage.op != "filter-count":
