@@ -16,6 +16,7 @@ import groups
 import saving
 import skylines
 import streaming
+import windows
 from measure import HERE, Bench
 
 # A name selects itself, and every NAME:JOB.
@@ -27,6 +28,8 @@ GROUPS: dict[str, Callable[[Bench], None]] = {
     **{f"arithmetic-gpu:{name}": job for name, job in arithmetic.ON_GPU.items()},
     **{f"groups:{name}": job for name, job in groups.ON_CPU.items()},
     "groups-gpu": groups.rings_on_gpu,
+    **{f"windows:{name}": job for name, job in windows.ON_CPU.items()},
+    "windows-gpu": windows.on_gpu,
     **{f"bounded:{name}": job for name, job in arithmetic.BOUNDED.items()},
     **{f"cliffs:{name}": job for name, job in cliffs.JOBS.items()},
     **{f"saving:{name}": job for name, job in saving.JOBS.items()},
