@@ -54,6 +54,7 @@ typedef struct {
     const char *method;  // how it is read, for `check`
     unsigned codecs;     // that a GPU needs for it; 0 if only the CPU can decode it
     Lz4Profile lz4;      // zero unless the choice of a side needs it
+    bool is_row_numbers; // nothing is stored: each record is its own position. Only picks are read from it.
 } SourceInfo;
 
 // A conversion holds from `first_row` of the source up to the next one's.
@@ -120,6 +121,13 @@ RULE int last_at_or_before(const int64_t *values, size_t stride_bytes, int count
             high = middle - 1;
     }
     return low;
+}
+
+// Where the chunk begins that holds a position on an axis.
+static inline int64_t source_chunk_start(const SourceInfo *source, int axis, int64_t at) {
+    int64_t origin =
+        axis ? 0 : source->first_row[last_at_or_before(source->first_row, sizeof at, source->n_files, at)];
+    return at - (at - origin) % source->chunk[axis];
 }
 
 END_C

@@ -23,6 +23,8 @@ STAGES = {
     "norm": {"op": "sum", "input": "p * p", "axis": 1},
     "longest": {"op": "max", "input": "norm"},
     "winners": {"op": "take", "input": "label", "at": "front.indices"},
+    "kept": {"op": "take", "input": "x - level", "where": "per_row.count % 3 == 0"},
+    "kept_peak": {"op": "max", "input": "kept", "axis": [1, 2]},
     "by_key": {"op": "mean", "input": "x", "by": "k", "weights": "abs(k) + 1"},
     "rings": {
         "op": "sum",

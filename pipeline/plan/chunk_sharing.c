@@ -129,7 +129,8 @@ ChunkSharing chunk_sharing_choose(const Program *program, const Tiling *tiling, 
     }
     for (int k = 0; k < program->loads.count; k++)
         for (int earlier = k - 1; earlier >= 0 && caches[k].count; earlier--) {
-            if (!caches[earlier].count || loads[earlier]->source != loads[k]->source)
+            if (!caches[earlier].count || loads[earlier]->source != loads[k]->source ||
+                loads[earlier]->picked || loads[k]->picked)
                 continue;
             Slices both = caches[earlier];
             if (!join(&both, &caches[k]))

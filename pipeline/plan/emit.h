@@ -50,8 +50,7 @@ Register *emit_not(Emitter *emitter, Register *a);
 bool mask_excludes_nan(const Register *mask, const Register *data);
 
 // The elements and the mask of an input or a result, as `view` sees them from the current frame.
-void emit_input(Emitter *emitter, const InputInfo *input, const View *view, Register **data,
-                Register **valid);
+void emit_input(Emitter *emitter, const Node *node, const View *view, Register **data, Register **valid);
 void emit_result(Emitter *emitter, const Result *result, const View *view, Register **data, Register **valid);
 
 // A register of another frame, as `view` sees it from the current one.

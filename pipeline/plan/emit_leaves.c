@@ -71,9 +71,13 @@ static void add_load(Program *program, Load *load) {
     PUSH(program->arena, program->loads, load);
 }
 
-static Load *load_for(Emitter *emitter, const SourceInfo *source, const View *view) {
+static bool picks_alike(const Picked *a, const Picked *b) {
+    return a && b ? a->axis == b->axis && memcmp(&a->picking, &b->picking, sizeof a->picking) == 0 : a == b;
+}
+
+static Load *load_for(Emitter *emitter, const SourceInfo *source, const Picked *picked, const View *view) {
     Program *program = emitter->program;
-    Load wanted = {.source = source};
+    Load wanted = {.source = source, .picked = picked};
     for (int a = 0; a < source->shape.rank; a++) {
         AxisMap map = view->axis[a];
         int64_t count = map.from == FIXED_AXIS ? 1 : emitter->frame->shape.extent[map.from];
@@ -87,7 +91,7 @@ static Load *load_for(Emitter *emitter, const SourceInfo *source, const View *vi
             wanted.axis[a] = (LoadAxis){{FIXED_AXIS, map.start, count == 1 ? 1 : map.step}, max64(count, 0)};
     }
     EACH (load, program->loads)
-        if ((*load)->source == source && absorb(*load, &wanted))
+        if ((*load)->source == source && picks_alike((*load)->picked, picked) && absorb(*load, &wanted))
             return *load;
     Load *load = arena_copy(program->arena, &wanted, sizeof wanted);
     load->records = NEW(program->arena, Register);
@@ -130,16 +134,19 @@ static Register *gather(Emitter *emitter, Step like, Register *from, ElemType ty
     return emit_remember(emitter, key, emit_output(emitter, step, 0, type));
 }
 
-void emit_input(Emitter *emitter, const InputInfo *input, const View *view, Register **data,
-                Register **valid) {
-    View stored;
-    view_compose(&input->view, view, &stored);
+void emit_input(Emitter *emitter, const Node *node, const View *view, Register **data, Register **valid) {
+    const Picked *picked = node->kind == NODE_PICKED ? node->picked : NULL;
+    const InputInfo *input = picked ? picked->input : node->input;
+    View sliced = input->view, stored;
+    if (picked) // the picking takes in the slice
+        sliced.axis[picked->axis].start = 0, sliced.axis[picked->axis].step = 1;
+    view_compose(&sliced, view, &stored);
     for (int a = input->source->shape.rank; a < stored.rank; a++) {
         int64_t cut =
             stored.axis[a].from == FIXED_AXIS ? FIXED_AXIS : emitter->frame->cut[stored.axis[a].from];
         emitter->cell_axis = cut == FIXED_AXIS ? emitter->cell_axis : (int)min64(emitter->cell_axis, cut);
     }
-    Load *load = load_for(emitter, input->source, &stored);
+    Load *load = load_for(emitter, input->source, picked, &stored);
     Step like = {.input = input, .load = load, .view = emit_view(emitter, &stored)};
     const Step *converted = input->is_plain ? NULL : convert(emitter, input, load);
     if (!converted)

@@ -67,6 +67,8 @@ static const char *why_not_on_gpu(const Load *load, const Shape *domain, const R
     const char *why_not = why_not_wanted(load->source, load_bytes(load, domain), resources);
     if (!why_not && load->source->codecs & NVCOMP_CODECS && !resources->has_nvcomp)
         return "the GPU needs nvCOMP for deflate and zstd";
+    if (!why_not && load->picked && (load->picked->axis > 0 || load->source->chunk[0] > 1))
+        return "`take` keeps only parts of its chunks";
     return why_not;
 }
 

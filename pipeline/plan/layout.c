@@ -160,6 +160,20 @@ static int64_t writer_bytes(const Sizer *sizer, const Layout *layout) {
     return size_add(total, size_mul(mask_bytes, layout->workers));
 }
 
+// What a reader holds to pick rows from: a piece of a strided read, or one row of a tile.
+static int64_t picking_bytes(const Program *program, const Shape *tile) {
+    int64_t most = 0;
+    EACH (load, program->loads) {
+        Selection row;
+        if (!(*load)->picked)
+            continue;
+        load_largest(*load, tile, &row);
+        row.shape.extent[(*load)->picked->axis] = 1;
+        most = max64(most, max64(READ_AHEAD_BYTES, shape_count(&row.shape) * (*load)->source->record_bytes));
+    }
+    return most;
+}
+
 // Fills in the layout for one choice, and returns what it needs on the GPU.
 static int64_t try_layout(const Sizer *sizer, int workers, int64_t wanted_bytes, int64_t most_bytes,
                           Layout *layout) {
@@ -190,6 +204,7 @@ static int64_t try_layout(const Sizer *sizer, int workers, int64_t wanted_bytes,
         reader_bytes =
             max64(reader_bytes, max64(size_mul(3, (*load)->source->chunk_bytes),
                                       min64(READ_AHEAD_BYTES, load_bytes(*load, &program->domain))));
+    reader_bytes += picking_bytes(program, &layout->tiling.tile);
     EACH (planned, program->tasks) {
         const Task *task = &(*planned)->task;
         state_total = size_add(state_total, size_mul(size_add(state_bytes(&task->layout), 512),

@@ -80,13 +80,14 @@ static Lowered lower_choice(Emitter *emitter, const Node *node, Lowered *const *
 // Kept out of the recursion, so that its frames stay small.
 __attribute__((noinline)) static Lowered combine(Emitter *emitter, const Node *node, const View *view,
                                                  Lowered *const *in) {
-    assert(node->kind == NODE_LITERAL || node->kind == NODE_INPUT || node->kind == NODE_RESULT || in[0]);
+    assert(node->kind <= NODE_RESULT || in[0]);
     assert(node->kind != NODE_CHOOSE || (in[1] && in[2]));
     Lowered x = {0};
     switch (node->kind) {
     case NODE_LITERAL:
         return (Lowered){emit_constant(emitter, node->type, node->literal), emit_truth(emitter, true), NULL};
-    case NODE_INPUT: emit_input(emitter, node->input, view, &x.data, &x.valid); return x;
+    case NODE_INPUT:
+    case NODE_PICKED: emit_input(emitter, node, view, &x.data, &x.valid); return x;
     case NODE_RESULT: emit_result(emitter, node->result, view, &x.data, &x.valid); return x;
     case NODE_MAP: return lower_map(emitter, node, in);
     case NODE_DATE: return lower_date(emitter, node->date, in[0]);

@@ -135,7 +135,7 @@ void load_passed(const Load *load, const Box *tile, Selection *selection) {
     load_selection(load, tile, selection);
     for (int a = 0; a < selection->shape.rank; a++) {
         LoadAxis axis = load->axis[a];
-        if (axis.map.from == FIXED_AXIS)
+        if (axis.map.from == FIXED_AXIS || (load->picked && load->picked->axis == a))
             continue;
         selection->start[a] =
             axis.map.start + axis.map.step * (tile->origin[axis.map.from] * axis.scale + axis.lead);

@@ -34,6 +34,7 @@ typedef struct Step Step;
 typedef struct {
     const SourceInfo *source;
     LoadAxis axis[MAX_RANK];
+    const Picked *picked; // or NULL. Along its axis, `axis` counts picks.
     Register *records;
     // Set with the layout.
     bool decodes_on_gpu; // its chunks go to the GPU as stored

@@ -74,9 +74,14 @@ static void find_leaves(Grouper *grouper, Unit *unit, Node *node, int walk) {
     if (!node || node->visit == walk || node->is_constant)
         return;
     node->visit = walk;
-    if (node->kind == NODE_INPUT &&
-        (!unit->sources.count || unit->sources.items[unit->sources.count - 1] != node->input->source->id))
-        PUSH(&grouper->arena, unit->sources, node->input->source->id);
+    const InputInfo *input = node->kind == NODE_INPUT    ? node->input
+                             : node->kind == NODE_PICKED ? node->picked->input
+                                                         : NULL;
+    if (input && !input->source->is_row_numbers &&
+        (!unit->sources.count || unit->sources.items[unit->sources.count - 1] != input->source->id))
+        PUSH(&grouper->arena, unit->sources, input->source->id);
+    for (int k = 0; node->kind == NODE_PICKED && k < node->picked->picking.count; k++)
+        need(grouper, unit, node->picked->picking.links[k].picks->stage);
     if (node->kind == NODE_RESULT)
         need(grouper, unit, node->result->stage);
     if (node->kind == NODE_STREAM)
@@ -100,6 +105,7 @@ static void find_stage_leaves(Grouper *grouper, Unit *unit, const Stage *stage, 
 static void find_needs(Grouper *grouper, Unit *unit) {
     const Stage *stage = unit->stage;
     find_stage_leaves(grouper, unit, stage, scope_begin_walk(&grouper->graph->scope));
+    need_sizes(grouper, unit, &stage->shape);
     unit->is_pass =
         unit->sources.count && (!stage->type->works_on_host || stage->operands[0]->flow.has_stream);
 }

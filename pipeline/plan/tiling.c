@@ -43,14 +43,10 @@ int64_t tiling_estimate(const Tiling *tiling) {
 
 // Moves the end of a block back to the start of the chunk that it falls in.
 static int64_t aligned_end(const Grain *grain, int64_t begin, int64_t end) {
-    const SourceInfo *source = grain->source;
-    int64_t at = grain->start + end * grain->step, origin = 0;
+    int64_t at = grain->start + end * grain->step;
     if (at < 0) // a load that lags has not begun
         return end;
-    if (grain->axis == 0)
-        origin =
-            source->first_row[last_at_or_before(source->first_row, sizeof(int64_t), source->n_files, at)];
-    int64_t chunk_start = at - (at - origin) % source->chunk[grain->axis];
+    int64_t chunk_start = source_chunk_start(grain->source, grain->axis, at);
     int64_t aligned = chunk_start > grain->start ? ceil_div(chunk_start - grain->start, grain->step) : 0;
     return aligned > begin ? aligned : end;
 }

@@ -1,14 +1,17 @@
 // Reads one source during a sweep, a tile at a time, from any number of threads.
 #pragma once
 
+#include "base/picks.h"
 #include "pipeline/read/chunk_cache.h"
 #include "pipeline/read/source.h"
 
 typedef struct Feed Feed;
 struct Feed {
     const Source *source;
-    Selection all;   // what the sweep will ask for,
-    int64_t repeats; // and how often: the sum of feed_read's `repeats` for each record
+    Selection all;          // what the sweep will ask for,
+    int64_t repeats;        // and how often: the sum of feed_read's `repeats` for each record
+    const Picking *picking; // or NULL: see picked.h
+    int picked_axis;
     // Feeds that share a cache form a list. The cache is the first one's.
     Feed *first, *next;
     ChunkCache own_cache;
@@ -16,6 +19,11 @@ struct Feed {
     // them.
     Selection oldest_tile, oldest_block;
 };
+
+// A source of row numbers is no more than its description.
+static inline const SourceInfo *feed_info(const Feed *feed) {
+    return (const SourceInfo *)feed->source;
+}
 
 void feed_open(Feed *feed, const SourceInfo *source, const Selection *all, int64_t repeats, CacheRoom *room);
 // Makes a feed use the cache of another of its source.

@@ -13,6 +13,7 @@ void reader_free(Reader *reader) {
     buffer_free(&reader->stored);
     buffer_free(&reader->chunk);
     buffer_free(&reader->bounce);
+    buffer_free(&reader->rows);
 }
 
 static Status reserve_bounce(Reader *reader, int64_t size_bytes) {

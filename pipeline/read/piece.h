@@ -13,6 +13,7 @@ typedef struct {
     ReadTotals totals;
     Decoder decoder;
     Buffer stored, chunk, bounce;
+    Buffer rows; // that some are picked from
     // The bytes of a file that `bounce` holds, from chunks_read_together. Any other use of `bounce` ends
     // that.
     struct {

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "pipeline/read/picked.h"
 #include "pipeline/run/trace.h"
 
 static const int64_t item_bytes[N_LISTS] = {
@@ -244,7 +245,7 @@ static Status send_all(GpuDecoder *decoder, const Feed *feed, const Selection *s
                        bool decodes_here) {
     decoder->decodes_here = decodes_here;
     decoder->is_sound = true;
-    TRY(feed_visit(feed, selection, records, send_piece, decoder));
+    TRY(picked_visit(feed, selection, records, send_piece, decoder));
     return flush(decoder);
 }
 
@@ -266,7 +267,7 @@ Status gpu_decoder_read(GpuDecoder *decoder, const Feed *feed, const Selection *
     // Damage can bring down nvCOMP, and the GPU's context with it. Then the damage is what to report.
     if (status == STATUS_RESOURCE && feed->source->info.codecs & NVCOMP_CODECS) {
         Phrase failure = phrase("%s", failure_text());
-        TRY(feed_visit(feed, selection, records, try_to_decode, decoder->reader));
+        TRY(picked_visit(feed, selection, records, try_to_decode, decoder->reader));
         failure_set("%s", failure.text);
     }
     return status;

@@ -137,9 +137,12 @@ static Status run_task(Worker *worker, const Step *step, int64_t count) {
     return status;
 }
 
-// The strip is a slab of the result.
+// The strip is a slab of the result. Strips that differ only on axes which that lacks leave it to the first.
 static Status run_save(Worker *worker, const Step *step, int64_t count) {
     Box box;
+    for (int a = step->frame->shape.rank; a < worker->strip->shape.rank; a++)
+        if (worker->strip->origin[a])
+            return STATUS_OK;
     frame_box(step->frame, worker->strip, &box);
     return work_ops.save(&worker->work, step->result, worker_address(worker, step->in[0]),
                          worker_address(worker, step->in[1]), box_first_index(&box, &step->frame->shape),

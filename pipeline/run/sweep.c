@@ -2,6 +2,7 @@
 #include "pipeline/run/sweep.h"
 
 #include "base/os.h"
+#include "pipeline/read/picked.h"
 #include "pipeline/run/epochs.h"
 #include "pipeline/run/finish.h"
 #include "pipeline/run/saved.h"
@@ -64,22 +65,27 @@ static Status begin_tasks(Sweeper *sweeper) {
 static void open_feeds(Sweeper *sweeper) {
     Executor *executor = &sweeper->executor;
     const Program *program = &executor->program;
-    sweeper->cache_room =
-        (CacheRoom){.budget = &sweeper->runner->budget,
-                    .limit_bytes = executor->layout.cache_bytes,
-                    .scratch_folder = sweeper->runner->output->folder,
-                    .most_ahead = executor->skips_tiles || ranks.count > 1 ? 0 : executor->layout.workers};
-    executor->is_partial = sweeper->resumes || ranks.count > 1 || executor->skips_tiles;
+    bool skips = executor->skips_tiles;
+    EACH (load, program->loads)
+        skips |= (*load)->picked != NULL;
+    sweeper->cache_room = (CacheRoom){.budget = &sweeper->runner->budget,
+                                      .limit_bytes = executor->layout.cache_bytes,
+                                      .scratch_folder = sweeper->runner->output->folder,
+                                      .most_ahead = skips || ranks.count > 1 ? 0 : executor->layout.workers};
+    executor->is_partial = sweeper->resumes || ranks.count > 1 || skips;
     executor->under_way = NEW_ARRAY(&sweeper->arena, const Assignment *, executor->layout.workers);
     executor->feeds = NEW_ARRAY(&sweeper->arena, Feed, program->loads.count);
     for (int k = 0; k < program->loads.count; k++) {
         const Load *load = program->loads.items[k];
         Selection all;
         load_selection(load, &(Box){.shape = program->domain}, &all);
-        ((Source *)load->source)->was_decoded_on[load->decodes_on_gpu] |= load->source->chunk_bytes > 0;
+        if (load->source->chunk_bytes)
+            ((Source *)load->source)->was_decoded_on[load->decodes_on_gpu] = true;
         feed_open(&executor->feeds[k], load->source, &all, load_repeats(load, &program->domain),
                   &sweeper->cache_room);
         executor->is_partial |= load_overlaps(load, &executor->layout.tiling.tile, &program->domain);
+        if (load->picked)
+            picked_open(&executor->feeds[k], load->picked->axis, &load->picked->picking);
         if (load->cache != k)
             feed_share(&executor->feeds[k], &executor->feeds[load->cache]);
     }

@@ -1,5 +1,6 @@
 #include "pipeline/run/worker.h"
 
+#include "pipeline/read/picked.h"
 #include "pipeline/run/ranks.h"
 #include "pipeline/run/trace.h"
 
@@ -37,13 +38,15 @@ static void mark_oldest(const Load *load, const Shape *domain, const Assignment 
         block.origin[a] = 0, block.shape.extent[a] = domain->extent[a];
     load_passed(load, repeating < domain->rank ? &block : &oldest->tile, &feed->oldest_tile);
     load_passed(load, &block, &feed->oldest_block);
+    picked_span(feed, &feed->oldest_tile);
+    picked_span(feed, &feed->oldest_block);
 }
 
 // Frees the chunks that wait for tiles which this process leaves out. Needs the executor's lock.
 static void drop_passed_chunks(Executor *executor, const Assignment *oldest) {
     const Program *program = &executor->program;
     for (Feed *first = executor->feeds; first < executor->feeds + program->loads.count; first++) {
-        if (!first->source->info.chunk_bytes || first->first != first || !cache_has_grown(&first->own_cache))
+        if (!feed_info(first)->chunk_bytes || first->first != first || !cache_has_grown(&first->own_cache))
             continue;
         for (int w = 0; w < executor->layout.workers; w++)
             if (executor->under_way[w] && executor->under_way[w]->number < oldest->number)
@@ -70,7 +73,7 @@ static bool claim_tile(Worker *worker) {
 // Reads straight into pinned slots, each of which leaves as soon as it is full.
 static Status read_through_ring(Worker *worker, Feed *feed, const Selection *selection, int64_t repeats,
                                 char *to) {
-    const SourceInfo *source = &feed->source->info;
+    const SourceInfo *source = feed_info(feed);
     Tiling parts;
     Selection part = *selection;
     layout_slots(source, selection, &parts);
@@ -81,7 +84,7 @@ static Status read_through_ring(Worker *worker, Feed *feed, const Selection *sel
             part.start[a] = selection->start[a] + cursor.tile.origin[a] * selection->step[a];
         int64_t size_bytes = shape_count(&part.shape) * source->record_bytes;
         TRY(ring_next_slot(&worker->ring, &slot));
-        TRY(feed_read(feed, &worker->reader, &part, repeats, slot));
+        TRY(picked_read(feed, &worker->reader, &part, repeats, slot));
         TRY(ring_upload(&worker->ring, to, size_bytes));
         to += size_bytes;
     }
@@ -100,7 +103,7 @@ static Status read_tile(Worker *worker) {
                               ? 0
                               : load_repeats(*load, &worker->assignment.tile.shape);
         if (shape_count(&selection.shape))
-            TRY(executor->device->is_host ? feed_read(feed, &worker->reader, &selection, repeats, to)
+            TRY(executor->device->is_host ? picked_read(feed, &worker->reader, &selection, repeats, to)
                 : (*load)->decodes_on_gpu ? gpu_decoder_read(&worker->gpu_decoder, feed, &selection, to)
                                           : read_through_ring(worker, feed, &selection, repeats, to));
         atomic_fetch_add_explicit(&executor->done_bytes,

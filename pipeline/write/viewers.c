@@ -53,14 +53,22 @@ static const char *free_name(Labeller *labeller, const char *wanted) {
     return name;
 }
 
+// Where `count` positions of the axis, from `first` on, lie in what it descends from.
+static void places_of(const ResultAxis *dimension, int64_t first, int64_t count, int64_t *places) {
+    const Descent *part = &dimension->descent;
+    picking_rows(&part->picking, part->start + first * part->step, part->step, count, places);
+}
+
 static bool write_keys(hid_t dataset, const ResultAxis *dimension) {
     const Result *scale = dimension->descent.scale;
     double values[4096];
+    int64_t places[COUNT_OF(values)];
     size_t size = (size_t)type_size(scale->type);
     for (int64_t first = 0; first < dimension->length; first += COUNT_OF(values)) {
         int64_t count = min64(COUNT_OF(values), dimension->length - first);
+        places_of(dimension, first, count, places);
         for (int64_t i = 0; i < count; i++) {
-            int64_t place = dimension->descent.start + (first + i) * dimension->descent.step;
+            int64_t place = places[i];
             if (scale->spacing == NO_EDGES)
                 memcpy((char *)values + (size_t)i * size, (const char *)scale->data + (size_t)place * size,
                        size);
@@ -82,6 +90,7 @@ typedef struct {
     hid_t dataset;
     ElemType type;
     const ResultAxis *dimension;
+    int64_t n_written;
     bool has_failed;
 } Sink;
 
@@ -90,19 +99,20 @@ static bool put_values(Sink *sink, int64_t first, int64_t count, const void *val
     return !sink->has_failed;
 }
 
-// Takes a run of the whole coordinate, and writes those that the axis has.
+// Takes the next run of the whole coordinate, and writes those that the axis has.
 static bool put_part(void *context, int64_t first, int64_t count, const void *values) {
     Sink *sink = context;
-    Descent part = sink->dimension->descent;
-    uint64_t picked[4096];
-    int64_t size = type_size(sink->type), at,
-            end = positions_within(part.start, part.step, sink->dimension->length, first, first + count, &at);
-    for (end += at; at < end && !sink->has_failed; at += COUNT_OF(picked)) {
-        Shape run = {1, {min64(COUNT_OF(picked), end - at)}};
-        copy_strided(&run, size, picked, &size,
-                     (const char *)values + (part.start + at * part.step - first) * size,
-                     &(int64_t){size_mul(part.step, size)});
-        put_values(sink, at, run.extent[0], picked);
+    uint64_t picked[1024];
+    int64_t places[COUNT_OF(picked)];
+    size_t size = (size_t)type_size(sink->type);
+    for (int64_t n = COUNT_OF(picked); n == COUNT_OF(picked) && !sink->has_failed; sink->n_written += n) {
+        int64_t most = min64(min64(COUNT_OF(picked), count), sink->dimension->length - sink->n_written);
+        places_of(sink->dimension, sink->n_written, most, places);
+        for (n = 0; n < most && places[n] < first + count; n++)
+            memcpy((char *)picked + (size_t)n * size,
+                   (const char *)values + (size_t)(places[n] - first) * size, size);
+        if (n)
+            put_values(sink, sink->n_written, n, picked);
     }
     return !sink->has_failed;
 }
@@ -125,9 +135,12 @@ static void copy_values(hid_t near, const char *path, int64_t length, Sink *sink
 // and *scale is negative: a coordinate only labels results, and does not fail a run.
 static bool write_coordinate(Labeller *labeller, const ResultAxis *dimension, hid_t *scale) {
     const Coordinate *coordinate = dimension->coordinate;
-    int64_t key[] = {(intptr_t)coordinate, dimension->descent.start, dimension->descent.step,
-                     dimension->length};
-    const char *path = table_get(&labeller->written, key, sizeof key);
+    struct {
+        const Coordinate *coordinate;
+        Descent descent;
+        int64_t length;
+    } key = {coordinate, dimension->descent, dimension->length};
+    const char *path = table_get(&labeller->written, &key, sizeof key);
     if (!coordinate->has_values || (path && !*path))
         return true;
     Sink sink = {.type = coordinate->scale->type, .dimension = dimension};
@@ -140,7 +153,7 @@ static bool write_coordinate(Labeller *labeller, const ResultAxis *dimension, hi
         path = is_read
                    ? arena_format(&labeller->arena, "/results/%s/%s", labeller->stage_name, dimension->name)
                    : "";
-        table_put(&labeller->arena, &labeller->written, key, sizeof key, (void *)path);
+        table_put(&labeller->arena, &labeller->written, &key, sizeof key, (void *)path);
     }
     if (!*path && !sink.has_failed) {
         *scale = H5I_INVALID_HID;

@@ -24,7 +24,8 @@ void aggregate_plan_update(Task *task) {
     if (!stage->cuts.whole_lanes)
         return;
     int64_t lane_bytes = state_entry_bytes(&task->layout) + (stage->groups.has_blocks ? 8 * N_OUTPUTS : 0);
-    task->scratch_per_element += ceil_div(lane_bytes, shape_count(&stage->shape) / task->n_entries);
+    task->scratch_per_element +=
+        ceil_div(lane_bytes, max64(1, shape_count(&stage->shape) / max64(1, task->n_entries)));
     task->layout.n_entries = 0;
 }
 

@@ -3,8 +3,8 @@
 Node *node_new(Scope *scope, NodeKind kind, ElemType type, const Shape *shape, Site site) {
     Node *node = NEW(scope->arena, Node);
     *node = (Node){.kind = kind, .type = type, .shape = shape, .site = site};
-    node->may_read = kind == NODE_INPUT;
-    bool is_data = kind == NODE_INPUT || kind == NODE_RESULT || kind == NODE_STREAM;
+    node->may_read = kind == NODE_INPUT || kind == NODE_PICKED;
+    bool is_data = node->may_read || kind == NODE_RESULT || kind == NODE_STREAM;
     node->is_constant = !is_data && kind != NODE_INDEX && kind != NODE_SIZE;
     return node;
 }
@@ -31,6 +31,13 @@ Node *node_input(Scope *scope, const InputInfo *input, Site site) {
     return node;
 }
 
+Node *node_picked(Scope *scope, const Picked *picked, const Shape *shape, Site site) {
+    Node *node = node_new(scope, NODE_PICKED, picked->input->type,
+                          arena_copy(scope->arena, shape, sizeof *shape), site);
+    node->picked = arena_copy(scope->arena, picked, sizeof *picked);
+    return node;
+}
+
 Node *node_size(Scope *scope, const Shape *sizes, Site site) {
     static const Shape scalar = {0};
     Node *node = node_new(scope, NODE_SIZE, TYPE_I64, &scalar, site);
@@ -54,14 +61,21 @@ Flow flow_join(Flow a, Flow b) {
     return (Flow){true, (int)min64(a.cut_rank, b.cut_rank), max64(a.widest, b.widest)};
 }
 
+static bool rows_are_decided(const Shape *shape) {
+    bool are_decided = true;
+    for (int a = 1; a < shape->rank; a++)
+        are_decided &= shape->extent[a] >= 0;
+    return are_decided;
+}
+
 // How many leading axes of a view a stream can follow: those that it leaves as they are, or takes a range of.
 // With a step, a tile has several of the stream's rows for each of its own, so it must hold them whole.
 static int followed_axes(const Node *view) {
     const Shape *from = view->in[0]->shape;
     int a = 0;
     while (a < from->rank && view->view->axis[a].from == a &&
-           (from->extent[a] == view->shape->extent[a] || view->sliced >> a & 1) &&
-           shape_is_decided(view->shape) && shape_is_decided(from))
+           (from->extent[a] == view->shape->extent[a] || (view->sliced >> a & 1 && from->extent[a] >= 0)) &&
+           rows_are_decided(view->shape) && rows_are_decided(from))
         if (view->view->axis[a++].step != 1)
             break;
     return a;

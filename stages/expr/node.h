@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/input_info.h"
+#include "base/picks.h"
 #include "kernels/dates.h"
 #include "kernels/map.h"
 #include "stages/expr/scope.h"
@@ -14,6 +15,7 @@ typedef struct Result Result;
 typedef enum {
     NODE_LITERAL,
     NODE_INPUT,
+    NODE_PICKED, // some rows of an input
     NODE_RESULT, // `result`, held in memory
     NODE_STREAM, // `result`, computed from in[0] tile by tile wherever it is needed
     NODE_INDEX,  // 0, 1, 2, ...
@@ -54,6 +56,14 @@ typedef struct {
     NodeAxis *lineage; // what each of the node's axes runs along
 } Take;
 
+// What a NODE_PICKED reads: the input, but along one axis of its source only where `picking` leads.
+typedef struct {
+    const InputInfo *input;
+    int axis;
+    Picking picking;
+    NodeAxis among; // of row numbers: the axis that they number, if its coordinate goes with them
+} Picked;
+
 // How an expression may be cut into tiles. A stream's tile must be computed once and in order, so whatever
 // uses it can be cut only on the leading axes that the two share.
 typedef struct {
@@ -70,6 +80,7 @@ struct Node {
     union {
         Scalar literal;
         const InputInfo *input;
+        const Picked *picked;
         Result *result;
         const View *view; // a start may be negative; see node_resolve_view
         const Take *take;
@@ -90,7 +101,7 @@ struct Node {
     Flow flow;
     int depth;
     bool is_constant; // made of literals alone
-    bool may_read;    // if false, no NODE_INPUT is below it
+    bool may_read;    // if false, no NODE_INPUT or NODE_PICKED is below it
     bool is_prepared; // see stages/graph/operands.h
     int visit;        // scratch for walks: see scope_begin_walk
 };
@@ -99,6 +110,7 @@ Node *node_new(Scope *scope, NodeKind kind, ElemType type, const Shape *shape, S
 Node *node_literal(Scope *scope, Scalar number, Site site);
 // Gives the same node each time, so that what is decided for an input holds for all its users.
 Node *node_input(Scope *scope, const InputInfo *input, Site site);
+Node *node_picked(Scope *scope, const Picked *picked, const Shape *shape, Site site);
 Node *node_size(Scope *scope, const Shape *sizes, Site site);
 Node *node_take(Scope *scope, Node *rows, Node *table, const Take *take, Site site);
 // Sets in[k], and what follows from it.

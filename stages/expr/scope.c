@@ -1,7 +1,18 @@
 #include "stages/expr/scope.h"
 
+static int64_t most_of(const Scope *scope, int64_t extent) {
+    return extent < 0 ? scope->sizes.items[-1 - extent].most : extent;
+}
+
+int64_t scope_new_size_within(Scope *scope, int64_t extent) {
+    int64_t most = most_of(scope, extent);
+    PUSH(scope->arena, scope->sizes, (OpenSize){-1, .most = most});
+    return -scope->sizes.count;
+}
+
 int64_t scope_join_sizes(Scope *scope, int64_t a, int64_t b) {
-    PUSH(scope->arena, scope->sizes, (OpenSize){-1, {a, b}});
+    int64_t most = max64(most_of(scope, a), most_of(scope, b));
+    PUSH(scope->arena, scope->sizes, (OpenSize){-1, {a, b}, .most = most});
     return -scope->sizes.count;
 }
 
@@ -21,7 +32,8 @@ int64_t scope_count_range(Scope *scope, int64_t extent, SliceItem range) {
         if (size->joined[0] == extent && size->range.start == range.start && size->range.stop == range.stop &&
             size->range.step == range.step)
             return -1 - (size - scope->sizes.items);
-    PUSH(scope->arena, scope->sizes, (OpenSize){-1, {extent, extent}, range});
+    int64_t most = slice_count(range, most_of(scope, extent));
+    PUSH(scope->arena, scope->sizes, (OpenSize){-1, {extent, extent}, range, most});
     return -scope->sizes.count;
 }
 
@@ -47,6 +59,14 @@ Shape scope_shape(const Scope *scope, const Shape *shape) {
         if (shape->extent[a] < 0 && scope->sizes.items[-1 - shape->extent[a]].value >= 0)
             settled.extent[a] = scope->sizes.items[-1 - shape->extent[a]].value;
     return settled;
+}
+
+Shape scope_largest_shape(const Scope *scope, const Shape *shape) {
+    Shape largest = *shape;
+    for (int a = 0; a < shape->rank; a++)
+        largest.extent[a] =
+            most_of(scope, shape->extent[a]) ? most_of(scope, shape->extent[a]) : shape->extent[a];
+    return largest;
 }
 
 const char *scope_calendar(const Scope *scope, const char *units) {

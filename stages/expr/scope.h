@@ -11,6 +11,7 @@ typedef struct {
     int64_t value;     // negative until it is decided
     int64_t joined[2]; // or, if not 0: the two such sizes that broadcast to this one
     SliceItem range;   // or, if it has a step: it is the number of positions that this takes of joined[0]
+    int64_t most;      // that it can be, if it may grow with the data; otherwise 0
 } OpenSize;
 
 typedef struct Scope Scope;
@@ -38,8 +39,9 @@ static inline int scope_begin_walk(Scope *scope) {
     return ++scope->walk;
 }
 
-// Both return the extent that stands for the new size.
+// These return the extent that stands for the new size.
 int64_t scope_new_size(Scope *scope);
+int64_t scope_new_size_within(Scope *scope, int64_t extent);
 int64_t scope_join_sizes(Scope *scope, int64_t a, int64_t b);
 // The number of positions that a range takes of an extent, or of blocks in it. The extent may be undecided;
 // so then is the result.
@@ -48,6 +50,8 @@ int64_t scope_count_blocks(Scope *scope, int64_t extent, int64_t block);
 void scope_decide_size(Scope *scope, int64_t extent, int64_t value);
 // Returns `shape` with the sizes that are decided by now filled in.
 Shape scope_shape(const Scope *scope, const Shape *shape);
+// The same with the most that they can be, where that is known.
+Shape scope_largest_shape(const Scope *scope, const Shape *shape);
 
 // `units` follow an input through expressions and stages as the same text, by address, and so lead to its
 // calendar. NULL if it has none.

@@ -4,12 +4,15 @@
 #include "stages/graph/bins.h"
 #include "stages/graph/lineage.h"
 #include "stages/graph/materialize.h"
+#include "stages/graph/rows.h"
 
 // The part of `whole`, a 1-D array, that an axis of `of` runs along.
 static Status along_axis(Scope *scope, Node *whole, const Ranges *ranges, NodeAxis of, Site site,
                          Node **node) {
     for (; ranges; ranges = ranges->later)
-        TRY(node_slice_like(scope, whole, ranges->taken, site, &whole));
+        TRY(ranges->taken.node->kind == NODE_PICKED
+                ? rows_pick((Graph *)scope, whole, 0, ranges->taken.node, &whole)
+                : node_slice_like(scope, whole, ranges->taken, site, &whole));
     Shape shape = {1, {of.node->shape->extent[of.axis]}};
     View view = view_identity(1);
     TRY(node_view(scope, whole, arena_copy(scope->arena, &shape, sizeof shape),

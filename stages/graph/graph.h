@@ -13,6 +13,7 @@ struct Graph {
     Notes *notes;
     InputOpener *opener;
     Table names, tables;
+    Table conditions;       // of takes: the numbers of the rows that each keeps (picks.h)
     VECTOR(Stage *) stages; // helpers too
 };
 

@@ -4,7 +4,8 @@
 
 typedef struct {
     NodeAxis at;
-    int64_t start, step; // as in a Descent
+    int64_t start, step; // these three as in a Descent
+    Picking picking;
     const Ranges *ranges;
 } Link;
 
@@ -44,6 +45,8 @@ static Links links_of(const Scope *scope, NodeAxis from) {
     Links links = {0};
     if (result && result->lineage)
         link_whole(scope, from, result->lineage[from.axis], &links);
+    if (node->kind == NODE_PICKED && node->picked->among.node)
+        links.items[links.count++] = (Link){node->picked->among, 0, 1, node->picked->picking};
     if (node->kind == NODE_VIEW)
         link_through_view(scope, from, &links);
     for (int k = 0; !result && node->kind != NODE_VIEW && node->kind != NODE_TAKE && k < COUNT_OF(node->in);
@@ -99,6 +102,17 @@ static Walk walk_from(Scope *scope, Arena *arena, NodeAxis start) {
     return walk;
 }
 
+static bool lead_on(Link *link, const Link *next) {
+    link->at = next->at;
+    if (link->picking.count) {
+        picking_scale(&link->picking, next->start, next->step);
+    } else {
+        link->start = next->start + next->step * link->start;
+        link->step = size_mul(next->step, link->step);
+    }
+    return picking_append(&link->picking, &next->picking);
+}
+
 static bool walk_on(Walk *walk, Link *link) {
     while (walk->stack.count) {
         *link = walk->stack.items[--walk->stack.count];
@@ -107,14 +121,14 @@ static bool walk_on(Walk *walk, Link *link) {
         link->at.node->visit = walk->number;
         Links next = links_of(walk->scope, link->at);
         while (next.count--) {
-            Link further = next.items[next.count];
+            Link further = *link;
+            const Link *step = &next.items[next.count];
             Node *node = link->at.node;
-            Ranges ranges = {{node, further.at.axis}, link->ranges};
-            bool is_range = node->sliced >> further.at.axis & 1;
-            PUSH(walk->arena, walk->stack,
-                 (Link){further.at, further.start + further.step * link->start,
-                        size_mul(further.step, link->step),
-                        is_range ? arena_copy(walk->scope->arena, &ranges, sizeof ranges) : link->ranges});
+            if (step->picking.count || (step->at.node == node->in[0] && node->sliced >> step->at.axis & 1))
+                further.ranges = arena_copy(walk->scope->arena,
+                                            &(Ranges){{node, step->at.axis}, link->ranges}, sizeof(Ranges));
+            if (lead_on(&further, step))
+                PUSH(walk->arena, walk->stack, further);
         }
         return true;
     }
@@ -135,7 +149,7 @@ const void *lineage_trace_node(Graph *graph, NodeAxis from, AxisTaker take, void
             if (node->input->view.axis[a].from == link.at.axis)
                 taken = take(context, node->input, a);
         if (taken || keys)
-            *descent = (Descent){keys, link.start, link.step};
+            *descent = (Descent){keys, link.start, link.step, link.picking};
         if (ranges)
             *ranges = link.ranges;
     }
@@ -161,6 +175,8 @@ typedef struct {
 static Origin origin_at(Link link) {
     NodeAxis at = link.at;
     const Result *result = result_of(at.node);
+    if (link.picking.count)
+        return (Origin){0};
     if (scale_of(result, at.axis))
         return (Origin){scale_of(result, at.axis), 0, link.start, link.step};
     if (result && !(result->lineage && result->lineage[at.axis].node))

@@ -3,16 +3,18 @@
 
 #include "stages/graph/graph.h"
 
-// How an axis runs along an earlier one: its position i is that one's start + step * i.
+// How an axis runs along an earlier one: its position i is that one's start + step * i, or where
+// `picking` leads from there. A picking here ascends.
 typedef struct {
     const Result *scale; // the keys or edges, if it began as an axis of groups or bins
     int64_t start, step;
+    Picking picking;
 } Descent;
 
-// The subscripts that took ranges on the way, earliest first. Unlike a Descent, they hold before the data has
-// decided the axis's length.
+// The subscripts and takes that left out positions on the way, earliest first. Unlike a Descent, they hold
+// before the data has decided the axis's length.
 typedef struct Ranges {
-    NodeAxis taken; // a NODE_VIEW, and the axis of its operand
+    NodeAxis taken; // a NODE_VIEW, and the axis of its operand; or the numbers of the rows that were kept
     const struct Ranges *later;
 } Ranges;
 

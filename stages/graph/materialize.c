@@ -56,7 +56,7 @@ static Status serialize(Task *task, Stream *stream) {
     return serialize_bytes(values->valid, count, true, stream);
 }
 
-static const Aggregate aggregate_elements = {.open = clear, .serialize = serialize};
+const Aggregate aggregate_elements = {.open = clear, .serialize = serialize};
 
 // Copies from a tile to the result, for its elements and then for its mask.
 typedef Status (*Placer)(Work *work, const char *tile, int64_t size, char *whole);
@@ -154,25 +154,25 @@ Node *materialize_subscript(Graph *graph, Node *subscript) {
     return add_copy(graph, subscript->in[0], subscript);
 }
 
-// Rows at given positions. The task's own data is its Picks.
+// Rows at given positions. The task's own data is its RowPlaces.
 
 typedef struct {
     int64_t row, place; // in the input, and in `at`
-} Pick;
+} RowPlace;
 
 typedef struct {
     int64_t count;
-    Pick picks[]; // by row
-} Picks;
+    RowPlace picks[]; // by row
+} RowPlaces;
 
 static Status plan_rows(Task *task) {
-    task->host_bytes =
-        size_add(sizeof(Picks), size_mul(shape_count(&task->stage->lookup->result->shape), sizeof(Pick)));
+    task->host_bytes = size_add(sizeof(RowPlaces),
+                                size_mul(shape_count(&task->stage->lookup->result->shape), sizeof(RowPlace)));
     return STATUS_OK;
 }
 
 static int compare_picks(const void *a, const void *b) {
-    int64_t x = ((const Pick *)a)->row, y = ((const Pick *)b)->row;
+    int64_t x = ((const RowPlace *)a)->row, y = ((const RowPlace *)b)->row;
     return (x > y) - (x < y);
 }
 
@@ -181,27 +181,22 @@ static Status begin_rows(Task *task) {
     const Result *at = stage->lookup->result;
     int64_t rows = stage->shape.extent[0], width = shape_span(&stage->shape, 1, stage->shape.rank);
     TRY(pool_alloc(task->pool, ON_HOST, task->host_bytes, "the positions to take", &task->own));
-    Picks *picks = task->own;
+    RowPlaces *picks = task->own;
     picks->count = 0;
     for (int64_t place = 0, count = shape_count(&at->shape); place < count; place++) {
-        Scalar position = scalar_load(at->type, at->data, place);
-        int128 row = at->valid && !at->valid[place] ? -1 : scalar_to_wide(position);
-        if (row < -1 || row >= rows) {
-            Complaint range =
-                position_complaint(task->arena, *(const Site *)stage->parameters, at->type, rows);
-            return complain(&range, position.i);
-        }
+        int64_t row;
+        TRY(position_load(task->arena, *(const Site *)stage->parameters, at, place, rows, &row));
         if (row >= 0)
-            picks->picks[picks->count++] = (Pick){(int64_t)row, place};
+            picks->picks[picks->count++] = (RowPlace){row, place};
         for (int64_t i = 0; row < 0 && i < width; i++)
             result_set_missing(&stage->results[0], place * width + i);
     }
-    qsort(picks->picks, (size_t)picks->count, sizeof(Pick), compare_picks);
+    qsort(picks->picks, (size_t)picks->count, sizeof(RowPlace), compare_picks);
     return STATUS_OK;
 }
 
 // The first pick at or after a row.
-static int64_t first_pick(const Picks *picks, int64_t row) {
+static int64_t first_pick(const RowPlaces *picks, int64_t row) {
     int64_t low = 0, high = picks->count;
     while (low < high) {
         int64_t middle = (low + high) / 2;
@@ -219,7 +214,7 @@ static bool wants_rows(const Task *task, const Box *box) {
 }
 
 static Status place_rows(Work *work, const char *tile, int64_t size, char *whole) {
-    const Picks *picks = work->task->own;
+    const RowPlaces *picks = work->task->own;
     const Shape *shape = &work->task->stage->shape;
     const void *fetched;
     int64_t to_stride[MAX_RANK], from_stride[MAX_RANK], top = work->box.origin[0];

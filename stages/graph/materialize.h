@@ -10,6 +10,9 @@ Stage *helper_new(Graph *graph, const StageType *type, Node *node);
 // `from`, its `lookup`. The two have the same units.
 Result *helper_derive(Graph *graph, const StageType *type, Result *from, const Shape *shape, Site site);
 
+// Its state is the stage's first result, whose every bit starts as 0 and is set by one tile at most.
+extern const Aggregate aggregate_elements;
+
 // Each returns a NODE_RESULT. The nodes must be prepared (stages/graph/operands.h).
 
 Node *materialize(Graph *graph, Node *node);

@@ -5,16 +5,17 @@
 // Below this many elements, computing a formula again costs less than a sweep of its own.
 static const int64_t LEAST_HOISTED_USES = 64 * KIB;
 
-static int64_t kept_bytes(const Node *node) {
-    return size_mul(shape_count(node->shape), type_size(node->type) + 1);
+static int64_t kept_bytes(const Graph *graph, const Node *node) {
+    Shape largest = scope_largest_shape(&graph->scope, node->shape);
+    return size_mul(shape_count(&largest), type_size(node->type) + 1);
 }
 
 static void keep_inputs_below(Graph *graph, Node *node, int64_t most_elements, int walk) {
     if (!node->may_read || node->visit == walk)
         return;
     node->visit = walk;
-    if (node->kind == NODE_INPUT) {
-        if (shape_count(node->shape) <= most_elements && kept_bytes(node) <= graph_spare_bytes(graph))
+    if (!node->in[0]) {
+        if (shape_count(node->shape) <= most_elements && kept_bytes(graph, node) <= graph_spare_bytes(graph))
             *node = *materialize(graph, node);
         return;
     }
@@ -44,9 +45,9 @@ static void keep_what_repeats(Graph *graph, Node *node, bool is_whole) {
         return;
     bool hoists = is_whole && is_formula(operand) && shape_count(operand->shape) > 1 &&
                   shape_count(node->shape) >= LEAST_HOISTED_USES &&
-                  size_add(graph->hoisted_bytes, kept_bytes(operand)) <= graph_spare_bytes(graph);
-    graph->hoisted_bytes += hoists ? kept_bytes(operand) : 0;
-    if (hoists || (operand->may_read && kept_bytes(operand) <= graph_spare_bytes(graph)))
+                  size_add(graph->hoisted_bytes, kept_bytes(graph, operand)) <= graph_spare_bytes(graph);
+    graph->hoisted_bytes += hoists ? kept_bytes(graph, operand) : 0;
+    if (hoists || (operand->may_read && kept_bytes(graph, operand) <= graph_spare_bytes(graph)))
         *operand = *materialize(graph, operand);
 }
 
@@ -118,8 +119,7 @@ Status operand_bind_weights(Graph *graph, Stage *stage) {
     return STATUS_OK;
 }
 
-Status operand_bind_where(Graph *graph, Stage *stage) {
-    TRY(bind_operand(graph, stage, "where", false, &stage->where));
+void operand_prepare_all(Graph *graph, Stage *stage) {
     Flow *flow = &stage->cuts.flow;
     *flow = (Flow){true, stage->shape.rank, shape_count(&stage->shape)};
     for (int k = 0; k < stage->n_operands + (stage->where != NULL); k++) {
@@ -127,5 +127,10 @@ Status operand_bind_where(Graph *graph, Stage *stage) {
         operand_prepare(graph, node);
         *flow = flow_join(*flow, node->flow);
     }
+}
+
+Status operand_bind_where(Graph *graph, Stage *stage) {
+    TRY(bind_operand(graph, stage, "where", false, &stage->where));
+    operand_prepare_all(graph, stage);
     return STATUS_OK;
 }

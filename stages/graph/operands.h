@@ -10,8 +10,9 @@
 MUST_USE Status operand_line_up(Graph *graph, const Stage *stage, Site site, bool prefers_lanes, Node **node);
 // Binds `weights`, if there are any, as one more operand.
 MUST_USE Status operand_bind_weights(Graph *graph, Stage *stage);
-// Binds `where`. Call it once the operands are as they will stay: it prepares them, and sets how the stage
-// may be cut.
+// Call it once the operands are as they will stay: it prepares them, and sets how the stage may be cut.
+void operand_prepare_all(Graph *graph, Stage *stage);
+// Binds `where`, and then does the same.
 MUST_USE Status operand_bind_where(Graph *graph, Stage *stage);
 
 // Changes nodes in place, so that every expression which shares them sees the change.

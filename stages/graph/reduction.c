@@ -16,17 +16,30 @@ static bool uses_streams(const Stage *stage) {
     return any;
 }
 
+// The kept rows of a `take` are planned for as if all were kept. Other undecided sizes do not stream.
+static bool has_known_size(const Graph *graph, const Shape *shape) {
+    Shape known = *shape;
+    known.extent[0] = scope_largest_shape(&graph->scope, shape).extent[0];
+    return shape_is_decided(&known) && shape_count(&known) > 0;
+}
+
+static int64_t most_results(const Graph *graph, const Stage *stage) {
+    Shape largest = scope_largest_shape(&graph->scope, &stage->groups.shape);
+    return shape_count(&largest);
+}
+
 // How many axes of the results may be cut with the blocks left whole; 0 if the stage should keep a state.
 static int block_cut_rank(const Graph *graph, const Stage *stage) {
     const Shape *results = &stage->groups.shape;
-    if (!shape_is_decided(&stage->shape) || shape_count(&stage->shape) == 0 || stage->cuts.needs_slabs)
+    if (!has_known_size(graph, &stage->shape) || stage->cuts.needs_slabs)
         return 0;
     // A stream can follow blocks on the first axis only in a sweep of their own, which reads its input again.
-    bool is_large = shape_count(results) > graph_spare_bytes(graph) / LANE_BYTES;
+    bool is_large = most_results(graph, stage) > graph_spare_bytes(graph) / LANE_BYTES;
     int cut_rank = uses_streams(stage)
                        ? (int)min64(max64(stage->axis_first, is_large), stage->cuts.flow.cut_rank)
                        : results->rank;
-    int64_t row = stage->cuts.flow.widest / shape_span(results, 0, cut_rank),
+    int64_t row = size_mul(stage->cuts.flow.widest / shape_span(results, 0, cut_rank),
+                           results->extent[0] < 0 ? stage->groups.block[0] : 1),
             most = is_large ? graph->memory_bytes / 64 : graph_stream_row(graph);
     // Large blocks leave few results, which are better held than computed again for each later pass.
     bool pays = shape_count(&stage->shape) / shape_count(results) <= SHORT_ROW || is_large;
@@ -37,9 +50,9 @@ static int block_cut_rank(const Graph *graph, const Stage *stage) {
 static int streaming_cut_rank(const Graph *graph, const Stage *stage) {
     const Shape *shape = &stage->shape;
     Flow flow = stage->cuts.flow;
-    int64_t lanes = shape_count(&stage->groups.shape), length = stage_lane_length(stage),
+    int64_t lanes = most_results(graph, stage), length = stage_lane_length(stage),
             state_bytes = size_mul(lanes, LANE_BYTES);
-    if (!shape_is_decided(shape) || shape_count(shape) == 0 || lanes == 1)
+    if (!has_known_size(graph, shape) || lanes == 1 || (shape->extent[0] < 0 && stage_reduces(stage, 0)))
         return 0;
     int leading = (int)min64(stage->axis_first, flow.cut_rank);
     int64_t row = flow.widest / shape_span(shape, 0, leading);

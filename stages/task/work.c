@@ -24,6 +24,16 @@ Complaint position_complaint(Arena *arena, Site site, ElemType type, int64_t row
                        type};
 }
 
+Status position_load(Arena *arena, Site site, const Result *at, int64_t place, int64_t rows, int64_t *row) {
+    Scalar position = scalar_load(at->type, at->data, place);
+    int128 wide = at->valid && !at->valid[place] ? -1 : scalar_to_wide(position);
+    *row = (int64_t)wide;
+    if (wide >= -1 && wide < rows)
+        return STATUS_OK;
+    Complaint range = position_complaint(arena, site, at->type, rows);
+    return complain(&range, position.i);
+}
+
 Status complain(const Complaint *complaint, int64_t value) {
     Scalar found = complaint->type == TYPE_U64 ? scalar_uint((uint64_t)value) : scalar_int(value);
     return FAIL_IN(STATUS_INPUT, complaint->site, "%s%s%s", complaint->before,

@@ -90,5 +90,8 @@ MUST_USE Status work_fetch_count(Work *work, const int64_t *on_device, int64_t *
 
 // What to say of a position, of `type`, that is not one of `rows`.
 Complaint position_complaint(Arena *arena, Site site, ElemType type, int64_t rows);
+// Element `place` of the held positions `at`; -1 if it is missing. Fails with that complaint.
+MUST_USE Status position_load(Arena *arena, Site site, const Result *at, int64_t place, int64_t rows,
+                              int64_t *row);
 // Fails with STATUS_INPUT and the complaint's message.
 MUST_USE Status complain(const Complaint *complaint, int64_t value);

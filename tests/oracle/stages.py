@@ -43,7 +43,7 @@ class Stage:
         else:
             self.layout = grouped(self.shape, self.axes, as_list(options.get("by", [])), names)
         missing = np.logical_or.reduce([column.missing for column in self.inputs])
-        where = evaluate(options.get("where", 1), names)
+        where = evaluate(options.get("where", 1) if self.op != "take" else 1, names)
         try:
             where = where.broadcast(self.shape)
         except ValueError:
@@ -218,7 +218,9 @@ class Stage:
         return self.members["points"], {}
 
     def take(self):
-        at = evaluate(self.options["at"], self.names)
+        at = evaluate(self.options.get("at") or self.options["where"], self.names)
+        if "where" in self.options:
+            at = self.members["indices"] = Array.of(np.flatnonzero(~at.missing & (at.data != 0)))
         rows = np.where(at.missing, -1, at.data.astype("i8"))
         spare = (1, *self.shape[1:])
         data = np.concatenate([self.x, np.zeros(spare, self.x.dtype)])[rows]
