@@ -9,6 +9,7 @@ from pathlib import Path
 
 import arithmetic
 import cliffs
+import climate
 import cluster
 import data
 import decoding
@@ -27,6 +28,7 @@ GROUPS: dict[str, Callable[[Bench], None]] = {
     **{f"arithmetic:{name}": job for name, job in arithmetic.ON_CPU.items()},
     **{f"arithmetic-gpu:{name}": job for name, job in arithmetic.ON_GPU.items()},
     **{f"groups:{name}": job for name, job in groups.ON_CPU.items()},
+    "climate": climate.monthly_means,
     "groups-gpu": groups.rings_on_gpu,
     **{f"windows:{name}": job for name, job in windows.ON_CPU.items()},
     "windows-gpu": windows.on_gpu,

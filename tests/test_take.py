@@ -122,9 +122,25 @@ def test_kept_rows_keep_their_coordinate(ppipe, needs):
 
 @pytest.mark.parametrize(
     ("where", "words"),
-    [("x > 0", "reduce each row first"), ("v > 0", "has shape (3)"), ("index(x, 1) > 0", "along axis 1")],
+    [("x > 0", "reduce each row first"), ("v > 0", "has shape (3,)"), ("index(x, 1) > 0", "along axis 1")],
 )
 def test_a_condition_has_a_value_for_each_row(ppipe, where, words):
     inputs = ppipe.write_data({"x": np.ones((4, 4)), "v": np.ones(3)})
     job = {"inputs": inputs, "stages": {"s": {"op": "take", "input": "x", "where": where}}}
-    assert words.replace("(3)", "(3") in ppipe.fail(job, 3)
+    assert words in ppipe.fail(job, 3)
+
+
+def test_a_table_keeps_its_rows_together(ppipe):
+    runs = np.zeros(50, [("mass", "f4"), ("position", "i2", 3)])
+    runs["mass"], runs["position"] = np.arange(50) % 7, np.arange(150).reshape(50, 3)
+    stages = {
+        "heavy": {"op": "take", "input": "runs", "where": "runs.mass > 4", "compress": "gzip"},
+        "total": {"op": "sum", "input": "heavy.position[:, 1] * heavy.mass"},
+    }
+    got = ppipe.run({"inputs": ppipe.write_data({"runs": runs}), "stages": stages})
+    with h5py.File(ppipe.folder / "out.h5") as file:
+        assert file["results/heavy/mass"].compression == file["results/heavy/position"].compression == "gzip"
+    heavy = runs[runs["mass"] > 4]
+    assert_array_equal(got["heavy"]["position"], heavy["position"], strict=True)
+    assert_array_equal(got["heavy"]["indices"], np.flatnonzero(runs["mass"] > 4))
+    assert got["total"]["value"] == heavy["position"][:, 1] @ heavy["mass"]
