@@ -13,6 +13,13 @@ constexpr unsigned long long GIVEN_UP = 1ULL << 62;
 // Each rank follows the one before by some microseconds, in which the host would rank this many rows.
 constexpr int ROWS_PER_FRONT = 64, FREE_FRONTS = 256;
 
+// The search mostly waits for memory, so more warps pay for the registers that they cost each other.
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ % 100 == 0 && __CUDA_ARCH__ <= 1000
+constexpr int RESIDENT_BLOCKS = 32;
+#else
+constexpr int RESIDENT_BLOCKS = 16;
+#endif
+
 // Other blocks write these while the kernel runs.
 static __device__ volatile int32_t &shared_rank(int32_t *ranks, int64_t i) {
     return ranks[i];
@@ -65,11 +72,22 @@ struct Ranker : Probe<Key> {
         rank = max(rank, warp_max(raises ? theirs + 1 : 0));
     }
 
+    // Clears those of each lane's first few suspects that rank too low. With many columns that empties most
+    // words, all at once. False if no suspect is left.
+    __device__ bool keep_high_suspects(int64_t leaf, uint32_t &suspects) const {
+        uint32_t rest = suspects;
+#pragma unroll
+        for (int k = 0; k < 4; k++, rest &= rest - 1)
+            if (rest && shared_rank(index.ranks, (leaf * FAN + lane) * FAN + __ffs((int)rest) - 1) < rank)
+                suspects ^= rest & -rest;
+        return __any_sync(WHOLE_WARP, suspects);
+    }
+
     // Waiting goes forwards, as rows finish, so that little is left to do after the last wait.
     __device__ void raise_by_leaf(int64_t leaf, bool waits) {
         int32_t highest = shared_rank(index.of_word, leaf * FAN + lane);
         uint32_t suspects = highest >= rank ? WHOLE_WARP : 0;
-        if (!this->keep_suspects(leaf, suspects))
+        if (!this->keep_suspects(leaf, suspects) || !keep_high_suspects(leaf, suspects))
             return;
         uint32_t words = this->reachable(index.word_corners, leaf, suspects);
         uint32_t later = words & __ballot_sync(WHOLE_WARP, !waits && highest == UNFINISHED);
@@ -110,8 +128,9 @@ static __device__ void publish(const SkylineIndex &index, int64_t row, int32_t r
 
 // With `keeps_all`, it drops only copies.
 template <class Key>
-static __global__ void rank_next_rows(const IN_PLACE SkylineIndex index, unsigned long long *tickets,
-                                      int32_t fronts, bool keep_duplicates, bool keeps_all) {
+static __global__ void __launch_bounds__(ROWS_PER_BLOCK *WARP, RESIDENT_BLOCKS)
+    rank_next_rows(const IN_PLACE SkylineIndex index, unsigned long long *tickets, int32_t fronts,
+                   bool keep_duplicates, bool keeps_all) {
     bool leads = threadIdx.x % WARP == 0;
     int64_t row = (int64_t)shuffle(leads ? atomicAdd(tickets, 1ULL) : 0, 0);
     if (row >= index.count)
