@@ -195,7 +195,7 @@ static bool plot_front(Arena *arena, hid_t group) {
     if (!is_array(&points, 2) || points.shape.extent[1] < 2 || points.shape.extent[1] > 3)
         return false;
     int columns = (int)points.shape.extent[1];
-    char marks[MOST_SAMPLES];
+    char marks[MOST_SAMPLES] = {0};
     const char *legend = mark_rows(arena, group, points.shape.extent[0], marks);
     for (int up = 1; up < columns; up++)
         for (int across = 0; across < up; across++) {

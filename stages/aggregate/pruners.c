@@ -42,7 +42,7 @@ static Status fetch_keys(const Pruners *pruners, Candidates from, int64_t count,
 
 Status pruners_sample_data(Pruners *pruners, Candidates data) {
     int64_t count = min64(N_PROBES, data.count), columns = data.rows.columns;
-    uint64_t keys[N_PROBES * MAX_ROW_KEYS];
+    uint64_t keys[N_PROBES * MAX_ROW_KEYS] = {0};
     TRY(fetch_keys(pruners, data, count, keys));
     for (int64_t j = 0; j < value_columns(&data.rows); j++) {
         for (int64_t k = 0; k < N_PROBES; k++)
