@@ -11,7 +11,9 @@
 #include "kernels/formula.h"
 #include "kernels/look_up.h"
 #include "kernels/moments.h"
+#include "kernels/quantile.h"
 #include "kernels/skyline.h"
+#include "kernels/top.h"
 #include "kernels/window.h"
 
 // out[i] = from[index_at(map, i)]: broadcasts, subscripts and strides become a dense column.
@@ -55,6 +57,11 @@ typedef struct {
     X(sum_finalize, FinalizeArgs)                                                                            \
     X(addends, AddendsArgs)                                                                                  \
     X(moments_finalize, FinalizeArgs)                                                                        \
+    X(sample, SampleArgs)                                                                                    \
+    X(count_keys, CountKeysArgs)                                                                             \
+    X(lane_quantiles, LaneQuantilesArgs)                                                                     \
+    X(contenders, ContendersArgs)                                                                            \
+    X(lane_top, LaneTopArgs)                                                                                 \
     X(scan_summarize, ScanArgs)                                                                              \
     X(scan_advance, ScanArgs)                                                                                \
     X(scan_apply, ScanArgs)                                                                                  \

@@ -14,6 +14,9 @@
     X(mean) \
     X(var) \
     X(std) \
+    X(quantile) \
+    X(median) \
+    X(top) \
     X(compute) \
     X(take)
 // clang-format on

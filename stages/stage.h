@@ -95,8 +95,12 @@ enum { COLUMN_OPERANDS = 1, COLUMN_FLAGS = 2, COLUMN_FILLED = 4 };
 // How a stage's shape may be cut into tiles.
 typedef struct {
     Flow flow;
-    bool needs_slabs; // tiles must be runs of the C order; otherwise any box will do
-    bool whole_lanes; // tiles hold whole lanes or blocks, and flow.cut_rank counts axes of the results
+    bool needs_slabs;   // tiles must be runs of the C order; otherwise any box will do
+    bool whole_lanes;   // tiles hold whole lanes or blocks, and flow.cut_rank counts axes of the results
+    bool holds_results; // even so, its results are held and do not stream
+    // A bit for each axis that tiles never cut, and that flow.cut_rank skips: those of whole lanes, which may
+    // be another stage's.
+    uint32_t whole_axes;
 } Cuts;
 
 // What `axis`, `by` and `block` make of a reduction.
@@ -158,6 +162,7 @@ struct Stage {
     const Aggregate *aggregate; // or NULL
     int64_t parameter;          // the aggregate's own, as is `variant`: min for max, say
     int variant, n_results;
+    int64_t own_extent;        // of the axis that the op adds to a reduction's results, such as k; or 0
     const Complaint *overflow; // if the aggregate's value may not fit its type
     int64_t lookahead;         // how far beyond a position of its one axis it reads; see stage_lookahead
     Groups groups;
@@ -251,13 +256,17 @@ static inline bool stage_axes_are_adjacent(const Stage *stage) {
     return stage->axes >> stage->axis_first == ((uint64_t)1 << stage->axis_count) - 1;
 }
 
-// The stage's shape with only the axes of its lanes, or only the others.
-static inline Shape stage_axes_shape(const Stage *stage, bool reduced) {
+static inline Shape stage_shape_without(const Stage *stage, uint32_t axes) {
     Shape shape = {0};
     for (int a = 0; a < stage->shape.rank; a++)
-        if (stage_reduces(stage, a) == reduced)
+        if (!(axes >> a & 1))
             shape.extent[shape.rank++] = stage->shape.extent[a];
     return shape;
+}
+
+// The stage's shape with only the axes of its lanes, or only the others.
+static inline Shape stage_axes_shape(const Stage *stage, bool reduced) {
+    return stage_shape_without(stage, reduced ? ~stage->axes : stage->axes);
 }
 
 static inline Shape stage_kept_shape(const Stage *stage) {
@@ -276,6 +285,11 @@ static inline int64_t stage_lookahead(const Stage *stage) {
     return stage->lookahead ? clamp64(stage_lane_length(stage) - 1, 0, stage->lookahead) : 0;
 }
 
+// Of the lanes along `axes`, those whose elements alternate in C order: the span of the axes after them.
+static inline int64_t stage_neighbouring_lanes(const Stage *stage, uint32_t axes) {
+    return axes ? shape_span(&stage->shape, 32 - __builtin_clz(axes), stage->shape.rank) : 1;
+}
+
 // The axis of the results that a kept axis becomes.
 static inline int stage_result_axis(const Stage *stage, int axis) {
     int kept_before = axis - __builtin_popcount(stage->axes & (((uint32_t)1 << axis) - 1));
@@ -283,9 +297,19 @@ static inline int stage_result_axis(const Stage *stage, int axis) {
                                     : kept_before + (axis > stage->axis_first ? stage->groups.count : 0);
 }
 
+static inline bool stage_uses_streams(const Stage *stage) {
+    bool any = (stage->where && stage->where->flow.has_stream) ||
+               (stage->groups.ids && stage->groups.ids->flow.has_stream);
+    for (int k = 0; k < stage->n_operands; k++)
+        any |= stage->operands[k]->flow.has_stream;
+    return any;
+}
+
 // The axes that tiles may cut, of which the first cuts.flow.cut_rank are.
 static inline Shape stage_cut_shape(const Stage *stage) {
-    return stage->cuts.whole_lanes ? stage->groups.shape : stage->shape;
+    return stage->cuts.whole_lanes && stage->groups.has_blocks
+               ? stage->groups.shape
+               : stage_shape_without(stage, stage->cuts.whole_axes);
 }
 
 // Visits a pointer to each result of a stage.

@@ -40,6 +40,9 @@ STAGES = {
     "dose": {"op": "prefix-sum", "input": "smooth - shift(x, 2, 0)", "axis": 0, "save": "none"},
     "doses": {"op": "sum", "input": "dose", "axis": [1, 2]},
     "recent": {"op": "min", "input": "label", "window": 1700, "min-count": 9},
+    "quartiles": {"op": "quantile", "input": "x * 0.1", "q": [0.25, 0.75]},
+    "typical": {"op": "median", "input": "k", "axis": 0},
+    "best": {"op": "top", "input": "x", "k": 5, "axis": [0, 2]},
     "spectra": {
         "op": "histogram",
         "input": "x",

@@ -59,6 +59,16 @@ class Job:
         )
         return value if self.chance(0.5) else {"value": value, **bins}
 
+    def own_keys(self, op):
+        if op in ("var", "std"):
+            return {"ddof": self.pick(0, 1, 2)}
+        if op == "top":
+            return {"k": self.pick(1, 2, 5, 20), "sense": self.pick("max", "min")}
+        if op == "quantile":
+            q = self.pick(0, 1, 0.9, [0.3], [1, 0.5, 0.25, 0.5], self.rng.random(11).tolist())
+            return {"q": q, "method": self.pick("linear", "lower", "higher", "nearest", "midpoint")}
+        return {}
+
     def add_stage(self, op):
         rank, name = len(self.shape), f"s{len(self.stages)}"
         stage, axes = {"op": op, "input": "x"}, list(range(rank))
@@ -79,8 +89,7 @@ class Job:
         if op in ("sum", "mean", "histogram") and self.chance(0.5):
             dtype = np.dtype(self.pick("i1", "u2", "i4", "f4", "f8"))
             stage["weights"] = self.operand(axes, dtype, 5, self.pick(0, 0.02))
-        if op in ("var", "std"):
-            stage["ddof"] = self.pick(0, 1, 2)
+        stage.update(self.own_keys(op))
         if op == "histogram":
             stage.update(
                 self.pick(
@@ -94,7 +103,7 @@ class Job:
         elif op != "filter-count" and self.chance(0.2):
             stage["save"] = self.pick("none", "value")
         self.stages[name] = stage
-        if op != "histogram" and self.chance(0.4):
+        if op not in ("histogram", "top") and not np.ndim(stage.get("q")) and self.chance(0.4):
             member = {"filter-count": ".count", "max": ".index", "var": ".mean"}.get(op, "")
             self.stages[f"{name}_back"] = {
                 "op": "compute",
@@ -103,17 +112,7 @@ class Job:
             }
 
 
-def random_job(seed):
-    job = Job(seed)
-    for op in job.rng.permutation(OPS)[:6].tolist():
-        job.add_stage(op)
-    return job
-
-
-@pytest.mark.threads
-@pytest.mark.parametrize("seed", range(60))
-def test_random_groups(ppipe, seed):
-    job = random_job(seed)
+def verify(ppipe, job):
     storage = (
         job.pick({}, {"chunks": True}, {"compression": "gzip", "shuffle": True}) if all(job.shape) else {}
     )
@@ -126,3 +125,21 @@ def test_random_groups(ppipe, seed):
     known = {name: oracle.Array.of(array, job.markers.get(name)) for name, array in job.arrays.items()}
     expected, words = oracle.run(known, job.stages), random_settings(job.rng)
     assert_same_bits(ppipe.run({"inputs": inputs, "stages": job.stages}, *words), expected, f"with {words}")
+
+
+@pytest.mark.threads
+@pytest.mark.parametrize("seed", range(60))
+def test_random_groups(ppipe, seed):
+    job = Job(seed)
+    for op in job.rng.permutation(OPS)[:6].tolist():
+        job.add_stage(op)
+    verify(ppipe, job)
+
+
+@pytest.mark.threads
+@pytest.mark.parametrize("seed", range(30))
+def test_random_order_statistics(ppipe, seed):
+    job = Job(seed)
+    for op in ["quantile", "top", "median", "top", "quantile"]:
+        job.add_stage(op)
+    verify(ppipe, job)

@@ -53,6 +53,19 @@ ALWAYS_INLINE void add_to_count(int64_t *count, int64_t x, bool atomically) {
                 }                                                                                            \
         }                                                                                                    \
     } while (0)
+
+// Does `body` for each of `count` flags that is 1, which pays where few are. Zeros must follow them up to a
+// multiple of 8.
+#define EACH_FLAG(flags, count, i, body)                                                                     \
+    do {                                                                                                     \
+        for (int64_t first_ = 0; first_ < (count); first_ += 8) {                                            \
+            uint64_t word_;                                                                                  \
+            for (memcpy(&word_, (flags) + first_, 8); word_; word_ &= word_ - 1) {                           \
+                int64_t i = first_ + __builtin_ctzll(word_) / 8;                                             \
+                body;                                                                                        \
+            }                                                                                                \
+        }                                                                                                    \
+    } while (0)
 // NOLINTEND(bugprone-macro-parentheses)
 
 // Elements that a kernel takes at a time when it needs temporaries; they stay in the L1 cache.

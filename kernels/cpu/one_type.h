@@ -9,6 +9,10 @@ ALWAYS_INLINE bool TYPED(present)(const T *data, const uint8_t *valid, int64_t i
     return (valid ? valid[i] : 1) & (data[i] == data[i]);
 }
 
+ALWAYS_INLINE BITS TYPED(key)(T x) {
+    return (BITS)key_of(TAG, type_is_float(TAG) ? scalar_real((double)x) : scalar_int((int64_t)x));
+}
+
 // What to XOR an element with to flip it (see kernels/extreme.h), and the XOR itself.
 ALWAYS_INLINE BITS TYPED(flip_bits)(bool flip) {
     return !flip ? 0 : type_is_float(TAG) ? (BITS)((BITS)1 << (8 * sizeof(T) - 1)) : (BITS)-1;

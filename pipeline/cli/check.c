@@ -78,6 +78,11 @@ static void print_sweep(const Sweep *sweep, const SweepEstimate *estimate, const
                bytes_text(estimate->read_bytes).text);
     EACH (stage, sweep->stages)
         print_stage(*stage);
+    if (sweep->pass && estimate->most_repeats)
+        printf("    quantiles read this again: %s\n",
+               estimate->most_repeats == 1
+                   ? "once"
+                   : phrase("usually once, and at most %d times", estimate->most_repeats).text);
     print_decodes(with_gpu ? "with a GPU, " : "", with_gpu ? with_gpu : estimate);
     if (estimate->may_spill)
         printf("    these stages cut across the chunks, so decoded chunks wait in a scratch file "
@@ -101,7 +106,11 @@ static Status print_plan(Job *job) {
     for (int k = 0; k < schedule->sweeps.count; k++)
         print_sweep(&schedule->sweeps.items[k], &estimate.sweeps[k],
                     may_use_gpu ? &with_gpu.sweeps[k] : NULL);
-    printf("passes: %d\nmemory: %s of %s allowed%s\n", schedule->passes, bytes_text(estimate.peak_bytes).text,
+    printf("passes: %lld%s\n", (long long)(schedule->passes + estimate.most_repeats),
+           !estimate.most_repeats     ? ""
+           : estimate.depends_on_keys ? " at most, unless the keys make very many groups"
+                                      : " at most");
+    printf("memory: %s of %s allowed%s\n", bytes_text(estimate.peak_bytes).text,
            bytes_text(job->resources.host_bytes).text,
            estimate.depends_on_keys ? ", with one group for each key; the rest depends on the keys" : "");
     print_safely(

@@ -16,6 +16,8 @@ static const int64_t HALOS_IN_TILE = 32;
 
 // A strip's widest register stays in the cache beside its tile.
 static const int64_t STRIP_ELEMENTS = 16 * KIB;
+// Whole lanes that lie side by side are read in runs of this many, and computed in strips of that many.
+static const int64_t LANES_IN_RUN = 1024, LANES_IN_STRIP = 64;
 // Where every frame meets the same large state or map, a CPU tile takes this many frames, so that each part
 // of that is fetched once for them all. Frames that go to different groups share less.
 static const int64_t DEPTH = 16, GROUPED_DEPTH = 64, DEEP_TILE_BYTES = MIB;
@@ -36,6 +38,7 @@ typedef struct {
     bool slabs, takes_tickets;
     bool has_columns; // a task does much for each lane of each tile
     int64_t carry_bytes, halo_bytes, launches;
+    int64_t neighbours; // the most whole lanes that lie side by side, and that tiles may cut apart
 } Sizer;
 
 static void choose_depth(const Program *program, Tiling *tiling) {
@@ -49,8 +52,9 @@ static void choose_depth(const Program *program, Tiling *tiling) {
     EACH (planned, program->tasks) {
         const Task *task = &(*planned)->task;
         int first = task->stage->axis_first, count = task->stage->axis_count;
-        if (first == 0 && count > 0 && count < program->cut_rank &&
-            state_bytes(&task->layout) > CPU_TILE_BYTES / 2)
+        if (first == 0 && count > 0 && count < program->cut_rank && !task->stage->cuts.whole_lanes &&
+            !task->stage->cuts.whole_axes &&
+            max64(state_bytes(&task->layout), task->host_bytes) > CPU_TILE_BYTES / 2)
             tiling->deep_axis = count - 1, tiling->depth = task->stage->groups.ids ? GROUPED_DEPTH : DEPTH;
     }
 }
@@ -95,6 +99,9 @@ static Sizer size_up(const Program *program, const Resources *resources, Tiling 
         sizer.elements_per_position = fmax(sizer.elements_per_position, own);
         sizer.launches += task->more_launches;
         sizer.has_columns |= task->scratch_per_column > 0;
+        if (task->stage->cuts.whole_axes && program->cut_rank > __builtin_ctz(task->stage->cuts.whole_axes))
+            sizer.neighbours =
+                max64(sizer.neighbours, stage_neighbouring_lanes(task->stage, task->stage->cuts.whole_axes));
         sizer.takes_tickets |= task_takes_tickets(task);
         sizer.carry_bytes = size_add(sizer.carry_bytes, task_carry_bytes(task));
         // A chunk that two ranks share crosses between them too.
@@ -186,9 +193,10 @@ static int64_t try_layout(const Sizer *sizer, int workers, int64_t wanted_bytes,
     layout->strips = (Tiling){layout->tiling.tile, .deep_axis = layout->tiling.deep_axis,
                               .depth = is_flat ? 0 : layout->tiling.depth};
     tiling_choose(&layout->strips,
-                  program->runs_in_strips
-                      ? (int64_t)((double)(STRIP_ELEMENTS << is_flat) / fmax(sizer->elements_per_position, 1))
-                      : INT64_MAX,
+                  program->runs_in_strips ? max64(min64(sizer->neighbours, LANES_IN_STRIP),
+                                                  (int64_t)((double)(STRIP_ELEMENTS << is_flat) /
+                                                            fmax(sizer->elements_per_position, 1)))
+                                          : INT64_MAX,
                   INT64_MAX, sizer->slabs);
     layout->worker_bytes =
         program_place(program, &layout->tiling.tile, &layout->strips.tile, &layout->scratch_offset);
@@ -234,6 +242,9 @@ static int64_t default_tile_bytes(const Sizer *sizer, const Tiling *tiling) {
     int64_t least_bytes =
         resources->ranks > 1 ? min64(sizer->carry_bytes / resources->threads, 8 * MIB) * 8 : 0;
     least_bytes = max64(least_bytes, min64(size_mul(sizer->halo_bytes, HALOS_IN_TILE), SLOT_BYTES));
+    least_bytes = max64(
+        least_bytes, (int64_t)fmin(sizer->bytes_per_position * (double)min64(sizer->neighbours, LANES_IN_RUN),
+                                   (double)WHOLE_CHUNK_BYTES));
     if (resources->on_host)
         return max64(least_bytes, sizer->takes_tickets ? CPU_ORDERED_TILE_BYTES
                                   : tiling->depth      ? DEEP_TILE_BYTES

@@ -83,6 +83,8 @@ static Status estimate_sweep(Arena *arena, Plan *plan, const Sweep *sweep, Resou
         .host_bytes = layout.host_bytes, .workers = layout.workers, .may_spill = layout.may_spill};
     estimate->ring_bytes = SLOTS_PER_WORKER * layout.slot_bytes * layout.workers;
     estimate->batch_bytes = layout.slot_bytes ? layout.worker_bytes * layout.workers : 0;
+    EACH (planned, program.tasks)
+        estimate->most_repeats = (int)max64(estimate->most_repeats, (*planned)->task.most_repeats);
     EACH (load, program.loads) {
         estimate->read_bytes = size_add(estimate->read_bytes, load_bytes(*load, &program.domain));
         estimate->tile_bytes += load_bytes(*load, &layout.tiling.tile);
@@ -104,7 +106,9 @@ Status plan_estimate(Plan *plan, Resources resources, Estimate *estimate) {
         Status status = estimate_sweep(&arena, plan, sweep, resources, next);
         arena_free(&arena);
         TRY(plan_blame_groups(plan, sweep, status));
-        estimate->read_bytes = size_add(estimate->read_bytes, sweep->pass ? next->read_bytes : 0);
+        estimate->read_bytes = size_add(
+            estimate->read_bytes, sweep->pass ? size_mul(next->read_bytes, 1 + (next->most_repeats > 0)) : 0);
+        estimate->most_repeats += sweep->pass ? next->most_repeats : 0;
         estimate->ring_bytes = max64(estimate->ring_bytes, next->ring_bytes);
         estimate->batch_bytes = max64(estimate->batch_bytes, next->batch_bytes);
         estimate->peak_bytes = max64(estimate->peak_bytes, next++->host_bytes);

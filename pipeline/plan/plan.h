@@ -35,6 +35,7 @@ typedef struct {
     int64_t read_bytes; // as stored, decoded
     int64_t tile_bytes, host_bytes, ring_bytes, batch_bytes;
     int workers;
+    int most_repeats; // as in Task
     bool may_spill;
 } SweepEstimate;
 
@@ -44,6 +45,7 @@ typedef struct {
     int64_t ring_bytes,
         batch_bytes; // the most that a sweep on a GPU takes of pinned slots, and of its memory
     int64_t output_bytes;
+    int64_t most_repeats; // passes beyond the schedule's; `read_bytes` counts one for each sweep that has any
     bool depends_on_keys; // `peak_bytes` leaves out groups whose number the data decides
     bool output_grows;    // it also has results whose size the data decides
     bool output_shrinks;  // `output_bytes` is before compression

@@ -13,10 +13,10 @@ static const Frame *known_frame(Program *program, const Frame *wanted) {
 }
 
 const Frame *program_frame(Program *program, const Shape *shape, const Stage *stage, const Pace *pace) {
-    bool streams = stage && stage->cuts.whole_lanes, in_blocks = streams && stage->groups.has_blocks;
+    bool in_blocks = stage && stage->cuts.whole_lanes && stage->groups.has_blocks;
     Frame wanted = {*shape};
     for (int a = 0, cut = 0; a < shape->rank; a++) {
-        bool is_cut = cut < program->cut_rank && (!streams || in_blocks || !stage_reduces(stage, a));
+        bool is_cut = cut < program->cut_rank && !(stage && stage->cuts.whole_axes >> a & 1);
         wanted.cut[a] = is_cut ? cut++ : FIXED_AXIS;
         wanted.scale[a] = is_cut && in_blocks ? stage->groups.block[a] : 1;
         if (is_cut && pace) {

@@ -177,6 +177,39 @@ static bool try_to_join(Grouper *grouper, Group *into, Group *from) {
     return true;
 }
 
+static bool takes_any_box(const Stage *stage) {
+    bool takes = stage->aggregate && !stage->cuts.whole_lanes && !stage->cuts.whole_axes &&
+                 !stage->cuts.needs_slabs && !stage_uses_streams(stage);
+    EACH_RESULT (result, stage)
+        takes &= result->storage == RESULT_HELD || result->storage == RESULT_BORROWED;
+    return takes;
+}
+
+static bool read_the_same(const Unit *a, const Unit *b) {
+    EACH (own, a->sources)
+        EACH (other, b->sources)
+            if (*own == *other)
+                return true;
+    return false;
+}
+
+// Whole lanes along a leading axis would share a read with nothing, so others are cut as they are.
+static void lend_cuts(Grouper *grouper, Unit *unit) {
+    const Stage *stage = unit->stage;
+    if (!stage->cuts.holds_results || !stage->cuts.whole_axes ||
+        stage->cuts.flow.cut_rank <= stage->axis_first ||
+        stage_lane_length(stage) > grouper->most_row_elements)
+        return;
+    EACH (each, grouper->graph->stages) {
+        Unit *other = unit_of(grouper, *each);
+        if (takes_any_box(*each) && shape_equal(&(*each)->shape, &stage->shape) &&
+            earliest_level(other) == earliest_level(unit) && read_the_same(unit, other)) {
+            (*each)->cuts.whole_axes = stage->cuts.whole_axes;
+            (*each)->cuts.flow.cut_rank = stage->cuts.flow.cut_rank;
+        }
+    }
+}
+
 // A stage may link groups that shared nothing before, so it is offered to them all.
 static void place_early(Grouper *grouper, Unit *unit) {
     Shape *shape = NEW(&grouper->arena, Shape);
@@ -225,6 +258,8 @@ void schedule_make(Graph *graph, int64_t most_row_elements, Schedule *schedule) 
     }
     EACH (stage, graph->stages)
         find_needs(&grouper, unit_of(&grouper, *stage));
+    EACH (stage, graph->stages)
+        lend_cuts(&grouper, unit_of(&grouper, *stage));
     EACH (stage, graph->stages)
         place_early(&grouper, unit_of(&grouper, *stage));
     if (grouper.groups.items)

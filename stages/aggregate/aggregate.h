@@ -35,13 +35,19 @@ struct Aggregate {
     Status (*flush)(Task *task, Flush flush);
     // Fills the stage's results. It may set task->repeats.
     Status (*finalize)(Task *task);
+    // Gives the results of whole lanes at once, for a stream. Without it, they go through a flat state.
+    Status (*reduce_lanes)(Work *work, const Batch *batch, const FinalizeArgs *results);
+    // If whole lanes save passes: the aggregate that takes its place wherever they fit a tile.
+    const Aggregate *of_whole_lanes;
+    bool sorts_rows; // `update` need not know where an element was, and gains from long runs of rows with one
+                     // id
     bool takes_chains;        // `update` honours work->chain
     bool flushes_whole;       // see Flush
     KernelId finalize_kernel; // of a flat state
 };
 
 extern const Aggregate aggregate_count, aggregate_extreme, aggregate_sum, aggregate_moments,
-    aggregate_distinct;
+    aggregate_distinct, aggregate_quantiles, aggregate_lane_quantiles, aggregate_top;
 
 // The layout of `n_entries` plain counters.
 StateLayout counts_layout(int64_t n_entries);

@@ -171,7 +171,9 @@ static Status finalize(Task *task) {
     return STATUS_OK;
 }
 
-#define HOOKS .layout = layout, .open = open_repeat, .serialize = flat_serialize, .finalize = finalize
+#define HOOKS                                                                                                \
+    .layout = layout, .open = open_repeat, .serialize = flat_serialize, .finalize = finalize,                \
+    .sorts_rows = true
 const Aggregate aggregate_sum = {HOOKS, .update = update_sum, .takes_chains = true,
                                  .finalize_kernel = KERNEL_sum_finalize};
 const Aggregate aggregate_moments = {HOOKS, .update = update_moments,

@@ -8,11 +8,13 @@ static const int64_t HOST_ROW = 128, DEVICE_ROW = 16 * KIB;
 
 enum { MOST_SORTED_ROWS = 128 };
 
-// Sums need not know where an element was.
 static bool may_sort_rows(const Stage *stage) {
     return stage->groups.ids && stage->groups.by_position &&
-           stage->axis_first + stage->axis_count < stage->shape.rank &&
-           (stage->aggregate == &aggregate_sum || stage->aggregate == &aggregate_moments);
+           stage->axis_first + stage->axis_count < stage->shape.rank && stage->aggregate->sorts_rows;
+}
+
+static bool streams(const Stage *stage) {
+    return stage->cuts.whole_lanes && !stage->cuts.holds_results;
 }
 
 void aggregate_plan_update(Task *task) {
@@ -21,9 +23,11 @@ void aggregate_plan_update(Task *task) {
         task->scratch_per_element += 8 + 8 + 1 + 4; // two columns, their mask and ids
     if (may_sort_rows(stage))
         task->scratch_per_element += 8 + 8 + 1;
-    if (!stage->cuts.whole_lanes)
+    if (!streams(stage))
         return;
-    int64_t lane_bytes = state_entry_bytes(&task->layout) + (stage->groups.has_blocks ? 8 * N_OUTPUTS : 0);
+    int64_t lane_bytes = size_add(
+        state_entry_bytes(&task->layout),
+        stage->groups.has_blocks ? size_mul(max64(stage->own_extent, 1), 8 * (int64_t)N_OUTPUTS) : 0);
     task->scratch_per_element +=
         ceil_div(lane_bytes, max64(1, shape_count(&stage->shape) / max64(1, task->n_entries)));
     task->layout.n_entries = 0;
@@ -59,12 +63,49 @@ static Status gather_batch(Work *work, const Arrangement *arrangement, Batch *ba
                                        : gather(work, arrangement, sizeof(int32_t), &batch->grouping.ids);
 }
 
-// The state lives in the scratch, with an entry for each of the batch's lanes. A part of a tile has its
-// results there too, until they are put in their places.
-static Status reduce_whole_lanes(Work *work, const Arrangement *arrangement, Batch *batch) {
+// The state lives in the scratch, with an entry for each of the batch's lanes.
+static Status reduce_through_state(Work *work, Batch batch, FinalizeArgs *args) {
     const Task *task = work->task;
-    const Stage *stage = task->stage;
-    Lanes *lanes = &batch->grouping.lanes;
+    IndexMap *kept = &batch.grouping.lanes.kept;
+    kept->base = kept->rank = 0;
+    index_map_append(kept, args->count, 1);
+    for (int plane = 0; plane < MAX_PLANES; plane++) {
+        if (!task->layout.planes[plane].width)
+            continue;
+        MapArgs clearing = state_clearing(&task->layout, plane, NULL, args->count);
+        clearing.out = args->state.plane[plane] =
+            work_scratch(work, clearing.count * type_size(clearing.type));
+        TRY(LAUNCH(work, map, &clearing));
+    }
+    batch.state = &args->state;
+    TRY(task->stage->aggregate->update(work, &batch));
+    return work->ops->launch(work, task->stage->aggregate->finalize_kernel, args);
+}
+
+// The values of an output for each lane.
+static int64_t output_width(const Stage *stage, int output) {
+    EACH_RESULT (result, stage)
+        if (result->own_rank && (int)result->output == (output == OUTPUT_MASK ? OUTPUT_VALUE : output))
+            return stage->own_extent;
+    return 1;
+}
+
+// Moves the results of a part of a tile, `width` for each of `count` lanes, to their places.
+static Status put_in_place(Work *work, const Arrangement *arrangement, int64_t width, GatherArgs args) {
+    args.count *= width;
+    args.map = arrangement->results;
+    args.map.base *= width;
+    for (int a = 0; a < args.map.rank; a++)
+        args.map.stride[a] *= width;
+    index_map_append(&args.map, width, 1);
+    args.scatters = true;
+    return LAUNCH(work, gather, &args);
+}
+
+// A part of a tile has its results in the scratch at first.
+static Status reduce_whole_lanes(Work *work, const Arrangement *arrangement, const Batch *batch) {
+    const Stage *stage = work->task->stage;
+    const Lanes *lanes = &batch->grouping.lanes;
     ElemType type = stage->results[0].type;
     int64_t count = lanes->outer * lanes->inner;
     bool is_part = lanes_elements(lanes) < work->count;
@@ -72,7 +113,8 @@ static Status reduce_whole_lanes(Work *work, const Arrangement *arrangement, Bat
         [OUTPUT_VALUE] = type_size(type), [OUTPUT_MASK] = 1, [OUTPUT_COMPANION] = 8, [OUTPUT_SECOND] = 8};
     void *out[N_OUTPUTS];
     for (int k = 0; k < N_OUTPUTS; k++)
-        out[k] = is_part && work->out[k] ? work_scratch(work, count * sizes[k]) : work->out[k];
+        out[k] = is_part && work->out[k] ? work_scratch(work, count * output_width(stage, k) * sizes[k])
+                                         : work->out[k];
     FinalizeArgs args = {.count = count,
                          .in_type = batch->in.type,
                          .type = type,
@@ -87,25 +129,12 @@ static Status reduce_whole_lanes(Work *work, const Arrangement *arrangement, Bat
                          .weights = batch->weights,
                          .lanes = *lanes,
                          .starts = arrangement->starts};
-    lanes->kept.base = lanes->kept.rank = 0;
-    index_map_append(&lanes->kept, count, 1);
-    for (int plane = 0; plane < MAX_PLANES; plane++) {
-        if (!task->layout.planes[plane].width)
-            continue;
-        MapArgs clearing = state_clearing(&task->layout, plane, NULL, count);
-        clearing.out = args.state.plane[plane] =
-            work_scratch(work, clearing.count * type_size(clearing.type));
-        TRY(LAUNCH(work, map, &clearing));
-    }
-    batch->state = &args.state;
-    Status status = stage->aggregate->update(work, batch);
-    batch->state = NULL;
-    TRY(status);
-    TRY(work->ops->launch(work, stage->aggregate->finalize_kernel, &args));
+    TRY(stage->aggregate->reduce_lanes ? stage->aggregate->reduce_lanes(work, batch, &args)
+                                       : reduce_through_state(work, *batch, &args));
     for (int k = 0; is_part && k < N_OUTPUTS; k++)
         if (out[k])
-            TRY(LAUNCH(work, gather,
-                       &((GatherArgs){count, sizes[k], arrangement->results, out[k], work->out[k], true})));
+            TRY(put_in_place(work, arrangement, output_width(stage, k),
+                             (GatherArgs){count, sizes[k], .from = out[k], .out = work->out[k]}));
     return STATUS_OK;
 }
 
@@ -176,8 +205,8 @@ static Status update_by_runs(Work *work, Batch *whole) {
 
 static bool goes_by_runs(const Task *task, const Grouping *grouping) {
     const Lanes *lanes = &grouping->lanes;
-    return grouping->ids && grouping->by_position && lanes->outer == 1 && lanes->along.rank <= 1 &&
-           lanes->inner >= (task->pool->device->is_host ? HOST_ROW : DEVICE_ROW);
+    return grouping->ids && grouping->by_position && !task->stage->cuts.whole_lanes && lanes->outer == 1 &&
+           lanes->along.rank <= 1 && lanes->inner >= (task->pool->device->is_host ? HOST_ROW : DEVICE_ROW);
 }
 
 Status aggregate_update(Work *work, Column in, const int32_t *ids) {
@@ -200,7 +229,7 @@ Status aggregate_update(Work *work, Column in, const int32_t *ids) {
         work->scratch = scratch;
         if (arrangement.is_gathered)
             TRY(gather_batch(work, &arrangement, &batch));
-        TRY(stage->cuts.whole_lanes               ? reduce_whole_lanes(work, &arrangement, &batch)
+        TRY(streams(stage)                        ? reduce_whole_lanes(work, &arrangement, &batch)
             : goes_by_runs(task, &batch.grouping) ? update_by_runs(work, &batch)
                                                   : stage->aggregate->update(work, &batch));
     }

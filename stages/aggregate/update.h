@@ -7,7 +7,7 @@
 void aggregate_plan_update(Task *task);
 
 // `in` is usually aggregated_column(work). `ids`, unless NULL, take the place of the tile's own: one for each
-// element, each naming an entry from its lane's first on. Where the tile holds whole lanes, they are
+// element, each naming an entry from its lane's first on. Where the results stream, the tile's lanes are
 // finalized at once into work->out.
 MUST_USE Status aggregate_update(Work *work, Column in, const int32_t *ids);
 

@@ -28,8 +28,7 @@ Result *helper_derive(Graph *graph, const StageType *type, Result *from, const S
     return values;
 }
 
-// The aggregate's state is the result itself, whose every element one tile fills. What nobody has filled yet
-// is 0 in the elements and 1 in the mask, so two states combine bit by bit.
+// The aggregate's state is the result itself, whose every element one tile fills.
 
 static Status clear(Task *task) {
     const Result *values = &task->stage->results[0];
@@ -37,23 +36,8 @@ static Status clear(Task *task) {
     return STATUS_OK;
 }
 
-static Status serialize_bytes(uint8_t *bytes, int64_t size_bytes, bool is_mask, Stream *stream) {
-    uint8_t other[64 * KIB];
-    bool reads = stream->reads;
-    for (int64_t done = 0; bytes && done < size_bytes; done += (int64_t)sizeof other) {
-        int64_t length = min64(sizeof other, size_bytes - done);
-        TRY(stream_move(stream, reads ? other : bytes + done, length));
-        for (int64_t i = 0; reads && i < length; i++)
-            bytes[done + i] = is_mask ? bytes[done + i] & other[i] : bytes[done + i] | other[i];
-    }
-    return STATUS_OK;
-}
-
 static Status serialize(Task *task, Stream *stream) {
-    const Result *values = &task->stage->results[0];
-    int64_t count = shape_count(&values->shape);
-    TRY(serialize_bytes(values->data, count * type_size(values->type), false, stream));
-    return serialize_bytes(values->valid, count, true, stream);
+    return result_serialize_filled(&task->stage->results[0], stream);
 }
 
 const Aggregate aggregate_elements = {.open = clear, .serialize = serialize};

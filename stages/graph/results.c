@@ -119,3 +119,21 @@ void result_count_missing(Result *result) {
         result->n_like_fill += result->valid[i] && scalar_load(result->type, result->data, i).u == fill;
     }
 }
+
+static Status serialize_bytes(uint8_t *bytes, int64_t size_bytes, bool is_mask, Stream *stream) {
+    uint8_t other[64 * KIB];
+    bool reads = stream->reads;
+    for (int64_t done = 0; bytes && done < size_bytes; done += (int64_t)sizeof other) {
+        int64_t length = min64(sizeof other, size_bytes - done);
+        TRY(stream_move(stream, reads ? other : bytes + done, length));
+        for (int64_t i = 0; reads && i < length; i++)
+            bytes[done + i] = is_mask ? bytes[done + i] & other[i] : bytes[done + i] | other[i];
+    }
+    return STATUS_OK;
+}
+
+Status result_serialize_filled(const Result *result, Stream *stream) {
+    int64_t count = shape_count(&result->shape);
+    TRY(serialize_bytes(result->data, count * type_size(result->type), false, stream));
+    return serialize_bytes(result->valid, count, true, stream);
+}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/budget.h"
+#include "base/stream.h"
 #include "stages/stage.h"
 
 // A held result that no aggregate fills.
@@ -43,3 +44,6 @@ MUST_USE Status result_allocate(Result *result, Budget *budget);
 void result_set_missing(Result *result, int64_t index);
 // Sets n_missing and n_like_fill of a held result.
 void result_count_missing(Result *result);
+// For a held result whose every element one tile fills: writes it, or combines it with one that it reads.
+// What nobody has filled yet must be 0 in the elements and 1 in the mask, so that two combine bit by bit.
+MUST_USE Status result_serialize_filled(const Result *result, Stream *stream);

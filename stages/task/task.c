@@ -5,7 +5,7 @@
 
 // The aggregate whose state lasts for the sweep, or NULL.
 static const Aggregate *lasting_aggregate(const Task *task) {
-    return task->stage->cuts.whole_lanes ? NULL : task->stage->aggregate;
+    return task->stage->cuts.whole_lanes && !task->stage->cuts.holds_results ? NULL : task->stage->aggregate;
 }
 
 Status task_plan(Task *task) {

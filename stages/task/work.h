@@ -30,6 +30,7 @@ struct Task {
     int64_t scratch_per_column; // for each position that a tile has on the axes after those of the lanes
     int more_launches;          // than a step usually takes
     int64_t host_bytes;         // what the stage and its aggregate allocate for themselves
+    int most_repeats;           // the passes that it may need after its first, where that is usual
 
     // From `begin` on.
     Pool *pool; // lasts for the sweep

@@ -9,6 +9,7 @@ from oracle.exact import exact_sum, mean, rounded, rounded_root, variance
 from oracle.expressions import Array, DoesNotFit, Span, evaluate, together
 from oracle.fronts import ranks_of
 from oracle.groups import blocked, grouped
+from oracle.order import quantiles, top_of
 from oracle.windows import along_lane
 
 
@@ -66,11 +67,17 @@ class Stage:
         values = array.ravel().tolist()
         return [[values[at] for at in cell] for cell in self.layout.members(self.used)]
 
-    def per_cell(self, name, values, dtype):
-        shape = self.layout.shape
+    def used_positions(self):
+        """Likewise, where each is within its lane."""
+        lanes, within_lane = self.lanes(), np.zeros(self.x.size, "i8")
+        within_lane[lanes] = np.arange(lanes.shape[1])
+        return self.used_of(within_lane)
+
+    def per_cell(self, name, values, dtype, own_shape=()):
+        shape = (*self.layout.shape, *own_shape)
         missing = np.array([value is None or value != value for value in values], bool).reshape(shape)
         data = np.array([0 if value is None else value for value in values], dtype).reshape(shape)
-        keeps_axes = self.kept and not self.options.keys() & {"by", "block"}
+        keeps_axes = self.kept and not own_shape and not self.options.keys() & {"by", "block"}
         reduced = (self.x.ndim, self.axes) if keeps_axes else None
         self.members[name] = Array(plus_zero(data), missing, reduced, cells=self.layout.cells)
         return self.members[name]
@@ -84,11 +91,9 @@ class Stage:
         return self.filtered, {"values": self.filtered.blanked()} if "values" in self.saves else {}
 
     def extreme(self):
-        lanes, within_lane = self.lanes(), np.zeros(self.x.size, "i8")
-        within_lane[lanes] = np.arange(lanes.shape[1])
         cells = self.used_of(self.x)
         values = [{"max": max, "min": min}[self.op](cell, default=None) for cell in cells]
-        found = zip(cells, values, self.used_of(within_lane), strict=True)
+        found = zip(cells, values, self.used_positions(), strict=True)
         self.per_cell("index", [at[cell.index(best)] if cell else -1 for cell, best, at in found], "i8")
         return self.per_cell("value", values, self.x.dtype), {}
 
@@ -120,6 +125,19 @@ class Stage:
         self.per_cell("mean", [mean(cell) for cell in cells], "f8")
         variances = [variance(cell, self.options.get("ddof", 0)) for cell in cells]
         return self.per_cell("value", [None if v is None else finish(v) for v in variances], "f8"), {}
+
+    def quantile(self):
+        cells, q = self.used_of(self.x), self.options.get("q", 0.5)
+        self.per_cell("count", [len(cell) for cell in cells], "i8")
+        found = [quantiles(cell, as_list(q), self.options.get("method", "linear")) for cell in cells]
+        return self.per_cell("value", [value for cell in found for value in cell], "f8", np.shape(q)), {}
+
+    def top(self):
+        k, is_min = self.options["k"], self.options.get("sense") == "min"
+        cells = zip(self.used_of(self.x), self.used_positions(), strict=True)
+        found = [top_of(values, positions, k, is_min) for values, positions in cells]
+        self.per_cell("indices", [at for _, positions in found for at in positions], "i8", (k,))
+        return self.per_cell("values", [x for values, _ in found for x in values], self.x.dtype, (k,)), {}
 
     def prefix(self):
         x, used = self.x.ravel(), self.used.ravel()
@@ -237,6 +255,7 @@ METHODS = {
     "mean": "total",
     "var": "spread",
     "std": "spread",
+    "median": "quantile",
     "prefix-max": "prefix",
     "prefix-min": "prefix",
     "prefix-sum": "running",
