@@ -1,6 +1,4 @@
 // Any stage's main result, for a terminal: a line or a shaded map. Only samples are read, whatever its size.
-#include <string.h>
-
 #include "pipeline/cli/canvas.h"
 #include "pipeline/cli/report.h"
 
@@ -14,14 +12,11 @@ static int64_t spread(int64_t k, int64_t count, int64_t length) {
 // The values of an axis's scale at the positions, or else the positions. Gives the scale's name, or NULL.
 static const char *place(Arena *arena, hid_t group, const Stored *array, int axis, const int64_t *positions,
                          int64_t count, double *places) {
-    SCOPED_STORED Stored axes = stored_attribute(group, "axes");
-    const char **names =
-        axes.is_text && shape_count(&axes.shape) == array->shape.rank ? stored_texts(arena, &axes) : NULL;
-    if (names && strcmp(names[axis], ".") != 0) {
-        SCOPED_STORED Stored scale = stored_dataset(group, names[axis]);
-        if (scale.is_numeric && scale.shape.rank == 1 && scale.shape.extent[0] == array->shape.extent[axis] &&
-            stored_sample(&scale, positions, count, places))
-            return names[axis];
+    const char *name = stored_scale_name(arena, group, array, axis);
+    if (name) {
+        SCOPED_STORED Stored scale = stored_dataset(group, name);
+        if (stored_sample(&scale, positions, count, places))
+            return name;
     }
     for (int64_t k = 0; k < count; k++)
         places[k] = (double)positions[k];

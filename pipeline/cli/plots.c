@@ -218,6 +218,8 @@ void print_plot(Arena *arena, hid_t group, const char *op) {
     if (strncmp(op, "prefix-", strlen("prefix-")) == 0)
         plot_scan(group, strcmp(op, "prefix-min") == 0);
     else if (!(strcmp(op, "histogram") == 0 && plot_histogram(group)) &&
+             !((strcmp(op, "quantile") == 0 || strcmp(op, "median") == 0) && print_quantiles(arena, group)) &&
+             !(strcmp(op, "top") == 0 && print_top(arena, group)) &&
              !(strcmp(op, "skyline") == 0 && plot_front(arena, group)))
         print_main_result(arena, group);
 }

@@ -164,7 +164,8 @@ bool slabs_next(Slabs *slabs) {
     return !slabs->has_failed;
 }
 
-bool stored_sample(const Stored *stored, const int64_t *positions, int64_t count, double *values) {
+static bool read_points(const Stored *stored, const int64_t *positions, int64_t count, ElemType type,
+                        void *values) {
     int rank = stored->shape.rank;
     hsize_t *points = must_realloc(NULL, (size_t)(count * rank) * sizeof *points);
     for (int64_t k = 0; k < count; k++)
@@ -173,10 +174,33 @@ bool stored_sample(const Stored *stored, const int64_t *positions, int64_t count
     SCOPED hid_t space = H5Dget_space(stored->id);
     SCOPED hid_t memory = h5_space(&(Shape){1, {count}});
     bool good = H5Sselect_elements(space, H5S_SELECT_SET, (size_t)count, points) >= 0 &&
-                H5Dread(stored->id, H5T_NATIVE_DOUBLE, memory, space, H5P_DEFAULT, values) >= 0;
+                H5Dread(stored->id, h5_native_type(type), memory, space, H5P_DEFAULT, values) >= 0;
     free(points);
+    return good;
+}
+
+bool stored_sample(const Stored *stored, const int64_t *positions, int64_t count, double *values) {
+    bool good = read_points(stored, positions, count, TYPE_F64, values);
     double fill = scalar_to_real(stored_count(stored->id, "_FillValue"));
     for (int64_t k = 0; good && k < count; k++)
         values[k] = values[k] == fill ? NAN : values[k];
     return good;
+}
+
+Scalar stored_element(const Stored *stored, int64_t position) {
+    _Alignas(8) char bytes[8];
+    return read_points(stored, &position, 1, stored->type, bytes) ? scalar_load(stored->type, bytes, 0)
+                                                                  : scalar_real(NAN);
+}
+
+const char *stored_scale_name(Arena *arena, hid_t group, const Stored *array, int axis) {
+    SCOPED_STORED Stored axes = stored_attribute(group, "axes");
+    const char **names =
+        axes.is_text && shape_count(&axes.shape) == array->shape.rank ? stored_texts(arena, &axes) : NULL;
+    if (!names || strcmp(names[axis], ".") == 0)
+        return NULL;
+    SCOPED_STORED Stored scale = stored_dataset(group, names[axis]);
+    return scale.is_numeric && scale.shape.rank == 1 && scale.shape.extent[0] == array->shape.extent[axis]
+               ? names[axis]
+               : NULL;
 }

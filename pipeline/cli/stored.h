@@ -46,3 +46,7 @@ typedef struct {
 bool slabs_next(Slabs *slabs);
 // The elements at `count` flat positions, as float64; NaN for its _FillValue. False on failure.
 bool stored_sample(const Stored *stored, const int64_t *positions, int64_t count, double *values);
+// One element, exactly; missing on failure.
+Scalar stored_element(const Stored *stored, int64_t position);
+// The dataset of the group that its @axes gives as the scale of an axis of `array`, if that fits; or NULL.
+const char *stored_scale_name(Arena *arena, hid_t group, const Stored *array, int axis);
