@@ -15,9 +15,11 @@ from measure import Bench, Timing, inputs_of
 
 
 def check(label: str, ours: Any, theirs: Any) -> None:
-    """NumPy's float sums are not exact, so floats need only be close."""
+    """NumPy's float sums are not exact, so floats need only be close: to the precision of NumPy's answer."""
     ours, theirs = np.asarray(ours), np.asarray(theirs)
-    slack = 1e-10 * np.abs(theirs).max() if theirs.dtype.kind == "f" else 0
+    slack = (
+        max(1e-10, 2 * np.finfo(theirs.dtype).eps) * np.abs(theirs).max() if theirs.dtype.kind == "f" else 0
+    )
     if ours.shape != theirs.shape or not (np.abs(ours - theirs) <= slack).all():
         raise SystemExit(f"{label}: the contenders disagree")
 

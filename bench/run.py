@@ -14,6 +14,7 @@ import cluster
 import data
 import decoding
 import groups
+import order
 import saving
 import skylines
 import streaming
@@ -32,7 +33,9 @@ GROUPS: dict[str, Callable[[Bench], None]] = {
     "groups-gpu": groups.rings_on_gpu,
     **{f"windows:{name}": job for name, job in windows.ON_CPU.items()},
     "windows-gpu": windows.on_gpu,
-    **{f"bounded:{name}": job for name, job in arithmetic.BOUNDED.items()},
+    **{f"order:{name}": job for name, job in order.ON_CPU.items()},
+    "order-gpu": order.on_gpu,
+    **{f"bounded:{name}": job for name, job in (arithmetic.BOUNDED | order.BOUNDED).items()},
     **{f"cliffs:{name}": job for name, job in cliffs.JOBS.items()},
     **{f"saving:{name}": job for name, job in saving.JOBS.items()},
     "saving-cores": saving.scaling,
