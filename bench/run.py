@@ -18,6 +18,7 @@ import order
 import saving
 import skylines
 import streaming
+import taking
 import windows
 from measure import HERE, Bench
 
@@ -38,6 +39,7 @@ GROUPS: dict[str, Callable[[Bench], None]] = {
     **{f"bounded:{name}": job for name, job in (arithmetic.BOUNDED | order.BOUNDED).items()},
     **{f"cliffs:{name}": job for name, job in cliffs.JOBS.items()},
     **{f"saving:{name}": job for name, job in saving.JOBS.items()},
+    **{f"taking:{name}": job for name, job in taking.JOBS.items()},
     "saving-cores": saving.scaling,
     "tiny": streaming.tiny,
     "scaling": streaming.scaling,
