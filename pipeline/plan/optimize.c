@@ -1,5 +1,6 @@
 #include "pipeline/plan/optimize.h"
 
+#include "kernels/convert.h"
 #include "pipeline/plan/fuse.h"
 
 static void prune(Program *program) {
@@ -78,6 +79,18 @@ static void put_conversions_first(Program *program) {
     program->steps = ordered;
 }
 
+// Whether a conversion leaves each element where it is, and no other step needs the records.
+static bool may_overwrite(const Program *program, const Step *conversion) {
+    const InputInfo *input = conversion->input;
+    bool may = conversion->out[0]->per_record == input->source->record_bytes;
+    for (int k = 0; k < input->n_runs; k++)
+        may &= stored_size(&input->runs[k].conversion) == type_size(input->type);
+    EACH (step, program->steps)
+        for (int k = 0; k < (*step)->n_in; k++)
+            may &= *step == conversion || (*step)->in[k] != conversion->in[0];
+    return may;
+}
+
 void program_optimize(Program *program, bool on_host) {
     prune(program);
     program->runs_in_strips = on_host && suits_strips(program);
@@ -89,6 +102,8 @@ void program_optimize(Program *program, bool on_host) {
     EACH (step, program->steps)
         if ((*step)->result && (*step)->kind != STEP_SAVE)
             PUSH(program->arena, program->residents, *step);
+    EACH (step, program->steps)
+        (*step)->is_in_place = (*step)->kind == STEP_CONVERT && may_overwrite(program, *step);
     program_fuse(program);
     prune(program);
 }

@@ -279,7 +279,11 @@ int64_t program_place(const Program *program, const Shape *tile, const Shape *st
         place(&placer, (*load)->records);
     for (int s = 0; s < program->steps.count; s++) {
         const Step *step = program->steps.items[s];
-        for (int k = 0; k < step->n_out; k++)
+        if (step->is_in_place) {
+            step->out[0]->offset_bytes = step->in[0]->offset_bytes;
+            step->in[0]->last_step = -1;
+        }
+        for (int k = step->is_in_place; k < step->n_out; k++)
             if (step->out[k])
                 place(&placer, step->out[k]);
         for (int k = -step->n_out; k < step->n_in; k++)

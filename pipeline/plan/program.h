@@ -81,6 +81,7 @@ struct Step {
     int n_in, n_out;
     Register **in, **out; // entries may be NULL
     bool is_root;         // runs even if no other step needs it
+    bool is_in_place;     // a conversion that overwrites its records
     MapOp op;
     int number;             // of a count's counter; or the code of the step's check, if it has one
     Step *also;             // a count without the range, which this one does as well

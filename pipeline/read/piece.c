@@ -190,20 +190,23 @@ Status piece_h5dread(Reader *reader, const Piece *piece, const Store *store) {
 
 // Leaves entry->size_bytes 0 if libhdf5 has no such chunk, or will not say.
 static Status fetch_through_library(Reader *reader, const Store *store, const int64_t *origin,
-                                    ChunkEntry *entry) {
+                                    ChunkEntry *entry, char *plain) {
     hsize_t offset[MAX_RANK], size = 0;
     for (int a = 0; a < store->shape.rank; a++)
         offset[a] = (hsize_t)origin[a];
     if (H5Dget_chunk_storage_size(store->dataset, offset, &size) < 0 || size == 0 ||
         size > 2 * (hsize_t)store_chunk_bytes(store) + MIB)
         return STATUS_OK;
-    TRY(buffer_reserve(&reader->stored, (int64_t)size));
+    if (plain && (int64_t)size != store_chunk_bytes(store))
+        return STATUS_OK;
+    if (!plain)
+        TRY(buffer_reserve(&reader->stored, (int64_t)size));
+    char *to = plain ? plain : reader->stored.data;
 #if H5_VERSION_GE(2, 0, 0)
-    herr_t result = H5Dread_chunk2(store->dataset, H5P_DEFAULT, offset, &entry->skipped_filters,
-                                   reader->stored.data, &(size_t){size});
-#else
     herr_t result =
-        H5Dread_chunk(store->dataset, H5P_DEFAULT, offset, &entry->skipped_filters, reader->stored.data);
+        H5Dread_chunk2(store->dataset, H5P_DEFAULT, offset, &entry->skipped_filters, to, &(size_t){size});
+#else
+    herr_t result = H5Dread_chunk(store->dataset, H5P_DEFAULT, offset, &entry->skipped_filters, to);
 #endif
     entry->size_bytes = result < 0 ? 0 : (int64_t)size;
     reader->totals.bytes_read += entry->size_bytes;
@@ -217,11 +220,14 @@ int64_t chunk_records(const Store *store, const int64_t *origin) {
     return count;
 }
 
-static Status find_stored(Reader *reader, const Store *store, const int64_t *origin, ChunkEntry *entry) {
+// Without an index the chunk is fetched too: into `plain`, for a store without filters, or else
+// reader->stored.
+static Status find_stored(Reader *reader, const Store *store, const int64_t *origin, ChunkEntry *entry,
+                          char *plain) {
     if (!store->index) {
         h5_lock();
         double start = now_seconds();
-        Status status = fetch_through_library(reader, store, origin, entry);
+        Status status = fetch_through_library(reader, store, origin, entry, plain);
         reader->totals.read_seconds += now_seconds() - start;
         // H5Dread comes next, and may meet these filters.
         for (int k = 0; entry->size_bytes == 0 && k < store->n_filters; k++)
@@ -237,7 +243,7 @@ static Status find_stored(Reader *reader, const Store *store, const int64_t *ori
 
 Status chunk_locate(Reader *reader, const Store *store, const int64_t *origin, ChunkEntry *entry) {
     *entry = (ChunkEntry){0};
-    TRY(find_stored(reader, store, origin, entry));
+    TRY(find_stored(reader, store, origin, entry, NULL));
     if (store->edges_unfiltered && chunk_records(store, origin) < shape_count(&store->chunk))
         entry->skipped_filters = UINT32_MAX;
     return STATUS_OK;
@@ -271,10 +277,14 @@ Status chunk_fetch(Reader *reader, const Store *store, const int64_t *origin, ch
     }
     reader->totals.bytes_decoded += shape_count(&inside.from.shape) * store->record_bytes;
     ChunkEntry entry = {0};
+    bool lands_in_place = !store->index && store->n_filters == 0;
     if (store->kind == STORE_CHUNKED)
-        TRY(chunk_locate(reader, store, origin, &entry));
+        TRY(lands_in_place ? find_stored(reader, store, origin, &entry, chunk)
+                           : chunk_locate(reader, store, origin, &entry));
     if (entry.size_bytes == 0) // only H5Dread can tell an unwritten chunk from a damaged index
         return piece_h5dread(reader, &inside, store);
+    if (lands_in_place)
+        return STATUS_OK;
 
     const char *at_hand = store->index ? chunk_at_hand(reader, store, &entry) : NULL;
     if (store->index && !at_hand) {
