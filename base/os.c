@@ -63,6 +63,10 @@ const char *path_name(const char *path) {
     return slash ? slash + 1 : path;
 }
 
+bool path_has_suffix(const char *path, const char *suffix) {
+    return strlen(path) >= strlen(suffix) && strcasecmp(path + strlen(path) - strlen(suffix), suffix) == 0;
+}
+
 char *path_join(Arena *arena, const char *folder, const char *path) {
     if (path[0] == '/' || strcmp(folder, ".") == 0)
         return arena_format(arena, "%s", path);

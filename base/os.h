@@ -15,6 +15,8 @@ MUST_USE int file_crc(int fd, int64_t offset, int64_t size_bytes, uint64_t *crc)
 // "a/b" for "a/b/c", and "." for "c".
 char *path_folder(Arena *arena, const char *path);
 const char *path_name(const char *path);
+// In any letter case.
+bool path_has_suffix(const char *path, const char *suffix);
 // `path` itself if it is absolute.
 char *path_join(Arena *arena, const char *folder, const char *path);
 // From the working directory; links stay as they are.

@@ -6,7 +6,7 @@ _ppipe() {
   if ((COMP_CWORD == 1)); then
     choices="$("$program" --help | sed -n 's/^  ppipe \([a-z-]*\).*/\1/p') --help"
   elif [[ $command == help ]]; then
-    choices="inputs $("$program" --help | sed -n '/^stages:/,/^$/s/^  \([a-z-]*\).*/\1/p; s/^  ppipe \([a-z]*\) [CFR].*/\1/p')"
+    choices="inputs $("$program" --help | sed -n '/^stages:/,/^$/s/^  \([a-z-]*\).*/\1/p; s/^  ppipe \([a-z]*\) [ACFR].*/\1/p')"
   elif [[ $previous == --device ]]; then
     choices='auto cpu gpu'
   elif [[ $word == -* ]]; then

@@ -78,11 +78,11 @@ def test_a_build_from_a_git_url(ppipe):
 @pytest.mark.parametrize(
     ("words", "offered"),
     [
-        ("ppipe ''", "run check init show verify help --version --help"),
+        ("ppipe ''", "run check init show verify export diff help --version --help"),
         ("ppipe run --th", "--threads"),
         ("ppipe show -", "--json --help"),
         ("ppipe run --device g", "gpu"),
-        ("ppipe help pre", "prefix-max prefix-min"),
+        ("ppipe help pre", "prefix-max prefix-min prefix-sum"),
         ("ppipe run job", ""),
     ],
 )

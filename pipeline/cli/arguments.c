@@ -20,8 +20,12 @@ static const struct {
      "ceiling on buffers and results (512M, 4GiB); default: half of what is allowed"},
     {"--batch", "", "SIZE", "run.batch", TAKES_SETTINGS, "bytes of input per batch, a hint; default: tuned"},
     {"--force", "", NULL, NULL, TAKES_OUTPUT, "replace an output file that is not a ppipe result"},
+    {"--output", "-o", "FILE", NULL, TAKES_EXPORT, "the file to write, whose name ends in .csv or .nc"},
+    {"--force", "", NULL, NULL, TAKES_EXPORT, "replace that file if it exists"},
+    {"--rtol", "", "R", NULL, TAKES_TOLERANCE, "allow a difference of R times B's value; default: 0"},
+    {"--atol", "", "A", NULL, TAKES_TOLERANCE, "and of A more; default: 0"},
     {"--json", "", NULL, NULL, TAKES_JSON, "print the file as JSON"},
-    {"--quiet", "-q", NULL, NULL, TAKES_SETTINGS, "print only errors"},
+    {"--quiet", "-q", NULL, NULL, TAKES_SETTINGS | TAKES_EXPORT | TAKES_TOLERANCE, "print only errors"},
     {"--help", "-h", NULL, NULL, ~0U, "print this help"},
 };
 
@@ -79,8 +83,11 @@ static Status take_option(const Command *command, int argc, char **argv, int *at
         return FAIL(STATUS_CONFIG, "%s %s", name, value ? "takes no value" : "needs a value");
     if (flags[k].path)
         PUSH(arguments->arena, arguments->overrides, (Override){name, flags[k].path, value, false});
-    else if (value)
+    else if (value && strcmp(name, "--set") == 0)
         TRY(add_set(arguments, value));
+    arguments->output = strcmp(name, "--output") == 0 ? value : arguments->output;
+    arguments->rtol = strcmp(name, "--rtol") == 0 ? value : arguments->rtol;
+    arguments->atol = strcmp(name, "--atol") == 0 ? value : arguments->atol;
     arguments->force |= strcmp(name, "--force") == 0;
     arguments->as_json |= strcmp(name, "--json") == 0;
     arguments->is_quiet |= strcmp(name, "--quiet") == 0;
@@ -122,7 +129,7 @@ Status arguments_parse(const Command *command, int argc, char **argv, Arguments 
     for (int at = 1; at < argc; at++) {
         if (!options_end && strcmp(argv[at], "--") == 0)
             options_end = true;
-        else if (!options_end && argv[at][0] == '-')
+        else if (!options_end && argv[at][0] == '-' && argv[at][1])
             TRY(take_option(command, argc, argv, &at, arguments));
         else if (arguments->operands.count && !command->takes_many)
             return FAIL(STATUS_CONFIG, "ppipe %s takes one %s, and got \"%s\" and \"%s\"", command->name,

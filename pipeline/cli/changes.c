@@ -99,14 +99,30 @@ static void find_added(Changes *changes, hid_t input, Names paths) {
     }
 }
 
+static Names paths_of(Arena *arena, hid_t input) {
+    Names paths = read_names(arena, input, "escaped_path", true);
+    return paths.count ? paths : read_names(arena, input, "path", false);
+}
+
+Names changes_input_paths(Arena *arena, hid_t file) {
+    SCOPED hid_t inputs = H5Gopen2(file, "provenance/inputs", H5P_DEFAULT);
+    Names names = stored_members(arena, inputs), all = {0};
+    EACH (name, names) {
+        SCOPED hid_t input = H5Gopen2(inputs, *name, H5P_DEFAULT);
+        Names paths = paths_of(arena, input);
+        EACH (path, paths)
+            PUSH(arena, all, *path);
+    }
+    return all;
+}
+
 void changes_note(Arena *arena, hid_t file, const char *path, Notes *notes) {
     SCOPED hid_t inputs = H5Gopen2(file, "provenance/inputs", H5P_DEFAULT);
     Names names = stored_members(arena, inputs);
     Changes changes = {arena, path};
     EACH (name, names) {
         SCOPED hid_t input = H5Gopen2(inputs, *name, H5P_DEFAULT);
-        Names paths = read_names(arena, input, "escaped_path", true);
-        paths = paths.count ? paths : read_names(arena, input, "path", false);
+        Names paths = paths_of(arena, input);
         find_changed(&changes, input, paths);
         find_added(&changes, input, paths);
     }

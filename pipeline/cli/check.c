@@ -137,8 +137,8 @@ const Command command_check = {
     "CONFIG",
     "a config",
     "check a job and print its plan",
-    "Checks a config and its inputs, and prints the passes, the memory and the output's size.\n"
-    "Needs no GPU, reads no bulk data and writes nothing.",
+    "Checks a config (- for standard input) and its inputs, and prints the passes, the memory and the\n"
+    "output's size. Needs no GPU, reads no bulk data and writes nothing.",
     TAKES_SETTINGS | TAKES_OUTPUT,
     check,
 };

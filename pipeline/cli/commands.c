@@ -1,5 +1,5 @@
 // The list of commands, in the order that the help shows them.
 #include "pipeline/cli/commands.h"
 
-const Command *const commands[] = {&command_run,  &command_check,  &command_init,
-                                   &command_show, &command_verify, NULL};
+const Command *const commands[] = {&command_run,    &command_check,  &command_init, &command_show,
+                                   &command_verify, &command_export, &command_diff, NULL};

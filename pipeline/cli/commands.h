@@ -4,14 +4,15 @@
 #include "pipeline/run/job.h"
 
 // Groups of options.
-enum { TAKES_SETTINGS = 1, TAKES_OUTPUT = 2, TAKES_JSON = 4 };
+enum { TAKES_SETTINGS = 1, TAKES_OUTPUT = 2, TAKES_JSON = 4, TAKES_EXPORT = 8, TAKES_TOLERANCE = 16 };
 
 typedef struct {
     Arena *arena;
     const char *path; // the first operand
     VECTOR(const char *) operands;
     VECTOR(Override) overrides;
-    const char *text; // as typed
+    const char *text;                 // as typed
+    const char *output, *rtol, *atol; // or NULL
     double start;
     bool force, is_quiet, as_json, wants_help;
 } Arguments;
@@ -25,7 +26,8 @@ typedef struct {
     bool takes_many; // operands
 } Command;
 
-extern const Command command_run, command_check, command_init, command_show, command_verify;
+extern const Command command_run, command_check, command_init, command_show, command_verify, command_export,
+    command_diff;
 extern const Command *const commands[]; // ends with NULL
 
 // `argv[0]` is the command's name.

@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "pipeline/cli/commands.h"
+#include "pipeline/cli/standard_input.h"
 
 static Status run_command(const Command *command, Arena *arena, int argc, char **argv) {
     Arguments arguments = {.arena = arena};
@@ -9,6 +10,8 @@ static Status run_command(const Command *command, Arena *arena, int argc, char *
         print_command_help(command);
         return STATUS_OK;
     }
+    if (strcmp(arguments.path, "-") == 0)
+        TRY(standard_input_share());
     h5_start();
     return command->run(&arguments);
 }

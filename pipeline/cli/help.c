@@ -7,19 +7,19 @@ void print_usage(FILE *stream) {
           "to HDF5.\n\nusage:\n",
           stream);
     for (const Command *const *command = commands; *command; command++)
-        fprintf(stream, "  %-30s %s\n",
+        fprintf(stream, "  %-40s %s\n",
                 phrase("ppipe %s %s%s", (*command)->name, (*command)->operand,
                        (*command)->options ? " [options]" : "")
                     .text,
                 (*command)->summary);
     fprintf(stream,
-            "  %-30s the keys of a stage or of `inputs`, or a command's options\n  ppipe --version\n\n",
+            "  %-40s the keys of a stage or of `inputs`, or a command's options\n  ppipe --version\n\n",
             "ppipe help TOPIC");
     print_options(stream, TAKES_SETTINGS | TAKES_OUTPUT);
     fputs("\nstages:\n", stream);
     for (const StageType *const *type = stage_types; *type; type++)
         fprintf(stream, "  %-14s%s\n", (*type)->op, (*type)->summary);
-    fputs("\nexit codes: 0 done, 1 verify found a difference, 2 command line or config, 3 input, 4 "
+    fputs("\nexit codes: 0 done, 1 verify or diff found a difference, 2 command line or config, 3 input, 4 "
           "output,\n5 device or memory, 75 interrupted (run it again to resume)\n",
           stream);
 }

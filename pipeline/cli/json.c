@@ -2,7 +2,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "kernels/codecs/codecs.h"
 #include "pipeline/cli/report.h"
 
 enum { MOST_ELEMENTS = 1 << 20, MOST_DEPTH = 4 };
@@ -141,9 +140,7 @@ Status print_json(Arena *arena, const char *path) {
     print_group(&json, file, false);
     printf("\n");
     if (json.lacked_filter)
-        return FAIL(STATUS_INPUT, "%s needs the filter %s, which this build lacks", path,
-                    filter_name(json.lacked_filter) ? filter_name(json.lacked_filter)
-                                                    : phrase("%d", json.lacked_filter).text);
+        return stored_unreadable(&(Stored){.lacked_filter = json.lacked_filter}, path);
     return json.has_failed ? FAIL(STATUS_INPUT, "%s is damaged: some of its data cannot be read", path)
                            : STATUS_OK;
 }

@@ -35,7 +35,7 @@ const Command command_run = {
     "CONFIG",
     "a config",
     "run a job",
-    "Runs the stages of a YAML config, writes the result file, and prints a summary.\n"
+    "Runs the stages of a YAML config (- for standard input), writes the result file, and prints a summary.\n"
     "After SIGTERM, SIGUSR1 or a crash, the same command resumes. Under srun or mpirun the tasks share the "
     "job.",
     TAKES_SETTINGS | TAKES_OUTPUT,

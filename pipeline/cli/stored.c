@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "pipeline/config/yaml_tree.h"
 #include "pipeline/h5/activity.h"
 #include "pipeline/read/store.h"
 
@@ -16,6 +17,20 @@ Status stored_open(const char *path, hid_t *file) {
                ? STATUS_OK
                : FAIL(STATUS_INPUT, "%s has result format %s, and this ppipe reads up to %d", path,
                       scalar_text(format, TYPE_F64).text, RESULT_FORMAT);
+}
+
+const Value *stored_config(Arena *arena, hid_t file) {
+    const char *text = h5_text_dataset(arena, file, "provenance/resolved_config");
+    const Value *root = NULL;
+    return text && yaml_load(arena, "resolved_config", text, false, &root) == STATUS_OK ? root : NULL;
+}
+
+const Value *stored_config_get(const Value *map, const char *key) {
+    if (map && map->kind == VALUE_MAP)
+        EACH (entry, map->entries)
+            if (strcmp(entry->key->text, key) == 0)
+                return entry->value;
+    return NULL;
 }
 
 typedef struct {
@@ -123,6 +138,13 @@ const char **stored_texts(Arena *arena, const Stored *stored) {
     return (const char **)texts;
 }
 
+Status stored_unreadable(const Stored *stored, const char *path) {
+    const char *filter = filter_name(stored->lacked_filter);
+    return stored->lacked_filter ? FAIL(STATUS_INPUT, "%s needs the filter %s, which this build lacks", path,
+                                        filter ? filter : phrase("%d", stored->lacked_filter).text)
+                                 : FAIL(STATUS_INPUT, "%s cannot be read: %s", path, h5_reason().text);
+}
+
 // Takes whole trailing axes while they fit, and part of the next.
 static void next_box(Slabs *slabs, int64_t most) {
     const Shape *whole = &slabs->stored->shape;
@@ -142,7 +164,7 @@ static void next_box(Slabs *slabs, int64_t most) {
 bool slabs_next(Slabs *slabs) {
     const Stored *stored = slabs->stored;
     int64_t total = shape_count(&stored->shape),
-            most = h5_is_attribute(stored->id) ? total : min64(total, MIB);
+            most = h5_is_attribute(stored->id) ? total : min64(total, slabs->most ? slabs->most : MIB);
     slabs->first += slabs->count;
     if (slabs->first >= total)
         return false;
@@ -153,13 +175,10 @@ bool slabs_next(Slabs *slabs) {
         slabs->has_failed = !h5_read_whole(stored->id, h5_native_type(stored->type), slabs->buffer);
         return !slabs->has_failed;
     }
-    hsize_t start[MAX_RANK], count[MAX_RANK];
-    for (int a = 0; a < stored->shape.rank; a++)
-        start[a] = (hsize_t)slabs->box.origin[a], count[a] = (hsize_t)slabs->box.shape.extent[a];
     SCOPED hid_t space = H5Dget_space(stored->id);
     SCOPED hid_t memory = h5_space(&slabs->box.shape);
     slabs->has_failed =
-        H5Sselect_hyperslab(space, H5S_SELECT_SET, start, NULL, count, NULL) < 0 ||
+        h5_select_box(space, &slabs->box) < 0 ||
         H5Dread(stored->id, h5_native_type(stored->type), memory, space, H5P_DEFAULT, slabs->buffer) < 0;
     return !slabs->has_failed;
 }

@@ -1,11 +1,16 @@
 // Reads a result file back. Other programs may have changed it, so nothing about it is assumed.
 #pragma once
 
-#include "base/scalar.h"
+#include "base/value.h"
 #include "pipeline/h5/h5.h"
 
 // Fails with STATUS_INPUT unless it is a result in a format that this version knows.
 MUST_USE Status stored_open(const char *path, hid_t *file);
+
+// The tree of its resolved config, unchecked; or NULL.
+const Value *stored_config(Arena *arena, hid_t file);
+// The value of a key in any map of such a tree, with letter case as it is; or NULL.
+const Value *stored_config_get(const Value *map, const char *key);
 
 typedef VECTOR(const char *) Names;
 // Of a group's own members, in the order in which they were made; or of an object's attributes.
@@ -37,6 +42,7 @@ const char **stored_texts(Arena *arena, const Stored *stored);
 // Reads numbers a slab at a time, in C order. Zero-initialise it but for `stored`, and free `buffer` after.
 typedef struct {
     const Stored *stored;
+    int64_t most; // elements in a slab; 0 for the usual
     Box box;
     int64_t first, count; // flat
     void *buffer;
@@ -44,6 +50,8 @@ typedef struct {
 } Slabs;
 
 bool slabs_next(Slabs *slabs);
+// After `has_failed`, and before any other call of libhdf5. Fails with STATUS_INPUT.
+MUST_USE Status stored_unreadable(const Stored *stored, const char *path);
 // The elements at `count` flat positions, as float64; NaN for its _FillValue. False on failure.
 bool stored_sample(const Stored *stored, const int64_t *positions, int64_t count, double *values);
 // One element, exactly; missing on failure.

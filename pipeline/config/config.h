@@ -40,7 +40,7 @@ typedef struct {
     bool is_yaml; // otherwise the text is the value itself, with no variables in it
 } Override;
 
-// All of these fail with STATUS_CONFIG.
+// All of these fail with STATUS_CONFIG. The path "-" is standard input.
 MUST_USE Status config_load(Arena *arena, const char *path, const Override *overrides, int n_overrides,
                             Config *config);
 // `origin` names the text in messages. Relative paths start at the working directory.

@@ -7,15 +7,16 @@
 #include "pipeline/config/config.h"
 #include "pipeline/config/yaml_tree.h"
 
-static Status read_bytes(const char *path, Text *bytes) {
-    FILE *file = fopen(path, "rb");
+static Status read_bytes(const char *path, bool is_standard_input, Text *bytes) {
+    FILE *file = is_standard_input ? stdin : fopen(path, "rb");
     if (!file)
         return FAIL(STATUS_CONFIG, "%s: cannot open the config: %s", path, strerror(errno));
     char block[65536];
     for (size_t got; bytes->length <= MAX_CONFIG_BYTES && (got = fread(block, 1, sizeof block, file)) > 0;)
         text_append(bytes, block, got);
     int error = ferror(file) ? errno : 0;
-    fclose(file);
+    if (!is_standard_input)
+        fclose(file);
     if (error)
         return FAIL(STATUS_CONFIG, "%s: cannot read the config: %s", path, strerror(error));
     if (strncmp(text_string(bytes), "\x89HDF", 4) == 0)
@@ -56,7 +57,9 @@ Status config_load(Arena *arena, const char *path, const Override *overrides, in
                    Config *config) {
     Text bytes = {0};
     const char *text = NULL;
-    Status status = read_bytes(path, &bytes);
+    bool is_standard_input = strcmp(path, "-") == 0;
+    path = is_standard_input ? "/dev/stdin" : path; // which also leads to a file that is redirected to it
+    Status status = read_bytes(path, is_standard_input, &bytes);
     if (status == STATUS_OK)
         status = to_utf8(arena, path, &bytes, &text);
     text_free(&bytes);

@@ -174,6 +174,14 @@ hid_t h5_space(const Shape *shape) {
     return shape->rank ? H5Screate_simple(shape->rank, extent, NULL) : H5Screate(H5S_SCALAR);
 }
 
+herr_t h5_select_box(hid_t space, const Box *box) {
+    hsize_t start[MAX_RANK], count[MAX_RANK];
+    for (int a = 0; a < box->shape.rank; a++)
+        start[a] = (hsize_t)box->origin[a], count[a] = (hsize_t)box->shape.extent[a];
+    return box->shape.rank ? H5Sselect_hyperslab(space, H5S_SELECT_SET, start, NULL, count, NULL)
+                           : H5Sselect_all(space);
+}
+
 bool h5_is_attribute(hid_t id) {
     return H5Iget_type(id) == H5I_ATTR;
 }

@@ -46,6 +46,7 @@ bool h5_element_type(hid_t stored, ElemType *type);
 // A null dataspace has shape (0,). False if it cannot be read, or has 2^63 elements or more.
 bool h5_shape(hid_t space, Shape *shape);
 hid_t h5_space(const Shape *shape);
+herr_t h5_select_box(hid_t space, const Box *box);
 
 // These take a dataset or an attribute.
 bool h5_is_attribute(hid_t id);

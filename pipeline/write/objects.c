@@ -118,12 +118,15 @@ bool put_text(hid_t parent, const char *name, const char *text) {
     return put_texts(parent, name, &scalar, &text);
 }
 
-bool put_run(hid_t dataset, ElemType type, int64_t first, int64_t count, const void *data) {
+bool put_box(hid_t dataset, ElemType type, const Box *box, const void *data) {
     SCOPED hid_t space = H5Dget_space(dataset);
-    SCOPED hid_t memory = h5_space(&(Shape){1, {count}});
-    return went_well(H5Sselect_hyperslab(space, H5S_SELECT_SET, &(hsize_t){(hsize_t)first}, NULL,
-                                         &(hsize_t){(hsize_t)count}, NULL)) &&
+    SCOPED hid_t memory = h5_space(&box->shape);
+    return went_well(h5_select_box(space, box)) &&
            went_well(H5Dwrite(dataset, h5_native_type(type), memory, space, H5P_DEFAULT, data));
+}
+
+bool put_run(hid_t dataset, ElemType type, int64_t first, int64_t count, const void *data) {
+    return put_box(dataset, type, &(Box){{1, {count}}, {first}}, data);
 }
 
 static bool tag(hid_t object, const char *name, hid_t type, const Shape *shape, const void *data) {
@@ -170,4 +173,14 @@ bool tag_texts(hid_t object, const char *name, const Shape *shape, const char *c
 
 bool tag_text(hid_t object, const char *name, const char *text) {
     return tag_texts(object, name, &scalar, &text);
+}
+
+bool tag_characters(hid_t object, const char *name, const char *text) {
+    Text valid = {0};
+    text_append_utf8(&valid, text);
+    SCOPED hid_t type = H5Tcopy(H5T_C_S1);
+    H5Tset_size(type, valid.length ? valid.length : 1);
+    bool good = tag(object, name, type, &scalar, text_string(&valid));
+    text_free(&valid);
+    return good;
 }

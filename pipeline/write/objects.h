@@ -30,6 +30,8 @@ bool put_texts(hid_t parent, const char *name, const Shape *shape, const char *c
 bool tag_integer(hid_t object, const char *name, int64_t value);
 bool tag_text(hid_t object, const char *name, const char *text);
 bool tag_texts(hid_t object, const char *name, const Shape *shape, const char *const *texts);
+// Of fixed length, which netCDF reads as `char`, the only text that all its tools know.
+bool tag_characters(hid_t object, const char *name, const char *text);
 bool tag_real(hid_t object, const char *name, double value);
 // `shape` has one element.
 bool tag_number(hid_t object, const char *name, ElemType type, const Shape *shape, Scalar value);
@@ -38,6 +40,8 @@ bool tag_boolean(hid_t object, const char *name, bool value);
 
 // Writes `count` elements of a 1-D dataset, from `first` on.
 bool put_run(hid_t dataset, ElemType type, int64_t first, int64_t count, const void *data);
+// The same for a box of any dataset.
+bool put_box(hid_t dataset, ElemType type, const Box *box, const void *data);
 // Closing a dataset writes what libhdf5 still holds of it, so that can fail too.
 bool close_dataset(hid_t dataset);
 // Gives whether a call of libhdf5 went well, and notes the reason if not.

@@ -166,10 +166,20 @@ static int64_t size_of_file(int fd) {
     return fstat(fd, &status) == 0 ? status.st_size : -1;
 }
 
-Status output_create(Output *output, const Graph *graph) {
+Status output_create_empty(Output *output, const char **path) {
+    *path = temporary_path(output);
     output->is_resumed = false;
     TRY(tidy_workspace(output, 0));
-    TRY(unless_error(output, open_files(output, O_CREAT | O_EXCL)));
+    return unless_error(output, open_files(output, O_CREAT | O_EXCL));
+}
+
+Status output_create(Output *output, const Graph *graph) {
+    if (path_has_suffix(output->target, ".csv"))
+        note(output->notes,
+             "%s will be an HDF5 file, whatever its name; for a table, run with -o result.h5 and then "
+             "`ppipe export result.h5 -o %s`",
+             output->target, output->target);
+    TRY(output_create_empty(output, &(const char *){NULL}));
     hid_t file = open_temporary(output, TO_CREATE);
     bool good = file >= 0 && results_create_groups(file, graph);
     EACH (sink, output->sinks)
@@ -257,6 +267,10 @@ Status output_copy_spools(const Output *output, int share, int n_shares, bool fr
 Status output_commit(Output *output, bool (*describe)(hid_t file, void *context), void *context) {
     hid_t file = open_temporary(output, TO_ADD);
     TRY(close_temporary(output, file, file >= 0 && describe(file, context)));
+    return output_replace(output);
+}
+
+Status output_replace(Output *output) {
     struct stat earlier;
     if (stat(output->target, &earlier) == 0)
         fchmod(output->fd, earlier.st_mode & 0777);

@@ -55,5 +55,10 @@ MUST_USE Status output_copy_spools(const Output *output, int share, int n_shares
 // `describe` adds the rest of the file, this late so that its timings cover nearly everything.
 MUST_USE Status output_commit(Output *output, bool (*describe)(hid_t file, void *context), void *context);
 
+// For a file of another kind, after output_claim: it is empty at first, at `path` and open as `fd`. The
+// caller fills it, and then has it synced and renamed.
+MUST_USE Status output_create_empty(Output *output, const char **path);
+MUST_USE Status output_replace(Output *output);
+
 // Removes the unfinished files, unless a checkpoint needs them.
 void output_close(Output *output, bool has_checkpoint);

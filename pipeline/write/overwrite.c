@@ -11,12 +11,20 @@ Status cannot_write(const char *path, const char *reason) {
     return FAIL(STATUS_OUTPUT, "%s: cannot write the result: %s", path, reason);
 }
 
+static Status check_not_input(const char *path, const char *input) {
+    return same_file(path, input) ? FAIL(STATUS_OUTPUT, "%s is an input, and is never overwritten", path)
+                                  : STATUS_OK;
+}
+
 static Status check_not_read(const OverwriteRules *rules, const char *path) {
+    for (const char *const *source = rules->sources; source && *source; source++)
+        TRY(check_not_input(path, *source));
+    if (!rules->config)
+        return STATUS_OK;
     if (rules->config->path && same_file(path, rules->config->path))
         return FAIL(STATUS_OUTPUT, "%s is the config, and is never overwritten", path);
     EACH (input, rules->inputs->catalog.paths)
-        if (same_file(path, *input))
-            return FAIL(STATUS_OUTPUT, "%s is an input, and is never overwritten", path);
+        TRY(check_not_input(path, *input));
     return STATUS_OK;
 }
 

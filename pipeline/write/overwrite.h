@@ -16,8 +16,9 @@ typedef enum { OUTPUT_RESULT, OUTPUT_CHECKPOINT, N_OUTPUT_FILES } OutputFile;
 typedef struct {
     const char *paths[N_OUTPUT_FILES]; // the checkpoint's is NULL for a run that keeps none
     const char *workspace_folder;
-    const Config *config;
+    const Config *config; // these two are NULL for an export,
     const Inputs *inputs;
+    const char *const *sources; // whose inputs are listed here, up to a NULL
     bool force;
 } OverwriteRules;
 

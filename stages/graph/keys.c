@@ -157,18 +157,22 @@ static Node *ids_of(Graph *graph, const StageType *type, Node *value, Result *sc
     return ids->node;
 }
 
-// A bare name, a member or the outermost function.
-static const char *name_of(Graph *graph, const Stage *stage, const Value *text) {
+const char *key_axis_name(Arena *arena, const Value *given) {
+    const Value *text = given->kind == VALUE_MAP ? value_get(given, "value") : given,
+                *name = value_get(given, "name");
     Syntax *syntax;
-    if (syntax_parse(graph->arena, stage->owner, text, &syntax) != STATUS_OK || !syntax->word ||
-        !is_valid_name(syntax->word) || (syntax->kind == SYNTAX_CALL && strcmp(syntax->word, "negate") == 0))
+    if (name && name->kind == VALUE_TEXT)
+        return name->text;
+    if (!text || text->kind != VALUE_TEXT || syntax_parse(arena, "", text, &syntax) != STATUS_OK ||
+        !syntax->word || !is_valid_name(syntax->word) ||
+        (syntax->kind == SYNTAX_CALL && strcmp(syntax->word, "negate") == 0))
         return "group";
     return syntax->member ? syntax->member : syntax->word;
 }
 
 Status key_bind(Graph *graph, Stage *stage, const Value *given, GroupKey *key) {
     const Value *text = given->kind == VALUE_MAP ? value_get(given, "value") : given,
-                *name = value_get(given, "name"), *every = value_get(given, "every");
+                *every = value_get(given, "every");
     BinOptions options = {value_get(given, "bins"), value_get(given, "range"), value_get(given, "spacing"),
                           value_get(given, "edges")};
     bool has_bins = options.bins || options.range || options.spacing || options.edges;
@@ -196,7 +200,7 @@ Status key_bind(Graph *graph, Stage *stage, const Value *given, GroupKey *key) {
     if (periods)
         key->scale = add_periods(graph, key->scale, periods, units, site);
     key->scale->is_key = true;
-    key->scale->axis_name = name ? name->text : name_of(graph, stage, text);
+    key->scale->axis_name = key_axis_name(graph->arena, given);
     if (repeats && shape_count(value->shape) <= graph_spare_bytes(graph) / 5)
         key->ids = materialize(graph, key->ids);
     return operand_line_up(graph, stage, site, true, &key->ids);

@@ -12,3 +12,6 @@ typedef struct {
 
 // `given` is an expression, or a checked map of key_options.
 MUST_USE Status key_bind(Graph *graph, Stage *stage, const Value *given, GroupKey *key);
+// Its `name`; or else a bare name, a member or the outermost function; or "group". `given` need not be
+// checked.
+const char *key_axis_name(Arena *arena, const Value *given);
