@@ -109,6 +109,7 @@ typedef struct {
     int first, count; // the axes of that which ids number, in C order
     Node *ids;        // int32, of the stage's shape; NULL if it needs none
     bool by_position; // they vary only along the lanes
+    bool has_periods; // a key has `every`, so neighbouring frames mostly share their group
     bool has_blocks;
     int64_t block[MAX_RANK];  // for each axis of the stage; 1 for those that are kept
     Result *scales[MAX_KEYS]; // each key's distinct values or edges

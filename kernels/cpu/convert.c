@@ -9,6 +9,17 @@ static void TYPED(swap_bytes)(void *block, int64_t count) {
                                    : bits[i];
 }
 
+static bool TYPED(has_marker)(const Conversion *conversion, const void *block, int64_t count) {
+    const T *stored = block;
+    BITS found = 0;
+    for (int m = 0; m < conversion->n_markers; m++) {
+        T marker = TYPED(from_scalar)(conversion->markers[m]);
+        for (int64_t i = 0; i < count; i++)
+            found |= stored[i] == marker;
+    }
+    return found;
+}
+
 // Converts `count` stored values, which are aligned and in this machine's byte order.
 static void TYPED(finish)(const ConvertArgs *args, const void *block, int64_t first, int64_t count) {
     const Conversion *conversion = &args->conversion;
@@ -67,11 +78,20 @@ static void collect(const ConvertArgs *args, int64_t first, int64_t count, char 
 void CPU(convert)(const ConvertArgs *args) {
     static void (*const swap_bytes[])(void *, int64_t) = BY_TYPE(swap_bytes);
     static void (*const finish[])(const ConvertArgs *, const void *, int64_t, int64_t) = BY_TYPE(finish);
+    static bool (*const has_marker[])(const Conversion *, const void *, int64_t) = BY_TYPE(has_marker);
     const Conversion *conversion = &args->conversion;
+    // In place, a block with nothing missing is left as it is.
+    bool only_marks = args->out == args->records && !conversion->swapped && !conversion->packed;
     alignas(64) char block[BLOCK * 8];
     float widened[BLOCK];
     for (int64_t first = 0; first < args->count; first += BLOCK) {
         int64_t count = min64(BLOCK, args->count - first);
+        if (only_marks && !has_marker[conversion->stored](
+                              conversion, args->records + first * stored_size(conversion), count)) {
+            if (args->valid)
+                memset(args->valid + first, 1, (size_t)count);
+            continue;
+        }
         collect(args, first, count, block);
         if (conversion->swapped)
             swap_bytes[type_integer(stored_size(conversion), false)](block, count);

@@ -19,8 +19,9 @@ static const int64_t STRIP_ELEMENTS = 16 * KIB;
 // Whole lanes that lie side by side are read in runs of this many, and computed in strips of that many.
 static const int64_t LANES_IN_RUN = 1024, LANES_IN_STRIP = 64;
 // Where every frame meets the same large state or map, a CPU tile takes this many frames, so that each part
-// of that is fetched once for them all. Frames that go to different groups share less.
-static const int64_t DEPTH = 16, GROUPED_DEPTH = 64, DEEP_TILE_BYTES = MIB;
+// of that is fetched once for them all. Frames that go to different groups share less. A period's part
+// stays in the cache from one tile to the next.
+static const int64_t DEPTH = 16, GROUPED_DEPTH = 64, PERIOD_DEPTH = 8, DEEP_TILE_BYTES = MIB;
 
 // A rank reads this much in a row, if it need not wait for others. Larger blocks than the second are assigned
 // by the tile.
@@ -54,8 +55,11 @@ static void choose_depth(const Program *program, Tiling *tiling) {
         int first = task->stage->axis_first, count = task->stage->axis_count;
         if (first == 0 && count > 0 && count < program->cut_rank && !task->stage->cuts.whole_lanes &&
             !task->stage->cuts.whole_axes &&
-            max64(state_bytes(&task->layout), task->host_bytes) > CPU_TILE_BYTES / 2)
-            tiling->deep_axis = count - 1, tiling->depth = task->stage->groups.ids ? GROUPED_DEPTH : DEPTH;
+            max64(state_bytes(&task->layout), task->host_bytes) > CPU_TILE_BYTES / 2) {
+            const Groups *groups = &task->stage->groups;
+            tiling->deep_axis = count - 1;
+            tiling->depth = groups->has_periods ? PERIOD_DEPTH : groups->ids ? GROUPED_DEPTH : DEPTH;
+        }
     }
 }
 

@@ -47,6 +47,7 @@ static Status bind_keys(Graph *graph, Stage *stage, const Value *by) {
         int axis = groups->first + k;
         TRY(key_bind(graph, stage, value_item(by, k), &key));
         groups->scales[k] = key.scale;
+        groups->has_periods |= key.is_period;
         shape->extent[axis] = key.extent;
         TRY(nest_ids(graph, stage, key.ids, axis, axis + 1, &groups->ids));
     }

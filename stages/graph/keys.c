@@ -186,6 +186,7 @@ Status key_bind(Graph *graph, Stage *stage, const Value *given, GroupKey *key) {
         TRY(node_date(&graph->scope, value, (DatePart)(START_OF_YEAR + every->number.i), "`every`", site,
                       &value));
     const DateRule *periods = every ? value->date : NULL;
+    key->is_period = periods != NULL;
     operand_prepare(graph, value);
     // A key that many elements share is read once, and so are its ids.
     bool repeats = shape_count(value->shape) < shape_count(&stage->shape);

@@ -8,6 +8,7 @@ typedef struct {
     Node *ids;      // int32, NO_GROUP where the key is missing or outside the bins; of the stage's shape
     Result *scale;  // the distinct values, or the edges
     int64_t extent; // of the groups; it may be undecided
+    bool is_period;
 } GroupKey;
 
 // `given` is an expression, or a checked map of key_options.
