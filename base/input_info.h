@@ -98,18 +98,6 @@ struct InputInfo {
     ConversionRun *runs;
 };
 
-// Opens further inputs while stages are bound. Each call gives the same pointer for the same arguments, and
-// fails with STATUS_INPUT or STATUS_RESOURCE.
-typedef struct InputOpener InputOpener;
-struct InputOpener {
-    // The coordinate of an axis of `input->shape`: a 1-D input that is joined, selected and sliced as `input`
-    // is. *found is NULL if the axis has none. Fails if the files disagree on it.
-    Status (*coordinate)(InputOpener *opener, const InputInfo *input, int axis, const InputInfo **found);
-    // The int64 number of the file or dataset that each row came from. It runs along *axis of `input->shape`,
-    // or is a single value with *axis -1 if the input has no such axis.
-    Status (*source_numbers)(InputOpener *opener, const InputInfo *input, const InputInfo **found, int *axis);
-};
-
 // The last of `count` ascending values, `stride_bytes` apart, that is <= x; 0 if none is.
 RULE int last_at_or_before(const int64_t *values, size_t stride_bytes, int count, int64_t x) {
     int low = 0, high = count - 1;

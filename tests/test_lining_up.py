@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from reading import notes_of
 
 RNG = np.random.default_rng(0)
 C, Q, V = (RNG.integers(1, 100, (4,) * rank) for rank in (3, 2, 1))
@@ -67,3 +68,45 @@ def test_a_scaled_coordinate_broadcasts_to_its_weights(ppipe):
 def test_a_wrong_axis_is_blamed_where_it_stands(ppipe):
     job = {"inputs": ppipe.write_data({"c": C}), "stages": {"s": {"op": "max", "input": "1 + index(c, c)"}}}
     assert 'column 14 of "1 + index(c, c)"' in ppipe.fail(job, 3)
+
+
+def test_an_index_of_a_dropped_axis_brings_it_back(ppipe):
+    got = run(ppipe, s={"op": "compute", "input": "c[:, :, 0] * index(c, 2)", "save": "values"})
+    assert_array_equal(got["values"], C[:, :, :1] * AT[2], strict=True)
+
+
+def test_an_index_makes_no_grid_with_an_array_of_other_lengths(cpu):
+    inputs = cpu.write_data({"frames": np.ones((6, 5, 7)), "xy": np.ones((6, 2))})
+    job = {"inputs": inputs, "stages": {"s": {"op": "sum", "input": "xy * (index(frames, 0) == 0)"}}}
+    assert "do not broadcast" in cpu.fail(job, 3)
+
+
+HITS = {
+    "peak": {"op": "max", "input": "q", "axis": 1},
+    "hits": {"op": "take", "input": "q", "where": "peak > 0"},
+    "peaks": {"op": "take", "input": "peak", "where": "peak > 0"},
+}
+
+
+@pytest.mark.parametrize(
+    ("stage", "is_doubtful"),
+    [
+        ({"input": "c", "by": "source(v)"}, True),
+        ({"input": "c", "where": "index(v, 0) < 2"}, True),
+        ({"input": "c * index(v, 0)"}, True),
+        ({"input": "hits / peaks"}, True),
+        ({"input": "hits / peaks[:, None]"}, False),
+        ({"input": "c * index(q, 1)"}, False),
+    ],
+)
+def test_a_guess_among_equal_lengths_gives_a_note(cpu, stage, is_doubtful):
+    job = {"inputs": cpu.write_data({"c": C, "q": Q, "v": V}), "stages": HITS | {"s": {"op": "sum", **stage}}}
+    assert ["would fit axis 0 too" in note for note in notes_of(cpu, job)] == [True] * is_doubtful
+
+
+def test_take_refuses_a_condition_for_each_column(cpu):
+    stages = {
+        "top": {"op": "max", "input": "q", "axis": 0},
+        "s": {"op": "take", "input": "q", "where": "top > 5"},
+    }
+    assert "runs along axis 1" in cpu.fail({"inputs": cpu.write_data({"q": Q}), "stages": stages}, 3)

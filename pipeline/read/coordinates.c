@@ -75,6 +75,26 @@ Status coordinate_visit(const Input *input, int axis, int64_t start, int64_t ste
     return STATUS_OK;
 }
 
+static Status keep_value(void *kept, Scalar value) {
+    *(double *)kept = scalar_to_real(value);
+    return STATUS_OK;
+}
+
+double coordinate_at(const InputInfo *info, int axis, int64_t position, const char **units) {
+    const Input *input = input_of(info);
+    if (input->parent)
+        return coordinate_at(&input->parent->info, input->parent_axis, position, units);
+    const GridAxis *scale = input_grid_axis(input, axis);
+    AxisMap map = info->view.axis[axis];
+    double value = NAN;
+    *units = scale && scale->has_values ? grid_meaning(scale).units : NULL;
+    return scale && scale->has_values &&
+                   coordinate_visit(input, axis, map.start + position * map.step, 1, 1, keep_value, &value) ==
+                       STATUS_OK
+               ? value
+               : NAN;
+}
+
 enum { BLOCK = 4096 };
 
 typedef struct {

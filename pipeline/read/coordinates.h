@@ -19,6 +19,9 @@ const Coordinate *coordinate_find(Arena *arena, const Inputs *inputs, const Inpu
 MUST_USE Status coordinate_visit(const Input *input, int axis, int64_t start, int64_t step, int64_t count,
                                  ValueVisitor visit, void *context);
 
+// See InputOpener.
+double coordinate_at(const InputInfo *input, int axis, int64_t position, const char **units);
+
 // Takes `count` values of the scale's type, which go at `first`.
 typedef bool (*ValueSink)(void *context, int64_t first, int64_t count, const void *values);
 // Passes the values on in order, a block at a time. False if they cannot be read, or the sink fails.

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "pipeline/read/coordinates.h"
 #include "pipeline/read/derived.h"
 #include "pipeline/read/files.h"
 #include "pipeline/read/handles.h"
@@ -144,7 +145,8 @@ static Status open_numbers(InputOpener *opener, const InputInfo *input, const In
 Status inputs_open(const Config *config, const char *output, int64_t memory_bytes, Notes *notes,
                    Inputs *inputs) {
     Arena *arena = &inputs->arena;
-    *inputs = (Inputs){.opener = {open_coordinate, open_numbers}, .count = config->inputs->entries.count};
+    *inputs = (Inputs){.opener = {open_coordinate, open_numbers, coordinate_at},
+                       .count = config->inputs->entries.count};
     inputs->infos = NEW_ARRAY(arena, const InputInfo *, inputs->count);
     catalog_init(&inputs->catalog, arena, notes, config->run.library_reader, memory_bytes);
     Opening opening = {inputs};

@@ -1,6 +1,7 @@
 // Opens a config's inputs and describes them. No bulk data is read.
 #pragma once
 
+#include "base/input_opener.h"
 #include "pipeline/config/config.h"
 #include "pipeline/read/input.h"
 

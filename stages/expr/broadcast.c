@@ -27,9 +27,9 @@ static int place_among(uint32_t kept, uint32_t axes, int a) {
 
 // Rules 1 and 2 give 0 where they do not apply.
 
-static uint32_t by_memory(Scope *scope, Node *node, Node *like) {
+static uint32_t by_lineage(Scope *scope, Node *node, Node *like) {
     uint32_t axes = 0;
-    for (int a = 0; node->reduction.home && a < node->shape->rank; a++) {
+    for (int a = 0; a < node->shape->rank; a++) {
         int found = scope->find_axis(scope, node, a, like);
         if (found < 0 || axes >> found)
             return 0;
@@ -73,11 +73,14 @@ static Status by_names(Scope *scope, Node *node, Node *like, Site site, uint32_t
 }
 
 static Status by_identity(Scope *scope, Node *node, Node *like, Site site, uint32_t *axes) {
-    *axes = by_memory(scope, node, like);
+    *axes = node->reduction.home ? by_lineage(scope, node, like) : 0;
     if (!*axes)
         TRY(by_names(scope, node, like, site, axes));
     for (int a = 0; *axes && a < node->shape->rank; a++) {
-        int64_t own = node->shape->extent[a], other = like->shape->extent[place_among(UINT32_MAX, *axes, a)];
+        int place = place_among(UINT32_MAX, *axes, a);
+        int64_t own = node->shape->extent[a], other = like->shape->extent[place];
+        if (own == other && axis_name(scope, node, a))
+            scope->compare_axes(scope, node, a, like, place, site);
         if (own != other && min64(own, other) >= 0 && own != 1 && other != 1)
             return FAIL_IN(STATUS_INPUT, site,
                            "shapes %s and %s do not broadcast together: the axis \"%.100s\" has the lengths "
@@ -88,11 +91,12 @@ static Status by_identity(Scope *scope, Node *node, Node *like, Site site, uint3
     return STATUS_OK;
 }
 
-// Rule 3. A coordinate of an array of lower rank goes with the last axes, as that array would.
+// Rule 3. A coordinate of an array of lower rank goes with the last axes, as that array would; for a 1-D
+// array that is left to rule 5, with its doubts.
 static uint32_t by_kept_axes(const Node *node, int rank) {
     Reduction own = node->reduction;
     int more = rank - own.source_rank;
-    return own.source_rank && (more == 0 || (more > 0 && own.home))
+    return own.source_rank && (more == 0 || (more > 0 && own.home && own.source_rank > 1))
                ? (all_axes(own.source_rank) & ~own.dropped) << more
                : 0;
 }
@@ -128,8 +132,10 @@ static void note_doubts(Scope *scope, Node *node, Node *like, Site site) {
             return;
         }
     }
-    for (int a = 0; own->rank == 1 && own->extent[0] > 1 && a < first; a++)
-        if (shape->extent[a] == own->extent[0] && shape->extent[first] == own->extent[0])
+    // A length that the data decides may turn out to be the last axis's.
+    for (int a = 0; own->rank == 1 && (own->extent[0] > 1 || own->extent[0] < 0) && a < first; a++)
+        if (shape->extent[a] == own->extent[0] &&
+            (shape->extent[first] == own->extent[0] || own->extent[0] < 0))
             note(scope->notes,
                  "%sin \"%.100s\", an operand of shape %s goes along the last axis of %s, but would fit axis "
                  "%d too; to say which is meant, write a subscript such as [None, :] or [:, None] after it, "
@@ -248,27 +254,38 @@ static void meet_by_position(Scope *scope, Meeting *meeting, Site site) {
 
 static uint32_t by_identity_in_home(Scope *scope, Node *node, Node *home) {
     bool is_in_order = true;
-    uint32_t axes = by_memory(scope, node, home);
+    uint32_t axes = by_lineage(scope, node, home);
     axes = axes ? axes : axes_of_same_names(scope, node, home, &is_in_order);
     return is_in_order ? axes : 0;
 }
 
+static bool fits_last_axes(const Shape *own, const Shape *shape) {
+    bool fits = true;
+    for (int a = 0; a < own->rank; a++) {
+        int64_t extent = shape->extent[a + shape->rank - own->rank];
+        fits &= own->extent[a] == extent || min64(own->extent[a], extent) <= 1;
+    }
+    return fits;
+}
+
 // Coordinates of an array with more axes than any operand span the axes that they run along. A plain array of
-// a coordinate's shape has its axes.
-static void meet_in_home(Scope *scope, Meeting *meeting, const Node *coordinate) {
-    Node *home = meeting->like = coordinate->reduction.home;
+// a coordinate's shape has its axes. False, with nothing changed, if an operand has no place in that array.
+static bool meet_in_home(Scope *scope, Meeting *meeting, const Node *coordinate) {
+    Node *home = coordinate->reduction.home;
     int rank = home->shape->rank;
-    meeting->kept = 0;
+    uint32_t *placed = NEW_ARRAY(scope->arena, uint32_t, meeting->count), kept = 0;
     for (int k = 0; k < meeting->count; k++) {
         Node *node = meeting->nodes[k];
         uint32_t axes = by_identity_in_home(scope, node, home);
         axes = axes ? axes : by_kept_axes(node, rank);
-        meeting->axes[k] = axes                                          ? axes
-                           : shape_equal(node->shape, coordinate->shape) ? by_kept_axes(coordinate, rank)
-                                                                         : last_axes(node->shape->rank, rank);
-        meeting->kept |= meeting->axes[k];
+        axes = axes || !shape_equal(node->shape, coordinate->shape) ? axes : by_kept_axes(coordinate, rank);
+        if (!axes && !node->reduction.home && !fits_last_axes(node->shape, home->shape))
+            return false;
+        kept |= placed[k] = axes ? axes : last_axes(node->shape->rank, rank);
     }
-    meeting->reduction = (Reduction){rank, all_axes(rank) & ~meeting->kept, home};
+    *meeting =
+        (Meeting){meeting->nodes, meeting->count, placed, kept, home, {rank, all_axes(rank) & ~kept, home}};
+    return true;
 }
 
 // Whether the node is a coordinate of named axes, none of which the array of the coordinate `other` has.
@@ -306,9 +323,7 @@ static Status meet(Scope *scope, Meeting *meeting, Site site) {
     TRY(meet_by_identity(scope, meeting, site, &has_stray));
     if (has_stray && meet_side_by_side(scope, meeting))
         return STATUS_OK;
-    if (has_stray && coordinate)
-        meet_in_home(scope, meeting, coordinate);
-    else
+    if (!has_stray || !coordinate || !meet_in_home(scope, meeting, coordinate))
         meet_by_position(scope, meeting, site);
     return STATUS_OK;
 }

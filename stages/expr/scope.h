@@ -27,6 +27,9 @@ struct Scope {
     void (*name_axes)(Scope *scope, struct Node *node, const char **names);
     // Gives what source(of) stands for.
     Status (*source)(Scope *scope, struct Node *of, Site site, struct Node **node);
+    // Gives a note if two axes of one name meet, whose coordinates show them to be different grids.
+    void (*compare_axes)(Scope *scope, struct Node *node, int axis, struct Node *other, int other_axis,
+                         Site site);
     Notes *notes;
     Table inputs;    // their nodes, by InputInfo
     Table calendars; // by the address of the `units` that go with them

@@ -107,3 +107,51 @@ Status coordinate_of_sources(Scope *scope, Node *of, Site site, Node **node) {
     *node = node_input(scope, numbers, site);
     return input ? along_axis(scope, *node, ranges, axis, site, node) : STATUS_OK;
 }
+
+// The input that an axis first runs along, and the positions there of the axis's ends.
+typedef struct {
+    const InputInfo *input;
+    int64_t source_axis, ends[2];
+} Stretch;
+
+static const void *take_first(void *stretch, const InputInfo *input, int source_axis) {
+    ((Stretch *)stretch)->source_axis = source_axis;
+    return input;
+}
+
+static bool find_stretch(Graph *graph, NodeAxis axis, Stretch *stretch) {
+    Descent descent;
+    int64_t length = axis.node->shape->extent[axis.axis];
+    stretch->input = lineage_trace_node(graph, axis, take_first, stretch, &descent, NULL);
+    stretch->ends[0] = descent.start;
+    stretch->ends[1] = descent.start + (length - 1) * descent.step;
+    return stretch->input && length > 1 && !descent.picking.count;
+}
+
+// Other years or a staggered grid may well be meant. A grid that is upside down, or whose longitudes start on
+// the other side of the globe, hardly is.
+void coordinates_compare(Scope *scope, Node *node, int axis, Node *other, int other_axis, Site site) {
+    Graph *graph = (Graph *)scope;
+    Stretch both[2];
+    double ends[2][2];
+    const char *units[2];
+    if (!find_stretch(graph, (NodeAxis){node, axis}, &both[0]) ||
+        !find_stretch(graph, (NodeAxis){other, other_axis}, &both[1]) ||
+        both[0].input->source == both[1].input->source || table_get(&graph->compared, both, sizeof both))
+        return;
+    table_put(graph->arena, &graph->compared, both, sizeof both, graph);
+    for (int k = 0; k < 2; k++)
+        for (int end = 0; end < 2; end++)
+            ends[k][end] = graph->opener->coordinate_at(both[k].input, (int)both[k].source_axis,
+                                                        both[k].ends[end], &units[k]);
+    bool are_angles =
+        units[0] && units[1] && strncmp(units[0], "degree", 6) == 0 && strncmp(units[1], "degree", 6) == 0;
+    if ((ends[0][1] - ends[0][0]) * (ends[1][1] - ends[1][0]) < 0 ||
+        (are_angles && fabs(fabs(ends[0][0] - ends[1][0]) - 180) < 10))
+        note(scope->notes,
+             "%sin \"%.100s\", the axis \"%.100s\" runs from %g to %g in \"%s\", but from %g to %g in "
+             "\"%s\"; ppipe "
+             "pairs them by position",
+             site.owner, site.value->text, axis_name(scope, node, axis), ends[1][0], ends[1][1],
+             both[1].input->name, ends[0][0], ends[0][1], both[0].input->name);
+}

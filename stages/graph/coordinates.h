@@ -8,3 +8,5 @@
 MUST_USE Status coordinate_named(Graph *graph, Node *of, const char *name, Site site, Node **node);
 // See Scope.source.
 MUST_USE Status coordinate_of_sources(Scope *scope, Node *of, Site site, Node **node);
+// See Scope.compare_axes.
+void coordinates_compare(Scope *scope, Node *node, int axis, Node *other, int other_axis, Site site);

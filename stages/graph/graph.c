@@ -50,6 +50,10 @@ static Status no_such_coordinate(Scope *scope, Node *input, const char *name, co
     Phrase all = phrase("%s", "");
     Suggestion nearest = {.word = member};
     offer_axes(scope, input, &nearest, &all);
+    if (nearest.best && strcmp(nearest.best, member) == 0)
+        return FAIL_IN(STATUS_CONFIG, site,
+                       "several axes of input \"%s\" are called \"%s\"; rename them with `dims`", name,
+                       member);
     return FAIL_IN(STATUS_CONFIG, site, "input \"%s\" has no coordinate \"%s\"%s", name, member,
                    nearest.best ? suggestion_hint(&nearest).text
                    : *all.text  ? all.text
@@ -112,7 +116,7 @@ static Status ungroup(Scope *scope, const char *name, const char *member, Site s
     const Named *named = table_get(&((Graph *)scope)->names, name, strlen(name));
     TRY(look_up(scope, name, member, site, node));
     if (!named || named->input || !named->stage->n_results || (member && !stage_result(named->stage, member)))
-        return FAIL_IN(STATUS_CONFIG, site, "ungroup takes a reduction, and \"%s%s%s\" is none", name,
+        return FAIL_IN(STATUS_CONFIG, site, "ungroup takes a reduction, and \"%s%s%s\" is not one", name,
                        member ? "." : "", member ? member : "");
     return groups_ungroup(
         (Graph *)scope, member ? stage_result(named->stage, member) : &named->stage->results[0], site, node);
@@ -143,7 +147,7 @@ static Status bind_axes(Scope *scope, Stage *stage) {
 
 void graph_open(Graph *graph, Arena *arena, int64_t memory_bytes, Notes *notes) {
     *graph = (Graph){.scope = {arena, look_up, ungroup, lineage_find_axis, lineage_name_axes,
-                               coordinate_of_sources, notes},
+                               coordinate_of_sources, coordinates_compare, notes},
                      .arena = arena,
                      .memory_bytes = memory_bytes,
                      .notes = notes};

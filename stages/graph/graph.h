@@ -1,6 +1,7 @@
 // A job's inputs and stages, bound to one another by name.
 #pragma once
 
+#include "base/input_opener.h"
 #include "base/notes.h"
 #include "base/table.h"
 #include "stages/graph/results.h"
@@ -14,6 +15,7 @@ struct Graph {
     InputOpener *opener;
     Table names, tables;
     Table conditions;       // of takes: the numbers of the rows that each keeps (picks.h)
+    Table compared;         // pairs of axes whose coordinates have been
     VECTOR(Stage *) stages; // helpers too
 };
 

@@ -51,6 +51,8 @@ static Status check_condition(Scope *scope, Node *table, Node *where, Site site)
                        own->rank > 1 ? "; reduce each row first, as with {op: max, axis: ...}" : "");
     int along = where->reduction.home ? scope->find_axis(scope, where, 0, table) : -1;
     along = along < 0 ? axis_named(scope, table, axis_name(scope, where, 0)) : along;
+    if (along < 0 && where->reduction.source_rank == shape->rank && !where->reduction.home)
+        along = __builtin_ctz(~where->reduction.dropped);
     return along <= 0 ? STATUS_OK
                       : FAIL_IN(STATUS_INPUT, site,
                                 "take keeps rows along the first of the axes %s, and this runs along axis %d",
