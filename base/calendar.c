@@ -1,5 +1,7 @@
 #include "base/calendar.h"
 
+#include <string.h>
+
 #include "base/text.h"
 
 // A calendar's usual name comes before its others.
@@ -17,8 +19,13 @@ static const struct {
 };
 
 bool calendar_parse(const char *name, Calendar *calendar) {
+    name = name ? name + strspn(name, " ") : "";
+    size_t length = strlen(name);
+    while (length && name[length - 1] == ' ') // as Fortran pads it
+        length--;
+    Phrase word = phrase("%.*s", (int)length, name);
     for (int k = 0; k < COUNT_OF(NAMES); k++)
-        if (keyword_equal(name ? name : "", NAMES[k].name)) {
+        if (keyword_equal(word.text, NAMES[k].name)) {
             *calendar = NAMES[k].calendar;
             return true;
         }

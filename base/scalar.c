@@ -124,6 +124,12 @@ bool scalar_parse(const char *text, Scalar *result) {
     bool negative = *text == '-';
     text += negative || *text == '+';
     size_t length = scalar_scan(text, result);
+    if (strncasecmp(text, "0x", 2) == 0) {
+        char *end;
+        errno = 0;
+        *result = from_wide(strtoull(text, &end, 16));
+        length = errno ? 0 : (size_t)(end - text);
+    }
     if (!length && (strncasecmp(text, "inf", 3) == 0 || strncasecmp(text, "nan", 3) == 0))
         length = scalar_scan(phrase(".%.3s", text).text, result) - 1;
     if (length && negative)

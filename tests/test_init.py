@@ -143,3 +143,13 @@ def test_tables(cpu):
     assert list(inputs) == ["gas", "runs", "a_b"] and "PyTables" in text
     assert (results["rho_max"]["value"], results["cost_min"]["value"]) == (4, 4)
     assert cpu.run(text.replace("# runs_", "runs_"))["runs_best"]["a b"].tolist() == [7, 8]
+
+
+def test_a_field_in_each_file_is_stacked(cpu, needs):
+    for step in range(3):
+        field = {"tas": (("lat", "lon"), np.full((2, 3), step))}
+        coordinates = {"lat": [0, 10], "lon": [350, 0, 10], "time": step}
+        needs("xarray").Dataset(field, coordinates).to_netcdf(cpu.folder / f"step{step}.nc")
+    text, inputs, results = starter(cpu, "step?.nc")
+    assert inputs["tas"]["join"] == "stack" and results["tas_max"]["index"] == 12
+    assert "`select: {lat: [0, 10]}`" in text  # which the longitudes, out of order, would refuse

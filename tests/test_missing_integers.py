@@ -59,3 +59,9 @@ def test_verify_does_not_count_a_marker_that_an_older_file_lacks(cpu):
     with h5py.File(cpu.folder / "out.h5", "r+") as file:
         del file["results/s/value"].attrs["_FillValue"]
     assert cpu.call("verify", "out.h5").returncode == 0
+
+
+def test_a_marker_may_be_hexadecimal(cpu):
+    cpu.write_data({"x": np.array([7, 2**32 - 1], "u4")})
+    job = "inputs: {x: {file: data.h5, dataset: x, missing: 0xFFFFFFFF}}\nstages: {s: {op: max, input: x}}"
+    assert cpu.run(job)["s"]["value"] == 7

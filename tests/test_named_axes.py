@@ -168,3 +168,41 @@ def test_months_are_a_unit_only_in_360_day(ppipe, xarray):
     assert list(got["values"][:2]) == [200001, 200102] and got["n_missing"] == 1
     times(ppipe, xarray, [0.5], "months since 2000-01-01", "noleap")
     assert "no fixed length in the noleap" in ppipe.fail({"inputs": inputs, "stages": stages}, 3)
+
+
+def test_a_periods_key_lies_in_it_far_from_the_epoch(ppipe, xarray):
+    inputs = times(ppipe, xarray, 730_000 + (np.arange(24) + 0.5) / 24, "days since 0001-01-01", "noleap  ")
+    stages = {
+        "m": {"op": "filter-count", "input": "t", "by": {"value": "t", "every": "hour"}},
+        "s": {"op": "compute", "input": "hour(m.keys)", "save": "values"},
+    }
+    assert_array_equal(ppipe.run({"inputs": inputs, "stages": stages})["s"]["values"], np.arange(24))
+
+
+@pytest.mark.parametrize(
+    ("where", "notes"), [("t >= 2008-10-15", 1), ("2008-01 < t", 1), ("t > 2008 - 10", 0)]
+)
+def test_a_bare_date_is_a_subtraction_with_a_note(cpu, xarray, where, notes):
+    inputs = times(cpu, xarray, [0, 3000], "days since 2001-01-01", "standard")
+    job = {"inputs": inputs, "stages": {"s": {"op": "filter-count", "input": "t", "where": where}}}
+    assert ["looks like a date" in note for note in notes_of(cpu, job)] == [True] * notes
+
+
+@pytest.mark.parametrize(
+    ("axis", "values", "words"),
+    [
+        ("lat", [60, 0, -60], '"lat" runs from -60 to 60 in "a", but from 60 to -60 in "b"'),
+        ("lon", [-180, -60, 60], '"lon" runs from 0 to 240 in "a", but from -180 to 60 in "b"'),
+        ("lon", [60, 180, 300], None),
+    ],
+)
+def test_different_grids_meet_with_a_note(cpu, xarray, axis, values, words):
+    grid = {"lat": [-60, 0, 60], "lon": [0, 120, 240]}
+    for name, own in ("a", grid), ("b", grid | {axis: values}):
+        coordinates = {key: (key, each, {"units": "degrees"}) for key, each in own.items()}
+        xarray.Dataset({"x": (("lat", "lon"), np.ones((3, 3)))}, coordinates).to_netcdf(
+            cpu.folder / f"{name}.nc"
+        )
+    inputs = {name: {"file": f"{name}.nc", "dataset": "x"} for name in "ab"}
+    notes = notes_of(cpu, {"inputs": inputs, "stages": {"s": {"op": "sum", "input": "a - 2 * b"}}})
+    assert [words in note for note in notes] == [True] * bool(words)

@@ -126,3 +126,9 @@ def test_coordinates_that_cannot_be_used(cpu):
     for select in {"time": [2001, 2001]}, {"lat": [1, 2]}:
         assert "cannot be used" in cpu.fail(job(file=["a.h5", "b.h5"], select=select), 3, "-q")
     assert "`slice` takes positions" in cpu.fail(job(select={"time": [0, 1]}), 3)
+
+
+def test_a_time_without_dates_is_selected_by_its_numbers(cpu):
+    write(cpu.folder / "data.h5", time=([0.5, 1.5, 2.5], {"units": "months since 1960-01-01"}))
+    assert list(values(cpu, select={"time": [1.0, 3.0]})) == [1, 2]
+    assert "numbers that are stored" in cpu.fail(job(select={"time": ["1960-02", "1960-03"]}), 3)

@@ -112,7 +112,9 @@ static Status print_plan(Job *job) {
                                       : " at most");
     printf("memory: %s of %s allowed%s\n", bytes_text(estimate.peak_bytes).text,
            bytes_text(job->resources.host_bytes).text,
-           estimate.depends_on_keys ? ", with one group for each key; the rest depends on the keys" : "");
+           estimate.depends_on_keys ? ", with one group for each key; the rest depends on the keys"
+           : estimate.holds_rows    ? ", and the rows that a skyline keeps, whose number the data decides"
+                                    : "");
     print_safely(
         stdout, "output: %s%s%s, to %s\n",
         bytes_text(size_add(estimate.output_bytes, size_of_labels(&job->plan.graph, &job->inputs))).text,

@@ -198,9 +198,17 @@ static Status open_candidate(Starter *starter, Spelling *spelling, Inputs *input
         return STATUS_OK;
     spelling->files = &starter->all;
     spelling->is_stacked = time > 0 || (time < 0 && is_frame);
+    spelling->skips_absent = open_alone(arena, spelling, inputs) != STATUS_OK;
+    if (spelling->skips_absent)
+        TRY(open_alone(arena, spelling, inputs));
+    // A first coordinate that starts again in each file, such as a latitude, is not what they continue.
+    const GridAxis *first = input_grid_axis(inputs->all.items[0], 0);
+    if (time >= 0 || spelling->is_stacked || shape->rank < 2 || !first || first->direction != ORDER_EQUAL)
+        return STATUS_OK;
+    spelling->is_stacked = true;
     if (open_alone(arena, spelling, inputs) == STATUS_OK)
         return STATUS_OK;
-    spelling->skips_absent = true;
+    spelling->is_stacked = false;
     return open_alone(arena, spelling, inputs);
 }
 

@@ -64,10 +64,13 @@ static int degrees_axis(const Input *input, const char *direction) {
 
 typedef struct {
     Scalar least, greatest;
+    bool rises, falls; // somewhere
 } Span;
 
 static Status widen(void *context, Scalar value) {
     Span *span = context;
+    span->rises |= scalar_compare(value, span->least) == ORDER_GREATER;
+    span->falls |= scalar_compare(value, span->greatest) == ORDER_LESS;
     if (!scalar_is_missing(value)) {
         span->least = scalar_compare(span->least, value) == ORDER_LESS ? span->least : value;
         span->greatest = scalar_compare(span->greatest, value) == ORDER_GREATER ? span->greatest : value;
@@ -88,9 +91,11 @@ static void add_select_hint(const Input *input, Text *text) {
     int count = 0;
     for (int a = 0; a < input->info.shape.rank; a++) {
         Span span;
-        if (input->info.shape.extent[a] < 2 || !read_span(input, a, &span))
+        if (input->info.shape.extent[a] < 2 || !read_span(input, a, &span) || (span.rises && span.falls))
             continue;
         const GridAxis *axis = input_grid_axis(input, a);
+        if (time_units_recognised(grid_meaning(axis).units) && !read_time_units(axis, &(TimeUnits){0}))
+            continue;
         text_format(text, "%s%s: [%s, %s]",
                     count++ ? ", " : "  # For a part of it, add and narrow `select: {",
                     input->info.axis_names[a], grid_value_text(axis, span.least).text,

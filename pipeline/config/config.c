@@ -125,6 +125,13 @@ static Status check_expressions(const Checker *checker, const char *owner, const
     return status;
 }
 
+// What other tools call an op.
+static const char *const OTHER_NAMES[][2] = {{"percentile", "quantile"},
+                                             {"bottom", "top"},
+                                             {"cumsum", "prefix-sum"},
+                                             {"pareto", "skyline"},
+                                             {"average", "mean"}};
+
 static Status find_stage_type(const Value *stage, const char *owner, const StageType **type) {
     const Value *op = value_get(stage, "op");
     Suggestion nearest = {.word = op ? op->text : ""};
@@ -147,6 +154,9 @@ static Status find_stage_type(const Value *stage, const char *owner, const Stage
         return FAIL_AT(STATUS_CONFIG, stage->at, "%sthe key \"op\" is missing%s", owner, all.text);
     }
     *type = stage_type_named(op->text);
+    for (int k = 0; k < COUNT_OF(OTHER_NAMES); k++)
+        if (keyword_equal(op->text, OTHER_NAMES[k][0]))
+            nearest.best = OTHER_NAMES[k][1];
     return *type ? STATUS_OK
                  : FAIL_AT(STATUS_CONFIG, op->at, "%sunknown op \"%.200s\"%s", owner, op->text,
                            nearest.best && *op->text ? suggestion_hint(&nearest).text : all.text);

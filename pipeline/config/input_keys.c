@@ -27,7 +27,7 @@ const Option input_options[] = {
 static Status check_dims(const Value *dims, const char *owner) {
     for (int a = 0; a < value_count(dims); a++) {
         const Value *name = value_item(dims, a);
-        if (!is_valid_name(name->text))
+        if (!is_valid_name(name->text) || strcmp(name->text, "null") == 0)
             return FAIL_AT(
                 STATUS_CONFIG, name->at,
                 "%s\"%.200s\" cannot name an axis: use letters, digits and _, as in dims: [frame, y, x]",

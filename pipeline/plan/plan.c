@@ -59,6 +59,8 @@ static void count_results(const Stage *stage, Resources *resources, Estimate *es
         if (result->storage == RESULT_HELD)
             resources->held_bytes = size_add(resources->held_bytes, result_bytes(result));
         estimate->depends_on_keys |= !shape_is_decided(&result->shape) && result->axis_name;
+        estimate->holds_rows |= result->storage == RESULT_HELD && result->is_positions &&
+                                !shape_is_decided(&result->shape) && !stage->is_helper && !result->scales;
         if (stage->is_helper || result->is_unwritten)
             continue;
         estimate->output_shrinks |= written_compression(result) != COMPRESS_NONE;

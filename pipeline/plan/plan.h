@@ -47,6 +47,7 @@ typedef struct {
     int64_t output_bytes;
     int64_t most_repeats; // passes beyond the schedule's; `read_bytes` counts one for each sweep that has any
     bool depends_on_keys; // `peak_bytes` leaves out groups whose number the data decides
+    bool holds_rows;      // and the rows of fronts
     bool output_grows;    // it also has results whose size the data decides
     bool output_shrinks;  // `output_bytes` is before compression
 } Estimate;

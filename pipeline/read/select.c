@@ -30,18 +30,23 @@ static Status read_end(Scan *scan, int side) {
         scan->instants[side] = period[side];
         return STATUS_OK;
     }
-    if (!scalar_parse(end->text, &scan->ends[side]))
-        return FAIL(STATUS_INPUT,
-                    "%.100s is a date, but the coordinate has no units such as \"days since 1850-01-01\"",
-                    end->text);
-    return STATUS_OK;
+    Meaning meaning = grid_meaning(scan->axis);
+    bool is_number = scalar_parse(end->text, &scan->ends[side]);
+    // A whole number may be meant as a year.
+    if (time_units_recognised(meaning.units) && (!is_number || scan->ends[side].kind != SCALAR_REAL) &&
+        time_units_parse(meaning.units, meaning.calendar, &scan->time) != STATUS_OK)
+        return FAIL(STATUS_INPUT, "%s; so give the ends as the numbers that are stored, with a decimal point",
+                    failure_text());
+    return is_number
+               ? STATUS_OK
+               : FAIL(STATUS_INPUT,
+                      "%.100s is a date, but the coordinate has no units such as \"days since 1850-01-01\"",
+                      end->text);
 }
 
 static Status read_range(Scan *scan) {
     Meaning meaning = grid_meaning(scan->axis);
-    scan->is_time = time_units_recognised(meaning.units);
-    if (scan->is_time)
-        TRY(time_units_parse(meaning.units, meaning.calendar, &scan->time));
+    scan->is_time = time_units_parse(meaning.units, meaning.calendar, &scan->time) == STATUS_OK;
     TRY(read_end(scan, 0));
     TRY(read_end(scan, 1));
     if (scan->has_end[0] && scan->has_end[1] &&

@@ -73,6 +73,26 @@ static Status call(Scope *scope, Syntax *syntax, Node *const *operands) {
     return node_call(scope, word, syntax->n_operands, operands, syntax->site, &syntax->bound);
 }
 
+// Whether the syntax is like 2008-10 or 2008-10-15, which is a subtraction.
+static bool looks_like_date(const Syntax *syntax) {
+    if (syntax->kind != SYNTAX_CALL || strcmp(syntax->word, "-") != 0 ||
+        syntax->operands[1]->kind != SYNTAX_NUMBER)
+        return false;
+    const Syntax *left = syntax->operands[0];
+    const char *text = left->site.value->text + left->site.offset;
+    return left->kind == SYNTAX_NUMBER ? strspn(text, "0123456789") == 4 && text[4] == '-'
+                                       : looks_like_date(left);
+}
+
+static void note_dates(Scope *scope, const Syntax *call, Node *const *operands) {
+    for (int k = 0; call->n_operands == 2 && operands[1] && k < 2; k++)
+        if (time_units_recognised(operands[k]->units) && looks_like_date(call->operands[1 - k]))
+            note(scope->notes,
+                 "%sin \"%.100s\", what looks like a date is a subtraction; for a range of dates give the "
+                 "input `select`, or compare year(), month() and day()",
+                 call->site.owner, call->site.value->text);
+}
+
 static Status bind(Scope *scope, Syntax *syntax) {
     Node *operands[3] = {0};
     if (syntax->bound)
@@ -92,7 +112,7 @@ static Status bind(Scope *scope, Syntax *syntax) {
     case SYNTAX_NUMBER: syntax->bound = node_literal(scope, syntax->number, syntax->site); return STATUS_OK;
     case SYNTAX_NAME:
         return scope->look_up(scope, syntax->word, syntax->member, syntax->site, &syntax->bound);
-    case SYNTAX_CALL: return call(scope, syntax, operands);
+    case SYNTAX_CALL: note_dates(scope, syntax, operands); return call(scope, syntax, operands);
     default:
         return node_subscript(scope, operands[0], syntax->indices.items, syntax->indices.count, syntax->site,
                               &syntax->bound);

@@ -183,10 +183,10 @@ Status groups_ungroup(Graph *graph, Result *result, Site site, Node **node) {
     const Groups *groups = &stage->groups;
     const Shape *shape = stage->operands[0]->shape;
     if (!result->scales || result->storage == RESULT_BORROWED || result->own_rank)
-        return FAIL_IN(
-            STATUS_CONFIG, site,
-            "ungroup takes a result of a reduction with one value for each lane and group, and %s.%s is none",
-            stage->name, result->name);
+        return FAIL_IN(STATUS_CONFIG, site,
+                       "ungroup takes a result of a reduction with one value for each lane and group, and "
+                       "%s.%s is not one",
+                       stage->name, result->name);
     *node = result_node(scope, result);
     if (!groups->count)
         return node_broadcast_along(scope, node, stage->operands[0], ~stage->axes, site);

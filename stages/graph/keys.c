@@ -86,9 +86,15 @@ static Result *add_distinct(Graph *graph, Node *value, Site site) {
 static Status finish_periods(Task *task) {
     const Result *hours = task->stage->lookup->result, *starts = &task->stage->results[0];
     const TimeUnits *units = task->stage->parameters, from = {units->calendar, DAY_NS / 24};
-    for (int64_t i = 0; i < starts->shape.extent[0]; i++)
-        ((double *)starts->data)[i] =
-            time_convert(&from, units, scalar_load(hours->type, hours->data, i)) + 0.0;
+    for (int64_t i = 0; i < starts->shape.extent[0]; i++) {
+        Scalar hour = scalar_load(hours->type, hours->data, i);
+        double start = time_convert(&from, units, hour) + 0.0;
+        int64_t day, microsecond;
+        // Far from the epoch the nearest float64 may lie in the period before.
+        bool is_early = time_to_day(units, scalar_real(start), &day, &microsecond) &&
+                        24 * day + microsecond / (DAY_NS / 24000) < hour.i;
+        ((double *)starts->data)[i] = is_early ? nextafter(start, INFINITY) : start;
+    }
     return STATUS_OK;
 }
 
