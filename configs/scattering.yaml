@@ -1,16 +1,14 @@
-# Frames of a scattering experiment that steps through four delays, again and again.
+# A radial profile of each calibrated frame, and the mean image in each bin of the pump-probe delay.
 inputs:
-  frames: {file: ../sample_data/frames.h5, dataset: /entry/data/data, missing: 65535}
-  mask:   {file: ../sample_data/frames.h5, dataset: /entry/instrument/detector/pixel_mask}
+  darks: {file: ../sample_data/pump_probe.h5, dataset: /dark/frames, dims: [frame, y, x]}
+  run:   {file: ../sample_data/pump_probe.h5, dataset: /run, dims: [frame, y, x]}  # frames, delay
+  gain:  {file: ../sample_data/pump_probe.h5, dataset: /gain}
 
 stages:
-  good:     {op: compute, input: frames, where: mask == 0}
-  radius:   {op: compute, input: "sqrt((index(frames, 1) - 24)**2 + (index(frames, 2) - 32)**2)"}
-  delay:    {op: compute, input: "index(frames, 0) % 4"}
-  profile:  {op: mean, input: good, axis: [1, 2], by: {value: radius, bins: 20, range: [0, 40]}}
-  by_delay: {op: mean, input: good, axis: 0, by: delay}
-  noise:    {op: std, input: good, axis: 0, ddof: 1}
-  binned:   {op: sum, input: good, axis: [1, 2], block: 4}
-  centre_x: {op: mean, input: "index(frames, 2)", axis: [1, 2], weights: good}
+  dark:     {op: mean, input: darks, axis: frame}
+  photons:  {op: compute, input: (run.frames - dark) * gain}
+  radius:   {op: compute, input: "hypot(index(photons, y) - 12, index(photons, x) - 16)"}
+  profile:  {op: mean, input: photons, axis: [y, x], by: {value: radius, bins: 16, range: [0, 16]}}
+  by_delay: {op: mean, input: photons, axis: frame, by: {value: run.delay, bins: 4, range: [-1, 3]}}
 
 output: ../results/scattering.h5

@@ -8,7 +8,7 @@ import sys
 import pytest
 from harness import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def blocks(page):
@@ -23,7 +23,8 @@ def assert_output(said, shown):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
 def test_examples(page, build, tmp_path, needs):
-    """A page's blocks run in order, in one folder. YAML is saved as its first line says, and run."""
+    """A page's blocks run in order, in one folder. YAML is saved as its first line says, and run;
+    but one from configs/, which has a test of its own, must only be the same as the file."""
     for name in "sample_data", "configs":
         subprocess.run(["cp", "-r", ROOT / name, tmp_path], check=True)
     env = {**os.environ, "PATH": f"{build}:{os.environ['PATH']}", "LC_ALL": "C.UTF-8", "MPLBACKEND": "Agg"}
@@ -36,8 +37,11 @@ def test_examples(page, build, tmp_path, needs):
     for language, text in blocks(page):
         if language == "yaml":
             name = re.match(r"# (\S+\.yaml)\n", text)[1]
-            (tmp_path / name).write_text(text)
-            call("ppipe", "run", name)
+            if name.startswith("configs/"):
+                assert text.partition("\n")[2] == (ROOT / name).read_text().partition("\n")[2]
+            else:
+                (tmp_path / name).write_text(text)
+                call("ppipe", "run", name)
         elif language == "python":
             for module in re.findall(r"^import (\S+)", text, re.MULTILINE):
                 needs(module)
@@ -50,8 +54,17 @@ def test_examples(page, build, tmp_path, needs):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links(page):
-    for target in re.findall(r"\]\(([^)#]+)", page.read_text()):
-        assert (page.parent / target).exists()
+    for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings]
+
+
+def test_every_config_is_in_the_manual():
+    shown = {text.partition("\n")[0] for page in PAGES for _, text in blocks(page)}
+    assert {f"# configs/{path.name}" for path in (ROOT / "configs").glob("*.yaml")} <= shown
 
 
 def test_every_key_and_option_is_in_the_manual(ppipe):
