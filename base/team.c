@@ -52,6 +52,21 @@ static void *help(void *unused) {
     return unused;
 }
 
+// The child of a fork has no helpers, though they seem to wait, or to hold a lock.
+static void forget_helpers(void) {
+    pthread_mutex_init(&one_loop, NULL);
+    pthread_mutex_init(&lock, NULL);
+    pthread_cond_init(&has_places, NULL);
+    pthread_cond_init(&has_ended, NULL);
+    n_helpers = 0;
+    open_places = 0;
+    n_busy = 0;
+}
+
+static void watch_forks(void) {
+    pthread_atfork(NULL, NULL, forget_helpers);
+}
+
 void parallel_for(int threads, int64_t count, void (*body)(void *context, int64_t item), void *context) {
     Loop loop = {.body = body, .context = context, .count = count};
     int wanted = (int)(min64(threads, count) - 1);
@@ -59,6 +74,8 @@ void parallel_for(int threads, int64_t count, void (*body)(void *context, int64_
         work_on(&loop);
         return;
     }
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_forks);
     pthread_mutex_lock(&one_loop);
     pthread_mutex_lock(&lock);
     current = &loop;
