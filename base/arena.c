@@ -5,9 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-#include "base/status.h"
+#include "base/memory_failure.h"
 
 // Under AddressSanitizer each allocation gets a block of its own, so that overruns are seen.
 #ifdef __SANITIZE_ADDRESS__
@@ -23,13 +22,15 @@ struct ArenaBlock {
     alignas(max_align_t) char data[];
 };
 
+void (*on_out_of_memory)(void);
+
 void *must_realloc(void *data, size_t size_bytes) {
     void *moved = realloc(data, size_bytes ? size_bytes : 1);
     if (moved)
         return moved;
-    fputs("ppipe: out of memory\n", stderr);
-
-    _exit(STATUS_RESOURCE);
+    if (on_out_of_memory)
+        on_out_of_memory();
+    abort();
 }
 
 int64_t arena_bytes(const Arena *arena) {

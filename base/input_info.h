@@ -29,6 +29,7 @@ typedef struct {
     bool as_unsigned;  // netCDF's _Unsigned = "true"
     bool was_unsigned; // _Unsigned = "false" made `stored` signed; only the reader needs to know
     bool packed;       // becomes x * scale + offset
+    bool is_masked;    // each record is one value, and a last byte that is nonzero if that is missing
     double scale, offset;
     int n_markers;
     Scalar markers[MAX_MARKERS]; // stored values that mean "no data", each exact in `stored`
@@ -93,7 +94,7 @@ struct InputInfo {
     const char *axis_names[MAX_RANK]; // for each axis of `shape`, or NULL
     bool is_attribute;
     bool is_plain;    // the records are the elements, with nothing to convert
-    bool has_markers; // in any file
+    bool has_markers; // in any file; or a mask
     int n_runs;
     ConversionRun *runs;
 };

@@ -13,11 +13,15 @@ typedef struct {
     const char *records;
     ElemType type;
     void *out;      // floats get NaN where missing
-    uint8_t *valid; // for integers; may be NULL if the conversion has no markers
+    uint8_t *valid; // for integers; may be NULL if the conversion has no markers or mask
 } ConvertArgs;
 
 RULE int stored_size(const Conversion *conversion) {
     return conversion->half ? 2 : type_size(conversion->stored);
+}
+
+RULE bool is_masked_at(const ConvertArgs *args, int64_t i) {
+    return args->conversion.is_masked && args->records[(i + 1) * args->record_bytes - 1];
 }
 
 RULE float float_from_bits(uint32_t bits) {

@@ -20,7 +20,7 @@ LAYERS = [
     "base",
     "kernels",
     "stages",
-    *(f"pipeline/{name}" for name in ["config", "plan", "h5", "read", "write", "run", "cli"]),
+    *(f"pipeline/{name}" for name in ["config", "plan", "h5", "read", "write", "run", "library", "cli"]),
 ]
 LIBRARIES = {
     r"hdf5.*|H5.*": "pipeline/h5",

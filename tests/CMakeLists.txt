@@ -9,6 +9,16 @@ target_link_libraries(ppipe-many PRIVATE ppipe_core ppipe_gpu_runtime)
 add_executable(ppipe-test-device-many device/run_many.c)
 target_link_libraries(ppipe-test-device-many PRIVATE ppipe_test_device)
 
+add_executable(ppipe-library library.c $<TARGET_OBJECTS:ppipe_gpu>)
+target_link_libraries(ppipe-library PRIVATE ppipe_core ppipe_gpu_runtime)
+add_executable(ppipe-test-device-library library.c)
+target_link_libraries(ppipe-test-device-library PRIVATE ppipe_test_device)
+
+if(PPIPE_LIBRARY)
+  add_executable(ppipe-example ../examples/c/brightest.c)
+  target_link_libraries(ppipe-example PRIVATE ppipe::ppipe ppipe_options)
+endif()
+
 # With clang and -DPPIPE_SANITIZE=fuzzer-no-link,address,undefined these are libFuzzer programs.
 # Otherwise they replay files, and seeded changes of them.
 foreach(target codecs config)
@@ -30,5 +40,6 @@ foreach(shim nfs node hidden_variables)
   target_compile_definitions(shim_${shim} PRIVATE _GNU_SOURCE)
   target_compile_options(shim_${shim} PRIVATE -Wall -Wextra)
   target_link_libraries(shim_${shim} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
-  set_target_properties(shim_${shim} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+  set_target_properties(shim_${shim} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
+    C_VISIBILITY_PRESET default)
 endforeach()

@@ -26,6 +26,8 @@ static void TYPED(finish)(const ConvertArgs *args, const void *block, int64_t fi
     const T *restrict stored = block;
     uint8_t own[BLOCK], *restrict valid = args->valid ? args->valid + first : own;
     memset(valid, 1, (size_t)count);
+    for (int64_t i = 0; conversion->is_masked && i < count; i++)
+        valid[i] = !is_masked_at(args, first + i);
     for (int m = 0; m < conversion->n_markers; m++) {
         T marker = TYPED(from_scalar)(conversion->markers[m]);
         for (int64_t i = 0; i < count; i++)

@@ -26,7 +26,7 @@ static __global__ void convert(const IN_PLACE ConvertArgs args, T fill) {
                 : load_stored<Bits>(args, i);
         T x;
         memcpy(&x, &bits, sizeof x);
-        bool valid = true;
+        bool valid = !is_masked_at(&args, i);
         for (int m = 0; m < conversion.n_markers; m++)
             valid &= x != from_scalar<T>(conversion.markers[m]);
         if (conversion.packed)

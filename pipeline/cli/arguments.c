@@ -154,13 +154,12 @@ void print_note(void *unused, const char *text) {
     print_safely(stderr, "ppipe: note: %s\n", text);
 }
 
-Job job_of_arguments(const Arguments *arguments, const Config *config) {
-    return (Job){.arena = arguments->arena,
-                 .config = config,
-                 .command = arguments->text,
-                 .force = arguments->force,
-                 .is_quiet = arguments->is_quiet,
-                 .notes = {.show = arguments->is_quiet ? NULL : print_note},
-                 .control = &signals_control,
-                 .start = arguments->start};
+ppipe_job *library_job_of_arguments(const Arguments *arguments) {
+    ppipe_job *job = ppipe_job_from_file(arguments->path);
+    EACH (override, arguments->overrides)
+        job_add_override(job, *override);
+    ppipe_job_set_force(job, arguments->force);
+    ppipe_job_on_note(job, arguments->is_quiet ? NULL : print_note, NULL);
+    job_give_process(job, &(Process){arguments->text, arguments->start, &signals_control});
+    return job;
 }

@@ -1,7 +1,7 @@
 // The commands, and their command lines.
 #pragma once
 
-#include "pipeline/run/job.h"
+#include "pipeline/library/request.h"
 
 // Groups of options.
 enum { TAKES_SETTINGS = 1, TAKES_OUTPUT = 2, TAKES_JSON = 4, TAKES_EXPORT = 8, TAKES_TOLERANCE = 16 };
@@ -36,7 +36,8 @@ MUST_USE Status arguments_parse(const Command *command, int argc, char **argv, A
 void print_options(FILE *stream, unsigned groups);
 // Shows a note on standard error, for Notes.show.
 void print_note(void *unused, const char *text);
-Job job_of_arguments(const Arguments *arguments, const Config *config);
+// For a command whose operand is a config. The caller frees it.
+ppipe_job *library_job_of_arguments(const Arguments *arguments);
 
 void print_usage(FILE *stream);
 void print_command_help(const Command *command);

@@ -1,7 +1,33 @@
+#include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
+#include "base/memory_failure.h"
 #include "pipeline/cli/commands.h"
 #include "pipeline/cli/standard_input.h"
+
+static void exit_out_of_memory(void) {
+    fputs("ppipe: out of memory\n", stderr);
+    _exit(STATUS_RESOURCE);
+}
+
+// The settings that a library must leave to its program.
+static void own_the_process(void) {
+    on_out_of_memory = exit_out_of_memory;
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < 65536) {
+        limit.rlim_cur = limit.rlim_max < 65536 ? limit.rlim_max : 65536;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+    // This overrides every property list, and also covers the files that links and virtual datasets open.
+    setenv("HDF5_USE_FILE_LOCKING", "FALSE", 1);
+    // libhdf5 takes and frees about 1 MiB for each file that it opens. glibc keeps that much for the next
+    // file only once it has seen a larger block freed; otherwise page faults take most of the time.
+    void *volatile block = malloc(4 * MIB);
+    free(block);
+    ppipe_own_hdf5();
+}
 
 static Status run_command(const Command *command, Arena *arena, int argc, char **argv) {
     Arguments arguments = {.arena = arena};
@@ -12,7 +38,7 @@ static Status run_command(const Command *command, Arena *arena, int argc, char *
     }
     if (strcmp(arguments.path, "-") == 0)
         TRY(standard_input_share());
-    h5_start();
+    own_the_process();
     return command->run(&arguments);
 }
 

@@ -169,7 +169,7 @@ static Status open_alone(Arena *arena, const Spelling *spelling, Inputs *inputs)
                                   spelling->files->text, keys_text(arena, spelling), member ? "." : "",
                                   member ? member : ""),
                      NULL, 0, config));
-    TRY(inputs_open(config, NULL, INT64_MAX, NEW(arena, Notes), inputs));
+    TRY(inputs_open(config, NULL, NULL, INT64_MAX, NEW(arena, Notes), inputs));
     EACH (store, inputs->catalog.stores)
         if ((*store)->lacked_filter)
             return FAIL(STATUS_INPUT, "%s %s", (*store)->name, (*store)->lacked_filter);

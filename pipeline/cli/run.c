@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "pipeline/cli/commands.h"
+#include "pipeline/cli/progress_bar.h"
 #include "pipeline/cli/report.h"
 
 // "results/a.h5" for "configs/../results/a.h5".
@@ -15,19 +16,22 @@ static const char *tidied(Arena *arena, const char *path) {
                         strncmp(real, here, length) == 0 && real[length] == '/' ? real + length + 1 : real);
 }
 
+static ppipe_stop show_progress(void *bar, int64_t done_bytes, int64_t total_bytes) {
+    progress_bar_update(bar, done_bytes, total_bytes);
+    return PPIPE_CONTINUE;
+}
+
 static Status run(const Arguments *arguments) {
-    Config config;
-    TRY(config_load(arguments->arena, arguments->path, arguments->overrides.items, arguments->overrides.count,
-                    &config));
-    if (!config.output)
-        return FAIL(STATUS_CONFIG, "%s: no result file is named; add `output: results.h5`, or give -o FILE",
-                    config.path);
-    Job job = job_of_arguments(arguments, &config);
-    Status status = job_run(&job);
-    job_close(&job);
-    return status != STATUS_OK || job.is_quiet
-               ? status
-               : print_summary(job.arena, tidied(job.arena, job.output_path), false);
+    ppipe_job *job = library_job_of_arguments(arguments);
+    ProgressBar bar = {0};
+    ppipe_job_on_progress(job, arguments->is_quiet ? NULL : show_progress, &bar);
+    ppipe_job_on_note(job, arguments->is_quiet ? NULL : progress_bar_note, &bar);
+    Status status = (Status)ppipe_job_run(job, NULL);
+    progress_bar_clear(&bar);
+    if (status == STATUS_OK && !arguments->is_quiet && is_first_rank())
+        status = print_summary(arguments->arena, tidied(arguments->arena, ppipe_job_output(job)), false);
+    ppipe_job_free(job);
+    return status;
 }
 
 const Command command_run = {

@@ -5,6 +5,8 @@
 #include "pipeline/cli/changes.h"
 #include "pipeline/cli/commands.h"
 #include "pipeline/cli/compare.h"
+#include "pipeline/cli/progress_bar.h"
+#include "pipeline/cli/signals.h"
 #include "pipeline/h5/activity.h"
 
 // Beside the result, where a file of its size has fitted before and all ranks can reach it.
@@ -51,9 +53,17 @@ static Status verify(const Arguments *arguments) {
     Config config;
     TRY(stored_open(arguments->path, &stored));
     TRY(load_config(arguments, stored, &config));
-    Job job = job_of_arguments(arguments, &config);
-    job.never_resumes = true;
+    ProgressBar bar = {0};
+    Job job = {.arena = arguments->arena,
+               .config = &config,
+               .command = arguments->text,
+               .never_resumes = true,
+               .notes = {arguments->is_quiet ? NULL : progress_bar_note, &bar},
+               .progress = {arguments->is_quiet ? NULL : progress_bar_update, &bar},
+               .control = &signals_control,
+               .start = arguments->start};
     Status status = job_run(&job);
+    progress_bar_clear(&bar);
     job_close(&job);
     if (!is_first_rank())
         return status;

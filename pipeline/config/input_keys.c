@@ -24,6 +24,16 @@ const Option input_options[] = {
     {0},
 };
 
+// An array in the memory of a program that uses the library, which sets `array` to describe it.
+static const Option array_options[] = {
+    {"array", OPTION_TEXT},
+    {"select", OPTION_MAP},
+    {"slice", OPTION_TEXT},
+    {"dims", OPTION_TEXT, .list_depth = 1},
+    {"missing", OPTION_NUMBER, .list_depth = 1},
+    {0},
+};
+
 static Status check_dims(const Value *dims, const char *owner) {
     for (int a = 0; a < value_count(dims); a++) {
         const Value *name = value_item(dims, a);
@@ -92,7 +102,11 @@ static Status check_select(Arena *arena, const char *owner, Entry *select) {
 Status input_keys_check(Arena *arena, Entry *input) {
     const char *owner = arena_format(arena, "input \"%s\": ", input->key->text);
     Value *checked;
-    TRY(options_check(arena, input->value, input_options, owner, &checked));
+    bool is_in_memory = input->value->kind == VALUE_MAP && value_get(input->value, "array");
+    if (is_in_memory && value_get(input->value, "file"))
+        return FAIL_AT(STATUS_CONFIG, input->key->at, "%sit cannot be both a file and an array in memory",
+                       owner);
+    TRY(options_check(arena, input->value, is_in_memory ? array_options : input_options, owner, &checked));
     input->value = checked;
     const Value *missing = value_get(checked, "missing"), *slice = value_get(checked, "slice");
     if (value_count(missing) > MAX_MARKERS / 2)

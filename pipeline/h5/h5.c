@@ -12,35 +12,51 @@
 
 static pthread_mutex_t library_lock = PTHREAD_MUTEX_INITIALIZER;
 
+static bool is_taken_over;
+static _Thread_local int lock_depth;
+// The program around the job may use libhdf5 too, and gets its way of reporting errors back.
+static struct {
+    bool is_known;
+    H5E_auto2_t report;
+    void *context;
+} earlier;
+
 // A thread-safe libhdf5 keeps this setting for each thread.
 static void silence_errors(void) {
     H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
 }
 
-void h5_start(void) {
+void h5_take_over(void) {
     // Its clean-up at exit can crash after a failed write, and there is nothing left for it to do.
     H5dont_atexit();
-    // This overrides every property list, and also covers the files that links and virtual datasets open.
-    setenv("HDF5_USE_FILE_LOCKING", "FALSE", 1);
-    // It takes and frees about 1 MiB for each file that it opens. glibc keeps that much for the next file
-    // only once it has seen a larger block freed; otherwise page faults take most of the time.
-    void *volatile block = malloc(4 * MIB);
-    free(block);
     silence_errors();
+    is_taken_over = true;
+}
+
+bool h5_is_taken_over(void) {
+    return is_taken_over;
 }
 
 Phrase h5_version(void) {
+    H5_LOCKED;
     unsigned major = 0, minor = 0, release = 0;
     H5get_libversion(&major, &minor, &release);
     return phrase("%u.%u.%u", major, minor, release);
 }
 
 void h5_lock(void) {
+    if (lock_depth++)
+        return;
     pthread_mutex_lock(&library_lock);
+    earlier.is_known = H5Eget_auto2(H5E_DEFAULT, &earlier.report, &earlier.context) >= 0;
     silence_errors();
 }
 
 void h5_unlock(void) {
+    if (--lock_depth)
+        return;
+    if (earlier.is_known)
+        H5Eset_auto2(H5E_DEFAULT, earlier.report, earlier.context);
     pthread_mutex_unlock(&library_lock);
 }
 
@@ -97,6 +113,9 @@ void h5_close(hid_t id) {
 hid_t h5_file_access(void) {
     hid_t access = H5Pcreate(H5P_FILE_ACCESS);
     H5Pset_fapl_sec2(access); // HDF5_DRIVER may have changed the default
+#if H5_VERSION_GE(1, 12, 1) || (H5_VERSION_GE(1, 10, 7) && !H5_VERSION_GE(1, 11, 0))
+    H5Pset_file_locking(access, false, true);
+#endif
     return access;
 }
 
@@ -241,6 +260,7 @@ bool h5_is_bare_dimension(hid_t dataset) {
 }
 
 bool h5_is_result_file(const char *path) {
+    H5_LOCKED;
     SCOPED hid_t file = H5I_INVALID_HID;
     return h5_open(path, &file) == STATUS_OK && H5Aexists(file, "ppipe_format") > 0;
 }

@@ -9,13 +9,22 @@
 #include "base/status.h"
 #include "base/types.h"
 
-// Call before any other use of the library.
-void h5_start(void);
+// For a program that has libhdf5 to itself, before any other use. Its calling thread then needs the lock only
+// while a job runs.
+void h5_take_over(void);
+bool h5_is_taken_over(void);
 Phrase h5_version(void);
 
-// The one lock around libhdf5, for calls made while workers run. Never wait for anything under it.
+// The one lock around libhdf5, which all jobs of a process share. A thread may take it again. Never wait for
+// a worker under it. Errors are not printed while it is held.
 void h5_lock(void);
 void h5_unlock(void);
+// Holds it for the rest of the scope.
+#define H5_LOCKED __attribute__((cleanup(h5_unlock_scoped), unused)) bool locked_ = (h5_lock(), true)
+static inline void h5_unlock_scoped(const bool *unused) {
+    (void)unused;
+    h5_unlock();
+}
 
 // The most specific reason for this thread's last failed call. Ask before making another call.
 Phrase h5_reason(void);

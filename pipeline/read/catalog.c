@@ -13,10 +13,6 @@ static const int64_t TYPE_BYTES = KIB;
 void catalog_init(Catalog *catalog, Arena *arena, Notes *notes, bool force_library, int64_t memory_bytes) {
     struct rlimit limit = {256, 256};
     getrlimit(RLIMIT_NOFILE, &limit);
-    limit.rlim_cur = limit.rlim_max > 65536 && limit.rlim_cur <= 65536 ? 65536
-                     : limit.rlim_max > 65536                          ? limit.rlim_cur
-                                                                       : limit.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &limit);
     int64_t descriptors = limit.rlim_cur > INT32_MAX ? INT32_MAX : (int64_t)limit.rlim_cur;
     *catalog = (Catalog){.arena = arena,
                          .notes = notes,

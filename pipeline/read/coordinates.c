@@ -60,9 +60,21 @@ done:
     return status;
 }
 
+static Status walk_memory(const Walk *walk, const MemoryArray *values) {
+    Conversion conversion = {.stored = values->type};
+    for (int64_t k = 0; k < walk->count; k++)
+        TRY(walk->visit(
+            walk->context,
+            conversion_load(&conversion, values->data + (walk->start + k * walk->step) * values->stride[0])));
+    return STATUS_OK;
+}
+
 Status coordinate_visit(const Input *input, int axis, int64_t start, int64_t step, int64_t count,
                         ValueVisitor visit, void *context) {
     Walk walk = {input, axis, start, step, count, visit, context};
+    if (input->origin->array)
+        return walk_memory(&walk, input->origin->array->coordinates[axis]);
+    H5_LOCKED;
     int64_t extent = input->info.source->shape.extent[axis];
     EACH (file, input->origin->files) {
         if (!file->store)

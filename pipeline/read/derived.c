@@ -22,7 +22,9 @@ static Status join_coordinate(Input *parent, int axis, const char *name) {
     Joiner joiner = {.source = source_new(catalog)};
     PUSH(catalog->arena, joiner.members, (Elements){.info = &input->info, .widens = true});
     PUSH(catalog->arena, joiner.fields, NULL);
-    TRY(join_scales(&joiner, parent->origin, &parent->info.source->shape, axis));
+    const MemoryArray *array = parent->origin->array;
+    TRY(array ? join_memory(&joiner, array->coordinates[axis], parent->info.source->label)
+              : join_scales(&joiner, parent->origin, &parent->info.source->shape, axis));
     Selection selection = input_selection(&input->info);
     EACH (map, joiner.origin.maps)
         TRY(virtual_check(*map, &selection, catalog->notes));

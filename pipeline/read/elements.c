@@ -60,6 +60,7 @@ static Status add_file(Catalog *catalog, Arena *scratch, Elements *elements, con
         conventions_read(elements->first_label ? scratch : arena, array->dataset, array->is_netcdf && !field,
                          &conversion, &meaning) != STATUS_OK)
         return FAIL(STATUS_INPUT, "%s %s", array->store->label, failure_text());
+    conversion.is_masked = array->store->array && array->store->array->mask;
     if (!elements->first_label) {
         elements->first_label = array->store->label;
         info->type = converted_type(&conversion), info->cell = cell;
@@ -137,7 +138,7 @@ Status elements_finish(Elements *elements, Source *source) {
     info->is_plain = info->source->record_bytes == shape_count(&info->cell) * type_size(info->type);
     for (const ConversionRun *run = info->runs; run < info->runs + info->n_runs; run++) {
         const Conversion *conversion = &run->conversion;
-        info->has_markers |= conversion->n_markers > 0;
+        info->has_markers |= conversion->n_markers > 0 || conversion->is_masked;
         info->is_plain &= conversion->stored == info->type && !conversion->half && !conversion->swapped &&
                           !conversion->packed && !conversion->n_markers;
     }

@@ -310,6 +310,7 @@ static Status read_piece(void *context, const Part *part, const Piece *piece) {
         reader->totals.bytes_decoded += shape_count(&piece->from.shape) * store->record_bytes;
     switch (store->kind) {
     case STORE_MEMORY: piece_copy(piece, &store->shape, store->memory); return STATUS_OK;
+    case STORE_ARRAY: piece_copy_array(piece, store->array); return STATUS_OK;
     case STORE_FILL: piece_fill(piece, store->fill); return STATUS_OK;
     case STORE_CONTIGUOUS:
         return piece_pread(reader, piece, &store->shape, store->fd, store->offset, store->label);

@@ -27,7 +27,8 @@ int64_t handles_start(Catalog *catalog) {
     }
     catalog->all_fit = count <= catalog->most_open && descriptors <= catalog->most_descriptors &&
                        size_bytes <= catalog->room_bytes;
-    malloc_trim(0); // what libhdf5 took while the inputs were described
+    if (catalog->stores.count)
+        malloc_trim(0); // what libhdf5 took while the inputs were described
     int64_t open_bytes = max64(catalog->largest_need_bytes, min64(size_bytes, catalog->room_bytes));
     int64_t kept_bytes = catalog->all_fit ? 0 : min64(size_bytes, most_kept_bytes(catalog));
     return catalog_counted_bytes(catalog, open_bytes + kept_bytes);

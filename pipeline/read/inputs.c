@@ -8,6 +8,7 @@
 #include "pipeline/read/handles.h"
 #include "pipeline/read/matches.h"
 #include "pipeline/read/members.h"
+#include "pipeline/read/memory.h"
 #include "pipeline/read/select.h"
 
 static const char *text_option(const Value *options, const char *key) {
@@ -131,19 +132,22 @@ static Status keep(Inputs *inputs, Input *input, const InputInfo **found) {
 
 static Status open_coordinate(InputOpener *opener, const InputInfo *input, int axis,
                               const InputInfo **found) {
+    H5_LOCKED;
     Input *coordinate;
     TRY(derive_coordinate(input_of(input), axis, &coordinate));
     return keep((Inputs *)opener, coordinate, found);
 }
 
 static Status open_numbers(InputOpener *opener, const InputInfo *input, const InputInfo **found, int *axis) {
+    H5_LOCKED;
     Input *numbers;
     TRY(derive_source_numbers(input_of(input), &numbers, axis));
     return keep((Inputs *)opener, numbers, found);
 }
 
-Status inputs_open(const Config *config, const char *output, int64_t memory_bytes, Notes *notes,
-                   Inputs *inputs) {
+Status inputs_open(const Config *config, const MemoryArray *arrays, const char *output, int64_t memory_bytes,
+                   Notes *notes, Inputs *inputs) {
+    H5_LOCKED;
     Arena *arena = &inputs->arena;
     *inputs = (Inputs){.opener = {open_coordinate, open_numbers, coordinate_at},
                        .count = config->inputs->entries.count};
@@ -156,6 +160,10 @@ Status inputs_open(const Config *config, const char *output, int64_t memory_byte
         Value *paths;
         *input = (Input){.info = {.name = entry->key->text}, .options = entry->value};
         inputs->infos[k] = &input->info;
+        if (value_get(entry->value, "array")) {
+            TRY(memory_open(inputs, config, arrays, input));
+            continue;
+        }
         TRY(files_expand(arena, config, value_get(entry->value, "file"), output, &paths));
         TRY(members_list(&inputs->catalog, config, entry, paths, &input->info.members));
         if (input->info.members.label)
@@ -170,6 +178,7 @@ Status inputs_open(const Config *config, const char *output, int64_t memory_byte
 }
 
 void inputs_start(Inputs *inputs) {
+    H5_LOCKED;
     inputs->reserved_bytes = handles_start(&inputs->catalog);
 }
 
@@ -178,6 +187,7 @@ Status inputs_check_unchanged(const Inputs *inputs) {
 }
 
 void inputs_close(Inputs *inputs) {
+    H5_LOCKED;
     handles_close(&inputs->catalog);
     arena_free(&inputs->arena);
 }

@@ -15,10 +15,10 @@ typedef struct {
     int64_t reserved_bytes;  // of `memory`, for the descriptions, the chunk indexes and libhdf5's caches
 } Inputs;
 
-// `output` may be NULL. Fails with STATUS_INPUT, or with STATUS_RESOURCE if reading needs more than
-// `memory_bytes`. `inputs` must not move afterwards. inputs_close releases it, also after a failure.
-MUST_USE Status inputs_open(const Config *config, const char *output, int64_t memory_bytes, Notes *notes,
-                            Inputs *inputs);
+// `arrays` and `output` may be NULL. Fails with STATUS_INPUT, or with STATUS_RESOURCE if reading needs more
+// than `memory_bytes`. `inputs` must not move afterwards. inputs_close releases it, also after a failure.
+MUST_USE Status inputs_open(const Config *config, const MemoryArray *arrays, const char *output,
+                            int64_t memory_bytes, Notes *notes, Inputs *inputs);
 // Call it when the opener has opened all that the job needs. Sets `reserved_bytes`.
 void inputs_start(Inputs *inputs);
 // Fails with STATUS_INPUT if a file has changed since it was first opened. Call it when all has been read.

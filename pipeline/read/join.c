@@ -303,3 +303,29 @@ Status join_scales(Joiner *joiner, const InputOrigin *of, const Shape *shape, in
     }
     return finish(joiner);
 }
+
+Status join_memory(Joiner *joiner, const MemoryArray *array, const char *label) {
+    Source *source = joiner->source;
+    Arena *arena = source->catalog->arena;
+    Store *store = NEW(arena, Store);
+    *store = (Store){.kind = STORE_ARRAY,
+                     .label = label,
+                     .shape = array->shape,
+                     .record_type = h5_native_type(array->type),
+                     .record_bytes = type_size(array->type) + (array->mask != NULL),
+                     .array = array};
+    source->info.label = label;
+    source->info.shape = array->shape;
+    source->info.record_bytes = store->record_bytes;
+    if (shape_count(&array->shape))
+        PUSH(arena, source->parts, part_of_store(store));
+    joiner->origin.array = array;
+    PUSH(arena, joiner->origin.files,
+         (InputFile){"", .size_bytes = shape_count(&array->shape) * store->record_bytes, .store = store});
+    EACH (member, joiner->members) {
+        TRY(elements_add_file(source->catalog, member,
+                              &(FileArray){store, H5I_INVALID_HID, .padding_row = -1}));
+        member->info->units = array->units, member->info->calendar = array->calendar;
+    }
+    return finish(joiner);
+}

@@ -27,3 +27,5 @@ MUST_USE Status join_files(Joiner *joiner);
 // The same for the dimension scale of an axis of an earlier join, whose source has `shape`. The joiner needs
 // only its source and one member.
 MUST_USE Status join_scales(Joiner *joiner, const InputOrigin *of, const Shape *shape, int axis);
+// The same for an array in memory, which `label` names in messages. Its mask and coordinates are left out.
+MUST_USE Status join_memory(Joiner *joiner, const MemoryArray *array, const char *label);

@@ -3,6 +3,8 @@
 
 #include "pipeline/read/store.h"
 
+enum { BITSHUFFLE_VERSION_VALUES = 2, BITSHUFFLE_ADDED_VALUES = 3 };
+
 // libhdf5 does not say how long the result should be, so the room grows until it is enough.
 static size_t undo_for_library(int id, unsigned flags, size_t n_values, const unsigned *values,
                                size_t in_bytes, size_t *buffer_bytes, void **buffer) {
@@ -54,7 +56,7 @@ int filters_read(hid_t creation, Filter *filters) {
 }
 
 // It claims an encoder, without which libhdf5 creates no dataset, not even for chunks that come encoded.
-bool filter_register_own(const Filter *filter) {
+static bool register_own(const Filter *filter) {
     H5Z_class2_t class = {.version = H5Z_CLASS_T_VERS,
                           .id = filter->id,
                           .encoder_present = 1,
@@ -66,5 +68,35 @@ bool filter_register_own(const Filter *filter) {
 }
 
 bool filter_offer_to_library(const Filter *filter) {
-    return H5Zfilter_avail(filter->id) > 0 || filter_register_own(filter);
+    return H5Zfilter_avail(filter->id) > 0 || register_own(filter);
+}
+
+static bool is_own(int id) {
+    SCOPED hid_t creation = H5Pcreate(H5P_DATASET_CREATE);
+    char name[32] = "";
+    H5Pset_filter(creation, id, H5Z_FLAG_OPTIONAL, 0, NULL);
+    H5Pget_filter2(creation, 0, NULL, NULL, NULL, sizeof name, name, NULL);
+    return strcmp(name, filter_name(id)) == 0;
+}
+
+// bitshuffle's own filter puts its version and the element's size in front of the values that it is given.
+herr_t filter_add_for_writing(hid_t creation, const Filter *filter) {
+    if (h5_is_taken_over())
+        register_own(filter);
+    else
+        filter_offer_to_library(filter);
+    int added = filter->id == FILTER_BITSHUFFLE && !is_own(filter->id) ? BITSHUFFLE_ADDED_VALUES : 0;
+    return H5Pset_filter(creation, filter->id, H5Z_FLAG_OPTIONAL, (size_t)(filter->n_values - added),
+                         filter->values + added);
+}
+
+bool filters_are_as_written(hid_t dataset, const Filter *filters, int count) {
+    SCOPED hid_t creation = H5Dget_create_plist(dataset);
+    Filter found[MAX_FILTERS];
+    bool agree = filters_read(creation, found) == count;
+    for (int k = 0; agree && k < count; k++)
+        for (int v = filters[k].id == FILTER_BITSHUFFLE ? BITSHUFFLE_VERSION_VALUES : 0;
+             v < filters[k].n_values; v++)
+            agree &= v < found[k].n_values && found[k].values[v] == filters[k].values[v];
+    return agree;
 }

@@ -3,6 +3,7 @@
 
 #include "base/value.h"
 #include "pipeline/read/grid.h"
+#include "pipeline/read/memory_array.h"
 #include "pipeline/read/virtual.h"
 
 // One file, or one match of `dataset` in it.
@@ -14,7 +15,8 @@ typedef struct {
 } InputFile;
 
 typedef struct {
-    const Value *paths; // absolute, as `file` stands in the resolved config
+    const Value *paths;       // absolute, as `file` stands in the resolved config
+    const MemoryArray *array; // if it is one; there are no paths then, and one file that stands for it
     VECTOR(InputFile) files;
     bool is_series; // `dataset` is a glob or a list
     bool is_stacked;

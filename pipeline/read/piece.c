@@ -39,21 +39,41 @@ void piece_fill(const Piece *piece, const char *record) {
     copy_strided(&piece->from.shape, piece->record_bytes, piece->to, piece->to_stride, record, no_stride);
 }
 
-// The strides of the piece within a dense array, and the offset of its first record.
-static int64_t locate(const Piece *piece, const Shape *shape, int64_t *stride) {
+// Turns the strides of an array into those of the piece within it. Gives the offset of its first record.
+static int64_t narrow_strides(const Piece *piece, int64_t *stride) {
     int64_t offset = 0;
-    shape_strides(shape, piece->record_bytes, stride);
-    for (int a = 0; a < shape->rank; a++) {
+    for (int a = 0; a < piece->from.shape.rank; a++) {
         offset += piece->from.start[a] * stride[a];
         stride[a] *= piece->from.shape.extent[a] > 1 ? piece->from.step[a] : 1;
     }
     return offset;
 }
 
+// The same for a dense array.
+static int64_t locate(const Piece *piece, const Shape *shape, int64_t *stride) {
+    shape_strides(shape, piece->record_bytes, stride);
+    return narrow_strides(piece, stride);
+}
+
 void piece_copy(const Piece *piece, const Shape *shape, const char *array) {
     int64_t stride[MAX_RANK], offset = locate(piece, shape, stride);
     copy_strided(&piece->from.shape, piece->record_bytes, piece->to, piece->to_stride, array + offset,
                  stride);
+}
+
+// Fills `size_bytes` of each record, from `offset` on.
+static void copy_field(const Piece *piece, int64_t offset, int64_t size_bytes, const char *array,
+                       const int64_t *array_stride) {
+    int64_t stride[MAX_RANK];
+    memcpy(stride, array_stride, sizeof stride);
+    const char *first = array + narrow_strides(piece, stride);
+    copy_strided(&piece->from.shape, size_bytes, piece->to + offset, piece->to_stride, first, stride);
+}
+
+void piece_copy_array(const Piece *piece, const MemoryArray *array) {
+    copy_field(piece, 0, type_size(array->type), array->data, array->stride);
+    if (array->mask)
+        copy_field(piece, type_size(array->type), 1, array->mask, array->mask_stride);
 }
 
 static Status read_range(Reader *reader, int fd, void *data, int64_t size_bytes, int64_t offset,

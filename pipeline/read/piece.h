@@ -40,6 +40,8 @@ void piece_fill(const Piece *piece, const char *record);
 void piece_copy(const Piece *piece, const Shape *shape, const char *array);
 MUST_USE Status piece_pread(Reader *reader, const Piece *piece, const Shape *shape, int fd, int64_t offset,
                             const char *label);
+// If the array has a mask, each record ends with its byte of that.
+void piece_copy_array(const Piece *piece, const MemoryArray *array);
 MUST_USE Status piece_h5dread(Reader *reader, const Piece *piece, const Store *store);
 
 // Finds a written chunk of a STORE_CHUNKED. Without an index it is fetched as well, into reader->stored.

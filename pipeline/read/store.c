@@ -218,6 +218,8 @@ Status store_describe(Catalog *catalog, hid_t dataset, const char *why_library, 
 Phrase store_method(const Store *store) {
     if (store->kind == STORE_LIBRARY)
         return phrase("H5Dread on one thread (slow path), because %s", store->why_library);
+    if (store->kind == STORE_ARRAY)
+        return phrase("read in place");
     if (store->kind != STORE_CHUNKED)
         return phrase("%s", store->kind == STORE_MEMORY       ? "an attribute"
                             : store->kind != STORE_CONTIGUOUS ? "nothing stored"

@@ -8,10 +8,12 @@
 
 #include "kernels/codecs/codecs.h"
 #include "pipeline/read/identity.h"
+#include "pipeline/read/memory_array.h"
 
 typedef enum {
     STORE_ABSENT, // a source of a virtual dataset that cannot be read; its label says why
     STORE_MEMORY, // an attribute
+    STORE_ARRAY,  // a MemoryArray
     STORE_FILL,   // never written
     STORE_CONTIGUOUS,
     STORE_CHUNKED,
@@ -41,8 +43,9 @@ struct Store {
     Shape shape;
     hid_t record_type; // only for kinds that may call H5Dread
     int64_t record_bytes, storage_bytes;
-    const char *fill; // one record
-    const char *memory;
+    const char *fill;   // one record
+    const char *memory; // of an attribute
+    const MemoryArray *array;
     int64_t offset; // of contiguous data, or what to add to a chunk's address
 
     Shape chunk; // of rank 0 unless it is read a chunk at a time
@@ -100,5 +103,7 @@ int64_t chunk_number(const Store *store, const int64_t *origin);
 int filters_read(hid_t creation, Filter *filters);
 // Lets H5Dread use ppipe's own decoder for a filter that has no plugin. False if there is neither.
 bool filter_offer_to_library(const Filter *filter);
-// The same, in place of any plugin. False for the filters that libhdf5 has itself.
-bool filter_register_own(const Filter *filter);
+// For a dataset whose chunks come encoded. A filter that the program around the job has registered stays.
+herr_t filter_add_for_writing(hid_t creation, const Filter *filter);
+// Whether the dataset describes such chunks, whatever that filter has made of its values.
+bool filters_are_as_written(hid_t dataset, const Filter *filters, int count);

@@ -136,10 +136,8 @@ static Status save(Sweeper *sweeper, bool must, bool is_combined) {
     runner->control->phase = PHASE_WORKING;
     runner->timings.write += now_seconds() - start;
     runner->checkpoint_due = now_seconds() + runner->checkpoint_seconds;
-    if (!is_saved && !must) {
-        progress_clear(&runner->progress);
+    if (!is_saved && !must)
         note(runner->notes, "%s; going on without", failure_text());
-    }
     return is_saved || !must ? STATUS_OK : STATUS_OUTPUT;
 }
 

@@ -61,9 +61,9 @@ static Status open_inputs(Job *job) {
         .device_bytes = INT64_MAX,
         .decode = options->decode,
     };
-    job->output_path = config_output_path(job->arena, job->config);
+    job->output_path = job->scratch_path ? job->scratch_path : config_output_path(job->arena, job->config);
     const char *target = job->output_path ? path_once_made(job->arena, job->output_path) : NULL;
-    return inputs_open(job->config, target, memory_bytes, &job->notes, &job->inputs);
+    return inputs_open(job->config, job->arrays, target, memory_bytes, &job->notes, &job->inputs);
 }
 
 // Binding the stages opens further inputs, such as coordinates. Only then are all files known.
@@ -82,6 +82,7 @@ static Status check_output(Job *job) {
     OverwriteRules rules = {.config = job->config, .inputs = &job->inputs, .force = job->force};
     Status status = output_check(job->arena, job->output_path, !job->never_resumes, rules, &job->output);
     job->output.notes = &job->notes;
+    job->output.is_scratch = job->scratch_path != NULL;
     return status;
 }
 
@@ -214,8 +215,9 @@ static Status run_sweeps(Job *job, Devices *devices, Runner *runner) {
     if (checkpoint->resumes)
         TRY(checkpoint_restore_stages(checkpoint, &job->plan, &runner->budget));
     TRY(sweeps_keep_buffers(runner, &estimate));
-    progress_start(&runner->progress, estimate.read_bytes,
-                   checkpoint->resumes ? checkpoint->header.done_bytes : 0, job->is_quiet);
+    runner->progress.total_bytes = estimate.read_bytes;
+    runner->progress.earlier_bytes = checkpoint->resumes ? checkpoint->header.done_bytes : 0;
+    progress_update(&runner->progress, 0);
     runner->checkpoint_due = now_seconds() + runner->checkpoint_seconds;
     for (int64_t k = first; k < job->plan.schedule.sweeps.count; k++)
         TRY(sweep_run(runner, &job->plan.schedule.sweeps.items[k], checkpoint->resumes && k == first));
@@ -228,9 +230,9 @@ Status job_run(Job *job) {
                      .output = &job->output,
                      .notes = &job->notes,
                      .control = job->control,
+                     .progress = job->progress,
                      .checkpoint = &job->checkpoint,
                      .checkpoint_seconds = job->config->run.checkpoint_seconds};
-    job->is_quiet |= !is_first_rank();
     devices_start(&devices, &job->config->run);
     Status status = prepare_to_run(job);
     if (status == STATUS_OK)
@@ -238,7 +240,6 @@ Status job_run(Job *job) {
     runner.host = devices.host;
     if (status == STATUS_OK)
         status = run_sweeps(job, &devices, &runner);
-    progress_clear(&runner.progress);
     pool_close(&runner.kept.pool);
     status = ranks_agree(status);
     if (status != STATUS_OK && status != STATUS_INTERRUPTED && job->checkpoint.exists)

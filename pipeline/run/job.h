@@ -2,14 +2,18 @@
 #pragma once
 
 #include "pipeline/run/checkpoint.h"
+#include "pipeline/run/progress.h"
 
 typedef struct {
     Arena *arena;
     const Config *config;
-    const char *command; // as typed
-    bool force, is_quiet;
+    const MemoryArray *arrays; // a list; or NULL
+    const char *scratch_path;  // if set, the result goes there, and need not last
+    const char *command;       // as typed
+    bool force;
     bool never_resumes; // and saves no checkpoints
     Notes notes;
+    Progress progress;
     JobControl *control;
     double start; // of the process, by now_seconds
 

@@ -1,17 +1,18 @@
-// Bytes, rate and time left, on standard error: a bar on a terminal, a line every 10 s in a log.
+// Tells the program around a job how many bytes of input it has been through: once before the first read, and
+// then every few hundredths of a second, on the thread that runs the job.
 #pragma once
 
 #include "base/portable.h"
 
 typedef struct {
-    bool is_quiet, on_terminal, has_bar;
-    double start, last_shown;
+    void (*show)(void *context, int64_t done_bytes, int64_t total_bytes); // may be NULL
+    void *context;
     int64_t total_bytes, earlier_bytes; // the second: of the sweeps that are done, and of earlier runs
-    int64_t resumed_bytes;
 } Progress;
 
-void progress_start(Progress *progress, int64_t total_bytes, int64_t resumed_bytes, bool is_quiet);
-// Shows something only if it is time to. `sweep_bytes` are those of the present sweep.
-void progress_update(Progress *progress, int64_t sweep_bytes);
-// Removes the bar, before anything else is printed.
-void progress_clear(Progress *progress);
+// `sweep_bytes` are those of the present sweep.
+static inline void progress_update(const Progress *progress, int64_t sweep_bytes) {
+    if (progress->show)
+        progress->show(progress->context, min64(progress->earlier_bytes + sweep_bytes, progress->total_bytes),
+                       progress->total_bytes);
+}

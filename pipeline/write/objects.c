@@ -10,6 +10,10 @@ void objects_note_failure(void) {
         first_failure = h5_reason();
 }
 
+void objects_forget_failure(void) {
+    first_failure = (Phrase){""};
+}
+
 const char *objects_failure(void) {
     return first_failure.text;
 }
@@ -67,13 +71,15 @@ hid_t put_chunked_dataset(hid_t parent, const char *name, hid_t type, const Shap
         extent[a] = (hsize_t)chunk->extent[a];
     H5Pset_obj_track_times(creation, false);
     bool good = went_well(H5Pset_chunk(creation, chunk->rank, extent));
-    for (const Filter *filter = filters; good && filter < filters + n_filters; filter++) {
-        filter_register_own(filter); // a plugin would rewrite its values
-        good = went_well(
-            H5Pset_filter(creation, filter->id, H5Z_FLAG_OPTIONAL, (size_t)filter->n_values, filter->values));
-    }
-    return good ? noted(H5Dcreate2(parent, name, type, space, H5P_DEFAULT, creation, H5P_DEFAULT))
-                : H5I_INVALID_HID;
+    for (const Filter *filter = filters; good && filter < filters + n_filters; filter++)
+        good = went_well(filter_add_for_writing(creation, filter));
+    hid_t dataset = good ? noted(H5Dcreate2(parent, name, type, space, H5P_DEFAULT, creation, H5P_DEFAULT))
+                         : H5I_INVALID_HID;
+    if (dataset < 0 || filters_are_as_written(dataset, filters, n_filters))
+        return dataset;
+    first_failure = phrase("a filter that this program has given libhdf5 describes the chunks wrongly");
+    h5_close(dataset);
+    return H5I_INVALID_HID;
 }
 
 bool put_array(hid_t parent, const char *name, ElemType type, const Shape *shape, const void *data) {

@@ -8,6 +8,7 @@
 
 // Keeps libhdf5's present error, unless there is an earlier one.
 void objects_note_failure(void);
+void objects_forget_failure(void);
 const char *objects_failure(void);
 
 // Its members are listed in the order of their creation.

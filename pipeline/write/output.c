@@ -120,6 +120,7 @@ typedef enum { TO_CREATE, TO_ADD, TO_ADD_CHUNKS } Purpose;
 static hid_t open_temporary(const Output *output, Purpose purpose) {
     SCOPED hid_t access = h5_file_access();
     h5_set_current_file("");
+    objects_forget_failure();
     if (purpose != TO_ADD_CHUNKS)
         H5Pset_alignment(access, 64 * KIB, 4 * KIB);
     hid_t file = purpose == TO_CREATE ? H5Fcreate(temporary_path(output), H5F_ACC_TRUNC, H5P_DEFAULT, access)
@@ -180,6 +181,7 @@ Status output_create(Output *output, const Graph *graph) {
              "`ppipe export result.h5 -o %s`",
              output->target, output->target);
     TRY(output_create_empty(output, &(const char *){NULL}));
+    H5_LOCKED;
     hid_t file = open_temporary(output, TO_CREATE);
     bool good = file >= 0 && results_create_groups(file, graph);
     EACH (sink, output->sinks)
@@ -242,6 +244,7 @@ static Status copy_chunks(const Output *output, const Sink *sink) {
 }
 
 Status output_write_results(Output *output, Graph *graph, const Inputs *inputs) {
+    H5_LOCKED;
     if (output->is_resumed)
         TRY(move_skeleton(output, true));
     hid_t file = open_temporary(output, TO_ADD);
@@ -261,12 +264,18 @@ Status output_copy_spools(const Output *output, int share, int n_shares, bool fr
     EACH (sink, output->sinks)
         if ((*sink)->is_spool && !written_compression((*sink)->result))
             TRY(sink_copy_spool(*sink, output->fd, share, n_shares, frees));
-    return unless_error(output, output->sinks.count && fsync(output->fd) != 0 ? errno : 0);
+    return unless_error(output,
+                        output->sinks.count && !output->is_scratch && fsync(output->fd) != 0 ? errno : 0);
+}
+
+static Status add_description(Output *output, bool (*describe)(hid_t file, void *context), void *context) {
+    H5_LOCKED;
+    hid_t file = open_temporary(output, TO_ADD);
+    return close_temporary(output, file, file >= 0 && describe(file, context));
 }
 
 Status output_commit(Output *output, bool (*describe)(hid_t file, void *context), void *context) {
-    hid_t file = open_temporary(output, TO_ADD);
-    TRY(close_temporary(output, file, file >= 0 && describe(file, context)));
+    TRY(add_description(output, describe, context));
     return output_replace(output);
 }
 
@@ -274,9 +283,10 @@ Status output_replace(Output *output) {
     struct stat earlier;
     if (stat(output->target, &earlier) == 0)
         fchmod(output->fd, earlier.st_mode & 0777);
-    TRY(unless_error(output, fsync(output->fd) != 0 ? errno : 0));
+    TRY(unless_error(output, !output->is_scratch && fsync(output->fd) != 0 ? errno : 0));
     TRY(unless_lost(output, overwrite_replace(&output->rules, OUTPUT_RESULT, temporary_path(output))));
-    sync_folder(output->folder);
+    if (!output->is_scratch)
+        sync_folder(output->folder);
     return STATUS_OK;
 }
 

@@ -24,6 +24,7 @@ typedef struct {
     char *skeleton;
     int64_t skeleton_bytes, file_bytes;
     bool is_resumed;
+    bool is_scratch; // it need not outlast the process, so it is not synced
 } Output;
 
 // Refuses what may not be overwritten. Fills in the paths of `rules`. Touches nothing.
