@@ -19,10 +19,10 @@ if(MPI_C_FOUND)
 endif()
 if(MPI_C_FOUND AND PPIPE_MPI)
   message(STATUS "ppipe: building with MPI ${MPI_C_VERSION}")
-  set(left_out_for_mpi no_mpi)
+  set(messages pipeline/run/messages.c)
 else()
   message(STATUS "ppipe: building without MPI, so a run is one process")
-  set(left_out_for_mpi messages)
+  set(messages $<TARGET_OBJECTS:ppipe_one_rank>)
 endif()
 
 # Versions do not tell: 1.10.10 has it and 1.12.2 does not.

@@ -1,6 +1,7 @@
 """Installs as an admin would, away from the checkout, and runs the main job."""
 
 import os
+import re
 import shutil
 import subprocess
 
@@ -36,11 +37,36 @@ def assert_installed(ppipe, prefix):
         assert (prefix / "share" / name).is_file()
 
 
+def assert_example_builds(folder, prefix):
+    """With CMake and with pkg-config, against a tree that has been moved."""
+    example = prefix / "share/ppipe/examples/c"
+    (library,) = prefix.glob("lib*/**/libppipe.so")
+    call("cmake", "-S", example, "-B", folder / "example", f"-DCMAKE_PREFIX_PATH={prefix}")
+    call("cmake", "--build", folder / "example")
+    env = {**os.environ, "PKG_CONFIG_PATH": str(library.parent / "pkgconfig")}
+    flags = call("pkg-config", "--cflags", "--libs", "ppipe", env=env).split()
+    strict = ["-std=c99", "-pedantic", "-Wall", "-Werror", f"-Wl,-rpath,{library.parent}"]
+    call("cc", example / "brightest.c", *flags, *strict, "-o", folder / "brightest")
+    call("c++", "-fsyntax-only", "-x", "c++", prefix / "include/ppipe.h")
+    for program in folder / "example/brightest", folder / "brightest":
+        assert call(program).splitlines() == [f"frame {f}: {50 + f} at pixel {100 * f + 7}" for f in range(3)]
+
+
+def test_the_library_exports_its_header_and_nothing_else(build):
+    header = re.sub(r"//.*", "", (ROOT / "pipeline/library/ppipe.h").read_text())
+    exported = call("nm", "-D", "--defined-only", "--format=just-symbols", build / "libppipe.so").split()
+    assert sorted(exported) == sorted(re.findall(r"\b(ppipe_\w+)\(", header))
+    used = call("nm", "-D", "--undefined-only", "--format=just-symbols", build / "libppipe.so")
+    assert not re.findall(r"^(?:_exit|setenv|setrlimit\w*|sigaction|signal|MPI_\w+)\b", used, re.MULTILINE)
+
+
 def test_the_archive(ppipe, build):
     call("cpack", "-G", "TGZ", "--config", build / "CPackConfig.cmake", cwd=ppipe.folder)
     (archive,) = ppipe.folder.glob("*.tar.gz")
     call("tar", "-xf", archive, cwd=ppipe.folder)
-    assert_installed(ppipe, ppipe.folder / archive.name.removesuffix(".tar.gz"))
+    prefix = ppipe.folder / archive.name.removesuffix(".tar.gz")
+    assert_installed(ppipe, prefix)
+    assert_example_builds(ppipe.folder, prefix)
 
 
 def test_the_debian_package(ppipe, build, unavailable):

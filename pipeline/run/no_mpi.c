@@ -1,4 +1,5 @@
-// Takes the place of messages.c in a build without MPI. There is then one rank, which sends nothing.
+// Takes the place of messages.c in libppipe, and in a build without MPI. There is then one rank, which sends
+// nothing.
 #include <stdlib.h>
 
 #include "pipeline/run/messages.h"
