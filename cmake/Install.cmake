@@ -1,11 +1,13 @@
 # `cmake --install`, and `cpack` for a .deb and a .tar.gz.
 include(GNUInstallDirs)
+include(cmake/Help.cmake)
 
 # Libraries from a module or a conda environment are found again without it being loaded.
 set_target_properties(ppipe PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS ppipe)
-install(FILES packaging/ppipe.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
-install(FILES packaging/completion.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME ppipe)
+install_help(man ${CMAKE_INSTALL_MANDIR}/man1/ppipe.1)
+install_help(completion ${CMAKE_INSTALL_DATADIR}/bash-completion/completions/ppipe)
+install_help(schema ${CMAKE_INSTALL_DATADIR}/ppipe/schema.json)
 install(DIRECTORY configs examples sample_data DESTINATION ${CMAKE_INSTALL_DATADIR}/ppipe PATTERN __pycache__ EXCLUDE)
 install(FILES README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})

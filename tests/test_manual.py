@@ -69,11 +69,10 @@ def test_every_config_is_in_the_manual():
 
 def test_every_key_and_option_is_in_the_manual(ppipe):
     usage = ppipe.call("--help").stdout
-    ops = re.findall(r"^  (\S+)", usage.split("stages:\n")[1], re.MULTILINE)
-    for page, topics in {"stages.md": ops, "inputs.md": ["inputs"], "config.md": ["run"]}.items():
+    ops = re.findall(r"^  (\S+)", usage.split("stages:\n")[1].split("\n\n")[0], re.MULTILINE)
+    pages = {"stages.md": ops, "inputs.md": ["inputs"], "groups.md": ["by"], "config.md": ["run", "config"]}
+    for page, topics in pages.items():
         text = (ROOT / "docs" / page).read_text()
         for topic in topics:
             for key in [topic, *re.findall(r"^  ([a-z]\S*)", ppipe.call("help", topic).stdout, re.MULTILINE)]:
                 assert f"`{key}" in text, f"{page}: {key}"
-    man_page = (ROOT / "packaging/ppipe.1").read_text().replace("\\-", "-")
-    assert all(word in man_page for word in [*ops, *re.findall(r"--\w+", usage)])

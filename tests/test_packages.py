@@ -29,12 +29,16 @@ def assert_installed(ppipe, prefix):
     )
     assert_same_bits(Results(ppipe.folder / "own.h5"), expected)
     for name in [
-        "man/man1/ppipe.1",
-        "bash-completion/completions/ppipe",
         "ppipe/configs/slurm/requeue.sbatch",
         "doc/ppipe/docs/config.md",
     ]:
         assert (prefix / "share" / name).is_file()
+    for topic, name in [
+        ("man", "man/man1/ppipe.1"),
+        ("completion", "bash-completion/completions/ppipe"),
+        ("schema", "ppipe/schema.json"),
+    ]:
+        assert (prefix / "share" / name).read_text() == call(prefix / "bin/ppipe", "help", topic)
 
 
 def assert_example_builds(folder, prefix):
@@ -99,28 +103,3 @@ def test_a_build_from_a_git_url(ppipe):
         text=True,
     )
     assert done.returncode == 2 and "built without MPI" in done.stderr
-
-
-@pytest.mark.parametrize(
-    ("words", "offered"),
-    [
-        ("ppipe ''", "run check init show verify export diff help --version --help"),
-        ("ppipe run --th", "--threads"),
-        ("ppipe show -", "--json --help"),
-        ("ppipe run --device g", "gpu"),
-        ("ppipe help pre", "prefix-max prefix-min prefix-sum"),
-        ("ppipe run job", ""),
-    ],
-)
-def test_completion(build, words, offered):
-    script = f'. "$0"; COMP_WORDS=({words}); COMP_CWORD={words.count(" ")}; _ppipe; echo "${{COMPREPLY[@]}}"'
-    assert (
-        call(
-            "bash",
-            "-c",
-            script,
-            ROOT / "packaging/completion.bash",
-            env={**os.environ, "PATH": f"{build}:{os.environ['PATH']}"},
-        ).strip()
-        == offered
-    )

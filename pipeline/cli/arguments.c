@@ -5,12 +5,7 @@
 #include "pipeline/cli/commands.h"
 #include "pipeline/cli/signals.h"
 
-// An option with a `path` stands for that config value.
-static const struct {
-    const char *name, *letter, *value, *path;
-    unsigned group;
-    const char *help;
-} flags[] = {
+static const Flag flags[] = {
     {"--output", "-o", "FILE", "output", TAKES_OUTPUT, "the result file, instead of the config's `output`"},
     {"--set", "", "PATH=VALUE", NULL, TAKES_SETTINGS,
      "set one config value, as in --set stages.spectrum.bins=64; VALUE is YAML"},
@@ -29,15 +24,16 @@ static const struct {
     {"--help", "-h", NULL, NULL, ~0U, "print this help"},
 };
 
-void print_options(FILE *stream, unsigned groups) {
-    fputs("options:\n", stream);
-    for (int k = 0; k < COUNT_OF(flags); k++)
-        if (flags[k].group & groups || flags[k].group == ~0U)
-            fprintf(stream, "  %-19s %s\n",
-                    phrase("%s%s%s %s", flags[k].letter, *flags[k].letter ? ", " : "", flags[k].name,
-                           flags[k].value ? flags[k].value : "")
-                        .text,
-                    flags[k].help);
+const Flag *next_flag(unsigned groups, const Flag *after) {
+    for (const Flag *flag = after ? after + 1 : flags; flag < flags + COUNT_OF(flags); flag++)
+        if (flag->group & groups || flag->group == ~0U)
+            return flag;
+    return NULL;
+}
+
+Phrase flag_synopsis(const Flag *flag) {
+    return phrase("%s%s%s%s%s", flag->letter, *flag->letter ? ", " : "", flag->name, flag->value ? " " : "",
+                  flag->value ? flag->value : "");
 }
 
 static Status find_flag(const Command *command, const char *word, int *found, const char **attached) {

@@ -21,7 +21,8 @@ int main(int argc, char **argv) {
     }
     if (status == STATUS_OK)
         status = ranks_agree(dispatch(&arena, argc - 1, argv + 1));
-    bool prints_data = strcmp(argv[1], "init") == 0 || strcmp(argv[1], "show") == 0;
+    bool prints_data =
+        strcmp(argv[1], "init") == 0 || strcmp(argv[1], "show") == 0 || strcmp(argv[1], "help") == 0;
     if ((fflush(stdout) != 0 || ferror(stdout)) && prints_data && status == STATUS_OK)
         status = FAIL(STATUS_OUTPUT, "cannot write to standard output: %s", strerror(errno));
     if (status != STATUS_OK && is_first_rank())

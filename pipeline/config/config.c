@@ -10,7 +10,7 @@
 #include "pipeline/config/yaml_tree.h"
 #include "stages/stage.h"
 
-static const Option top_options[] = {
+const Option top_options[] = {
     {"inputs", OPTION_MAP, "the arrays to read, by name", .required = true},
     {"stages", OPTION_MAP, "what to compute, by name", .required = true},
     {"output", OPTION_TEXT, "the result file"},
@@ -20,7 +20,8 @@ static const Option top_options[] = {
 };
 
 const Option run_options[] = {
-    {"device", OPTION_TEXT, "auto, cpu, gpu or gpu:N", .fallback = "auto"},
+    {"device", OPTION_TEXT, "where the stages run; gpu:N picks one GPU", .choices = "auto|cpu|gpu",
+     .fallback = "auto"},
     {"threads", OPTION_INTEGER, "without it, the CPUs that this process may use"},
     {"memory", OPTION_SIZE, "ceiling on buffers and results; without it, half of what is allowed"},
     {"batch", OPTION_SIZE, "bytes of input per batch, a hint; without it, tuned"},

@@ -64,4 +64,4 @@ typedef struct {
 // YAML that runs as it is from any folder. found[k] is for input k.
 const char *config_resolved_text(Arena *arena, const Config *config, const ResolvedInput *found);
 
-extern const Option input_options[], run_options[];
+extern const Option top_options[], input_options[], run_options[];

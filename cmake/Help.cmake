@@ -1,0 +1,20 @@
+# Installs what `ppipe help TOPIC` prints as `path`. A cross build without an emulator cannot, and leaves it out.
+function(install_help topic path)
+  if(CMAKE_CROSSCOMPILING AND NOT CMAKE_CROSSCOMPILING_EMULATOR)
+    return()
+  endif()
+  string(CONFIGURE [[
+    set(path "@path@")
+    cmake_path(ABSOLUTE_PATH CMAKE_INSTALL_PREFIX BASE_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}" OUTPUT_VARIABLE prefix)
+    cmake_path(ABSOLUTE_PATH path BASE_DIRECTORY "${prefix}")
+    cmake_path(GET path PARENT_PATH folder)
+    set(emulator "@CMAKE_CROSSCOMPILING_EMULATOR@")
+    message(STATUS "Installing: $ENV{DESTDIR}${path}")
+    file(MAKE_DIRECTORY "$ENV{DESTDIR}${folder}")
+    execute_process(COMMAND ${emulator} "$<TARGET_FILE:ppipe>" help @topic@
+      OUTPUT_FILE "$ENV{DESTDIR}${path}" COMMAND_ERROR_IS_FATAL ANY)
+    file(CHMOD "$ENV{DESTDIR}${path}" PERMISSIONS OWNER_READ OWNER_WRITE GROUP_READ WORLD_READ)
+    list(APPEND CMAKE_INSTALL_MANIFEST_FILES "${path}")
+  ]] code @ONLY)
+  install(CODE "${code}")
+endfunction()
