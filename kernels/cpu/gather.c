@@ -6,11 +6,34 @@ ALWAYS_INLINE void take_column(const char *restrict from, size_t size, size_t co
         memcpy(out + i * size, from + i * columns * size, size);
 }
 
+// Column k goes to out + k * apart. The columns do not overlap.
+ALWAYS_INLINE void split_columns(const char *restrict from, size_t size, size_t columns, size_t count,
+                                 char *restrict out, size_t apart) {
+#pragma GCC ivdep
+    for (size_t i = 0; i < count; i++)
+#pragma GCC unroll 8
+        for (size_t k = 0; k < columns; k++)
+            memcpy(out + (k * apart + i) * size, from + (i * columns + k) * size, size);
+}
+
+// If another axis goes through all the columns, each row is read once for them all.
 ALWAYS_INLINE void take_columns(const GatherArgs *args, size_t size, size_t columns) {
-    int64_t length = args->map.extent[args->map.rank - 1];
-    for (int64_t first = 0; first < args->count; first += length)
-        take_column((const char *)args->from + (size_t)index_at(&args->map, first) * size, size, columns,
-                    (size_t)length, (char *)args->out + (size_t)first * size);
+    const IndexMap *map = &args->map;
+    int across = map->rank - 2;
+    int64_t length = map->extent[map->rank - 1], apart = length;
+    for (; across >= 0 && (map->stride[across] != 1 || map->extent[across] != (int64_t)columns); across--)
+        apart *= map->extent[across];
+    for (int64_t first = 0; first < args->count; first += length) {
+        first += across >= 0 && first / apart % (int64_t)columns ? ((int64_t)columns - 1) * apart : 0;
+        if (first == args->count)
+            return;
+        const char *from = (const char *)args->from + (size_t)index_at(map, first) * size;
+        char *out = (char *)args->out + (size_t)first * size;
+        if (across >= 0)
+            split_columns(from, size, columns, (size_t)length, out, (size_t)apart);
+        else
+            take_column(from, size, columns, (size_t)length, out);
+    }
 }
 
 // Columns of narrow tables, such as p[:, 0] or a place in each block. Constant strides let the compiler
