@@ -125,7 +125,7 @@ def log_histogram(bench: Bench) -> Contest:
         rows = 2**16  # which stay in the cache
         return sum(np.histogram(np.log10(x[k : k + rows]), 1000, (1, 3))[0] for k in range(0, len(x), rows))
 
-    path = data.normal(bench.folder, (max(1, int(bench.scale * 2**25)),), "f8", 100, 15)
+    path = data.normal(bench.folder, (max(1, int(32 * bench.scale)) * 2**20,), "f8", 100, 15)
     stages = {"s": {"op": "histogram", "input": "log10(x)", "bins": 1000, "range": [1, 3]}}
     return Contest("histogram of log10 of float64", {"x": path}, stages, "s.counts", peer)
 

@@ -1,13 +1,14 @@
-"""Monthly means of ten years of daily fields, against CDO. Both times are whole-process CPU seconds."""
+"""Monthly means of ten years of daily fields, against CDO."""
 
-import shutil
-import statistics
+import subprocess
 from pathlib import Path
+from typing import Any
 
 import data
 import h5py
 import numpy as np
-from measure import Bench, cpu_seconds_of_children, timed
+from contest import Contest, Rival
+from measure import Bench
 
 MONTHLY = {
     "s": {
@@ -43,23 +44,17 @@ def daily_fields(folder: Path, days: int) -> Path:
     return data.made(folder / f"daily_{days}.nc", make)
 
 
-def monthly_means(bench: Bench) -> None:
-    source, target = daily_fields(bench.folder, int(3652 * bench.scale)), bench.folder / "cdo.nc"
-    inputs = {"t": {"file": str(source), "dataset": "t"}}
-    ours, theirs = [], []
-    for _ in range(bench.repeats):
-        timing = bench.ppipe(inputs, MONTHLY, "cpu", repeats=1, settings=("threads=1",))
-        ours.append(timing.cpu)
-        if bench.with_peers and shutil.which("cdo"):
-            before = cpu_seconds_of_children()
-            timed(["cdo", "-s", "monmean", source, target])
-            theirs.append(cpu_seconds_of_children() - before)
-            with h5py.File(target) as file:  # CDO writes float32
-                if not np.allclose(file["t"], timing.results["s.value"], rtol=1e-6):
-                    raise SystemExit("monthly means: the contenders disagree")
-    seconds = statistics.median(ours)
-    text = f"{seconds:.3f} CPU s"
-    if theirs:
-        cdo = statistics.median(theirs)
-        text += f"; cdo monmean {cdo:.3f}; {cdo / seconds:.2f}x its speed"
-    bench.report("monthly means of daily float32 fields, one thread", text)
+def monthly_means(bench: Bench) -> Contest:
+    target = bench.folder / "cdo.nc"
+
+    def written() -> Any:
+        with h5py.File(target) as file:
+            return file["t"][()]
+
+    def in_cdo(t: h5py.Dataset) -> Any:
+        subprocess.run(["cdo", "-s", "monmean", t.file.filename, target], check=True)
+        return written
+
+    files = {"t": daily_fields(bench.folder, int(3652 * bench.scale))}
+    rivals = (Rival("CDO", "subprocess", in_cdo, 1e-6, program="cdo"),)
+    return Contest("monthly means of daily float32 fields", files, MONTHLY, "s.value", None, rivals, "t")

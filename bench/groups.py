@@ -3,7 +3,6 @@
 The peers' sums are not exact. Like ppipe, they find the groups within their time.
 """
 
-import os
 from collections.abc import Callable
 from typing import Any
 
@@ -11,7 +10,7 @@ import data
 import h5py
 import numpy as np
 from arithmetic import CAL, against_max, detector, frames, racing, rows_in
-from contest import Contest, Rival
+from contest import Contest, Rival, peer_threads
 from measure import Bench
 
 DELAYS, IDS = 8, 100_000
@@ -70,7 +69,7 @@ def sparse(bench: Bench) -> Contest:
     def in_duckdb(x: h5py.Dataset, ids: h5py.Dataset) -> Any:
         import duckdb
 
-        with duckdb.connect(config={"threads": 1}) as database:
+        with duckdb.connect(config={"threads": peer_threads()}) as database:
             database.register("t", {"x": x[()], "id": ids[()]})
             return database.sql("select avg(x) as mean from t group by id order by id").fetchnumpy()["mean"]
 
@@ -80,7 +79,6 @@ def sparse(bench: Bench) -> Contest:
         table = polars.DataFrame({"x": x[()], "id": ids[()]})
         return table.group_by("id").agg(polars.col("x").mean()).sort("id")["x"].to_numpy()
 
-    os.environ["POLARS_MAX_THREADS"] = "1"  # Polars reads it on import
     count = max(1, int(16 * bench.scale))
     ids = np.random.default_rng(0).integers(0, 2**62, IDS)
     files = {
@@ -88,7 +86,10 @@ def sparse(bench: Bench) -> Contest:
         "ids": data.blocks(bench.folder / f"ids_{count}_{IDS}.h5", count, lambda rng: rng.choice(ids, 2**20)),
     }
     stages = {"s": {"op": "mean", "input": "x", "by": "ids"}}
-    rivals = Rival("DuckDB", "duckdb", in_duckdb), Rival("Polars", "polars", in_polars)
+    rivals = (
+        Rival("DuckDB", "duckdb", in_duckdb, is_threaded=True),
+        Rival("Polars", "polars", in_polars, is_threaded=True),
+    )
     label = f"mean of {count}M float64 by {IDS:,} sparse int64 ids"
     return Contest(label, files, stages, "s.value", in_numpy, rivals)
 

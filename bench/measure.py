@@ -71,6 +71,8 @@ class Bench:
         self.devices = (
             ["gpu", "cpu"] if empty.exists() and subprocess.run([empty]).returncode == 0 else ["cpu"]
         )
+        self.machine: dict[str, str] = {}
+        self.records: list[dict[str, Any]] = []  # of the league
         self.plotted: dict[str, dict[str, float]] = {}
 
     def report(self, measure: str, value: str) -> None:

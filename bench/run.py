@@ -2,9 +2,11 @@
 """Makes the data, runs ppipe, its peers and the ceilings, checks that they agree, prints one table."""
 
 import argparse
+import json
 import re
 import subprocess
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import arithmetic
@@ -14,9 +16,11 @@ import cluster
 import data
 import decoding
 import groups
+import league
 import order
 import saving
 import skylines
+import standings
 import streaming
 import taking
 import windows
@@ -24,13 +28,14 @@ from measure import HERE, Bench
 
 # A name selects itself, and every NAME:JOB.
 GROUPS: dict[str, Callable[[Bench], None]] = {
+    **{f"league:{name}": partial(league.play, name) for name in league.JOBS},
     "plain": streaming.plain,
     "gzip": streaming.gzip,
     "expressions": streaming.expressions,
     **{f"arithmetic:{name}": job for name, job in arithmetic.ON_CPU.items()},
     **{f"arithmetic-gpu:{name}": job for name, job in arithmetic.ON_GPU.items()},
     **{f"groups:{name}": job for name, job in groups.ON_CPU.items()},
-    "climate": climate.monthly_means,
+    "climate": arithmetic.racing(climate.monthly_means),
     "groups-gpu": groups.rings_on_gpu,
     **{f"windows:{name}": job for name, job in windows.ON_CPU.items()},
     "windows-gpu": windows.on_gpu,
@@ -64,18 +69,16 @@ def selected(name: str) -> list[str]:
 
 def describe_machine(bench: Bench) -> None:
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    bench.report("CPU", f"{data.CORES} cores of {model[1] if model else 'unknown model'}")
+    bench.machine["CPU"] = f"{data.CORES} cores of {model[1] if model else 'unknown model'}"
     if "gpu" in bench.devices:
-        bench.report(
-            "GPU",
-            subprocess.check_output(
-                ["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"], text=True
-            ).splitlines()[0],
+        names = subprocess.check_output(
+            ["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"], text=True
         )
-    bench.report(
-        "build",
-        "; ".join(subprocess.check_output([bench.build / "ppipe", "--version"], text=True).splitlines()[:3]),
-    )
+        bench.machine["GPU"] = names.splitlines()[0]
+    version = subprocess.check_output([bench.build / "ppipe", "--version"], text=True)
+    bench.machine["build"] = "; ".join(version.splitlines()[:3])
+    for part, description in bench.machine.items():
+        bench.report(part, description)
 
 
 def plot(bench: Bench, path: Path) -> None:
@@ -107,7 +110,7 @@ def main() -> None:
     )
     parser.add_argument("--build", type=Path, help="a build with -DPPIPE_BENCH=ON (default: make one)")
     parser.add_argument("--repeats", type=int, default=5)
-    parser.add_argument("--scale", type=float, default=1, help="shrink the data by this factor")
+    parser.add_argument("--scale", type=float, default=1, help="multiply the size of the data by this")
     parser.add_argument("--no-peers", action="store_true")
     parser.add_argument("--plot", type=Path, help="write a PNG of the standard job's times; needs matplotlib")
     options = parser.parse_args()
@@ -131,6 +134,10 @@ def main() -> None:
     describe_machine(bench)
     for name in [each for group in options.groups for each in selected(group)] or GROUPS:
         GROUPS[name](bench)
+    if bench.records:
+        raw = bench.folder / "league.json"
+        raw.write_text(json.dumps({"machine": bench.machine, "jobs": bench.records}, indent=1))
+        print(f"\n{standings.table(bench.records)}\nThe figures are in {raw}; bench/standings.py plots them.")
     if options.plot:
         plot(bench, options.plot)
 

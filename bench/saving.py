@@ -3,8 +3,6 @@
 ppipe syncs its file to the disk, and h5py does not.
 """
 
-import statistics
-import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -14,6 +12,7 @@ import data
 import h5py
 import hdf5plugin
 import numpy as np
+from contest import Contest, Rival
 from measure import Bench
 
 SIDE = 512
@@ -47,39 +46,32 @@ def saved(codec: str) -> dict[str, Any]:
     return {"s": {"op": "compute", "input": "x", "save": "values", "compress": codec}}
 
 
-def in_h5py(source: Path, target: Path, codec: str) -> float:
-    """Gives the CPU seconds."""
-    start = time.process_time()
-    with h5py.File(source) as file, h5py.File(target, "w") as out:
-        x = file["x"]
-        values = out.create_dataset("x", x.shape, x.dtype, chunks=(1, SIDE, SIDE), **PEER_FILTERS[codec])
-        for k, frame in enumerate(x):
-            values[k] = frame
-    return time.process_time() - start
+def compressed(kind: str, codec: str, bench: Bench) -> Contest:
+    target = bench.folder / "peer.h5"
 
+    def written() -> Any:
+        with h5py.File(target) as file:
+            return file["x"][()]
 
-def check(source: Path, result: Path) -> None:
-    with h5py.File(source) as file, h5py.File(result) as ours:
-        if not all(np.array_equal(a, b) for a, b in zip(file["x"], ours["results/s/values"], strict=True)):
-            raise SystemExit(f"{source.name}: the saved values differ")
+    def in_h5py(x: h5py.Dataset) -> Any:
+        with h5py.File(target, "w") as out:
+            values = out.create_dataset("x", x.shape, x.dtype, chunks=(1, SIDE, SIDE), **PEER_FILTERS[codec])
+            for k, frame in enumerate(x):
+                values[k] = frame
+        return written
+
+    files, rivals = {"x": frames(bench, kind, 2**27)}, (Rival("h5py", "h5py", in_h5py),)
+    return Contest(f"saving {KINDS[kind][0]} with {codec}", files, saved(codec), "s.values", None, rivals)
 
 
 def one_thread(kind: str, codec: str, bench: Bench) -> None:
-    source, result, other = frames(bench, kind, 2**27), bench.folder / "result.h5", bench.folder / "peer.h5"
-    ours, theirs = [], []
-    for _ in range(bench.repeats):
-        ours.append(bench.ppipe(source, saved(codec), "cpu", repeats=1, settings=("threads=1",)).cpu)
-        theirs += [in_h5py(source, other, codec)] if bench.with_peers else []
-    check(source, result)
-    seconds, size = statistics.median(ours), result.stat().st_size
-    text = f"{seconds:.3f} CPU s, to 1/{source.stat().st_size / size:.1f}"
-    if theirs:
-        text += (
-            f"; h5py {statistics.median(theirs):.3f}; {statistics.median(theirs) / seconds:.2f}x its speed"
-        )
-        text += f", {size / other.stat().st_size:.2f}x its size"
-        other.unlink()
-    bench.report(f"saving {KINDS[kind][0]} with {codec}, one thread", text)
+    contest = compressed(kind, codec, bench)
+    contest.race(bench)
+    size = (bench.folder / "result.h5").stat().st_size
+    text = f"1/{contest.files['x'].stat().st_size / size:.1f} of the input's"
+    if bench.with_peers:
+        text += f"; {size / (bench.folder / 'peer.h5').stat().st_size:.2f}x h5py's"
+    bench.report(f"{contest.label}, size", text)
 
 
 def scaling(bench: Bench) -> None:

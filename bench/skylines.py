@@ -97,17 +97,23 @@ def degenerate(bench: Bench) -> None:
         )
 
 
-def ranks_against_moocore(bench: Bench) -> None:
+def all_ranks(rows: int, bench: Bench) -> Contest:
     def in_moocore(x: h5py.Dataset) -> Any:
         import moocore
 
         return moocore.pareto_rank(x[()])
 
+    n = int(rows * bench.scale)
+    files, rivals = (
+        {"x": data.points(bench.folder, "indep", n, 3)},
+        (Rival("moocore", "moocore", in_moocore),),
+    )
+    return Contest(f"all ranks of {n:,} rows of 3", files, ALL_FRONTS, "front.rank", None, rivals)
+
+
+def ranks_against_moocore(bench: Bench) -> None:
     for rows in (300_000, 10**6):
-        n = int(rows * bench.scale)
-        files = {"x": data.points(bench.folder, "indep", n, 3)}
-        rivals = (Rival("moocore", "moocore", in_moocore),)
-        Contest(f"all ranks of {n:,} rows of 3", files, ALL_FRONTS, "front.rank", None, rivals).race(bench)
+        all_ranks(rows, bench).race(bench)
 
 
 def time_ranks(bench: Bench, kind: str, d: int, repeats: int) -> None:

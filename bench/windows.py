@@ -1,11 +1,5 @@
-"""Windows and running sums of float32. Each feeds a max, so that it is computed and not written.
+"""Windows and running sums of float32. Each feeds a max, so that it is computed and not written."""
 
-bottleneck's time is its read and its call: the max that checks its answer is left out.
-Its means are float32, and not exact.
-"""
-
-import statistics
-import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -13,7 +7,8 @@ from typing import Any
 import data
 import h5py
 import numpy as np
-from contest import Rival, check
+from arithmetic import racing
+from contest import Contest, Rival, check
 from measure import Bench
 
 WINDOW = 1000
@@ -30,34 +25,18 @@ def feeding_max(stage: dict[str, Any]) -> dict[str, Any]:
     return {"w": {"input": "x", "save": "none", **stage}, "s": {"op": "max", "input": "w"}}
 
 
-def rolling(op: str, bench: Bench) -> None:
+def rolling(op: str, bench: Bench) -> Contest:
     def peer(x: h5py.Dataset) -> Any:
+        """Its sums are float32, and drift. Its time leaves out the max."""
         import bottleneck
 
-        return getattr(bottleneck, f"move_{op}")(x[()], WINDOW)
+        return partial(np.nanmax, getattr(bottleneck, f"move_{op}")(x[()], WINDOW))
 
     millions = max(1, int(32 * bench.scale))
-    path = data.normal(bench.folder, (millions * 2**20,), "f4", 0, 1)
-    label = f"rolling {op} of {WINDOW:,} over {millions}M float32, one thread"
-    has_peer = bench.with_peers and Rival("bottleneck", "bottleneck", peer).load()
-    ours, theirs = [], []
-    for _ in range(bench.repeats):
-        timing = bench.ppipe(
-            path, feeding_max({"op": op, "window": WINDOW}), "cpu", repeats=1, settings=("threads=1",)
-        )
-        ours.append(timing.cpu)
-        if has_peer:
-            start = time.process_time()
-            with h5py.File(path) as file:
-                values = peer(file["x"])
-            theirs.append(time.process_time() - start)
-            if not np.isclose(timing.results["s.value"], np.nanmax(values), rtol=1e-2):
-                raise SystemExit(f"{label}: the contenders disagree")
-    text = f"{statistics.median(ours):.3f} CPU s"
-    if theirs:
-        lead = statistics.median(theirs) / statistics.median(ours)
-        text += f"; h5py + bottleneck {statistics.median(theirs):.3f}; {lead:.2f}x its speed"
-    bench.report(label, text)
+    files = {"x": data.normal(bench.folder, (millions * 2**20,), "f4", 0, 1)}
+    label = f"rolling {op} of {WINDOW:,} over {millions}M float32"
+    rivals = (Rival("bottleneck", "bottleneck", peer, 1e-2),)
+    return Contest(label, files, feeding_max({"op": op, "window": WINDOW}), "s.value", None, rivals)
 
 
 def lengths(bench: Bench) -> None:
@@ -92,6 +71,6 @@ def on_gpu(bench: Bench) -> None:
 
 
 ON_CPU: dict[str, Callable[[Bench], None]] = {
-    **{op: partial(rolling, op) for op in ("mean", "max", "std")},
+    **{op: racing(partial(rolling, op)) for op in ("mean", "max", "std")},
     "lengths": lengths,
 }
