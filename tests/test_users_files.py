@@ -163,3 +163,12 @@ def test_a_flipped_bit_in_the_heap_of_units(cpu, config, byte, bit):
     data[data.index(b"GCOL") + byte] ^= 1 << bit
     path.write_bytes(data)
     assert "data.h5" in cpu.fail(config, 3)
+
+
+@pytest.mark.limits
+def test_a_calendar_that_cannot_be_read_is_not_taken_for_none(cpu, config):
+    path = cpu.folder / "data.h5"
+    with h5py.File(path, "r+") as file:
+        file["x"].attrs.update({"units": np.bytes_("days since 2000-01-01"), "calendar": "noleap"})
+    path.write_bytes(path.read_bytes().replace(b"GCOL", b"GCOX"))
+    assert "damaged attribute calendar" in cpu.fail(config, 3)

@@ -218,37 +218,48 @@ bool h5_read_whole(hid_t id, hid_t type, void *data) {
                                 : H5Dread(id, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, data)) >= 0;
 }
 
-static const char *read_text(Arena *arena, hid_t id) {
+// False if it is text, but cannot be read.
+static bool read_text(Arena *arena, hid_t id, const char **found) {
     H5_BRIEF_CALL(id);
     SCOPED hid_t type = h5_type_of(id);
     SCOPED hid_t space = h5_space_of(id);
+    *found = NULL;
     if (H5Tget_class(type) != H5T_STRING || H5Sget_simple_extent_npoints(space) != 1 ||
         H5Tget_size(type) > 64 * MIB)
-        return NULL;
+        return true;
     char *text = NULL;
     if (H5Tis_variable_str(type) > 0) {
-        const char *copy = h5_read_whole(id, type, &text) && text ? arena_format(arena, "%s", text) : NULL;
+        bool is_read = h5_read_whole(id, type, &text);
+        *found = is_read && text ? arena_format(arena, "%s", text) : NULL;
         H5free_memory(text);
-        return copy;
+        return is_read;
     }
     text = arena_alloc(arena, H5Tget_size(type) + 1);
     if (!h5_read_whole(id, type, text))
-        return NULL;
+        return false;
     for (size_t end = strlen(text); end && text[end - 1] == ' ' && H5Tget_strpad(type) == H5T_STR_SPACEPAD;
          end--)
         text[end - 1] = '\0';
-    return text;
+    *found = text;
+    return true;
+}
+
+bool h5_read_text_attribute(Arena *arena, hid_t object, const char *name, const char **text) {
+    htri_t exists = H5Aexists(object, name);
+    SCOPED hid_t attribute = exists > 0 ? H5Aopen(object, name, H5P_DEFAULT) : H5I_INVALID_HID;
+    *text = NULL;
+    return attribute < 0 ? exists == 0 : read_text(arena, attribute, text);
 }
 
 const char *h5_text_attribute(Arena *arena, hid_t object, const char *name) {
-    SCOPED hid_t attribute =
-        H5Aexists(object, name) > 0 ? H5Aopen(object, name, H5P_DEFAULT) : H5I_INVALID_HID;
-    return attribute < 0 ? NULL : read_text(arena, attribute);
+    const char *text;
+    return h5_read_text_attribute(arena, object, name, &text) ? text : NULL;
 }
 
 const char *h5_text_dataset(Arena *arena, hid_t group, const char *name) {
     SCOPED hid_t dataset = H5Dopen2(group, name, H5P_DEFAULT);
-    return dataset < 0 ? NULL : read_text(arena, dataset);
+    const char *text;
+    return dataset >= 0 && read_text(arena, dataset, &text) ? text : NULL;
 }
 
 bool h5_is_bare_dimension(hid_t dataset) {

@@ -65,6 +65,8 @@ bool h5_read_whole(hid_t id, hid_t type, void *data);
 
 // A text attribute, or NULL if there is none or it is not text.
 const char *h5_text_attribute(Arena *arena, hid_t object, const char *name);
+// The same, but false if it is damaged.
+bool h5_read_text_attribute(Arena *arena, hid_t object, const char *name, const char **text);
 // The same for a dataset.
 const char *h5_text_dataset(Arena *arena, hid_t group, const char *name);
 

@@ -15,6 +15,12 @@ typedef union {
     char bytes[8];
 } StoredValue;
 
+// For an attribute that has just failed to open.
+static Status cannot_open(const char *name) {
+    return h5_is_too_old() ? FAIL(STATUS_INPUT, "%s", h5_fault().text)
+                           : FAIL(STATUS_INPUT, "has a damaged attribute %s: %s", name, h5_reason().text);
+}
+
 // *count is 0 if the attribute is absent, and -1 if it holds no numbers.
 static Status read_numbers(Arena *arena, hid_t dataset, const char *name, Scalar *numbers, int *count) {
     htri_t exists = H5Aexists(dataset, name);
@@ -22,10 +28,8 @@ static Status read_numbers(Arena *arena, hid_t dataset, const char *name, Scalar
     if (exists == 0)
         return STATUS_OK;
     SCOPED hid_t attribute = H5Aopen(dataset, name, H5P_DEFAULT);
-    if (attribute < 0 && h5_is_too_old())
-        return FAIL(STATUS_INPUT, "%s", h5_fault().text);
     if (attribute < 0)
-        return FAIL(STATUS_INPUT, "has a damaged attribute %s: %s", name, h5_reason().text);
+        return cannot_open(name);
     SCOPED hid_t type = H5Aget_type(attribute);
     SCOPED hid_t space = H5Aget_space(attribute);
     H5T_class_t class = H5Tget_class(type);
@@ -105,8 +109,16 @@ static Status read_markers(Arena *arena, hid_t dataset, const char *name, Conver
     return STATUS_OK;
 }
 
-static void read_signedness(Arena *arena, hid_t dataset, Conversion *conversion) {
-    const char *is_unsigned = h5_text_attribute(arena, dataset, "_Unsigned");
+static Status read_text(Arena *arena, hid_t dataset, const char *name, const char **text) {
+    if (h5_read_text_attribute(arena, dataset, name, text))
+        return STATUS_OK;
+    SCOPED hid_t attribute = H5Aopen(dataset, name, H5P_DEFAULT);
+    return attribute < 0
+               ? cannot_open(name)
+               : FAIL(STATUS_INPUT, "has a damaged attribute %s; set `raw: true` to ignore it", name);
+}
+
+static void apply_signedness(const char *is_unsigned, Conversion *conversion) {
     ElemType type = conversion->stored;
     if (!is_unsigned || type_is_float(type))
         return;
@@ -116,16 +128,20 @@ static void read_signedness(Arena *arena, hid_t dataset, Conversion *conversion)
 }
 
 // In CF, the bounds of a time share its units and calendar, and need not repeat them.
-static Meaning read_meaning(Arena *arena, hid_t dataset, bool is_netcdf) {
-    const char *units = h5_text_attribute(arena, dataset, "units");
-    Meaning own = {units && *units ? units : NULL, h5_text_attribute(arena, dataset, "calendar")};
+static Status read_meaning(Arena *arena, hid_t dataset, bool is_netcdf, Meaning *meaning) {
+    Meaning own, inherited = {0};
+    TRY(read_text(arena, dataset, "units", &own.units));
+    TRY(read_text(arena, dataset, "calendar", &own.calendar));
+    own.units = own.units && *own.units ? own.units : NULL;
     bool may_inherit = is_netcdf && (!own.units || (!own.calendar && time_units_recognised(own.units)));
     SCOPED hid_t time = may_inherit ? netcdf_open_bounded(arena, dataset) : H5I_INVALID_HID;
-    units = time < 0 ? NULL : h5_text_attribute(arena, time, "units");
-    if (time_units_recognised(units))
-        return (Meaning){own.units ? own.units : units,
-                         own.calendar ? own.calendar : h5_text_attribute(arena, time, "calendar")};
-    return own.units ? own : (Meaning){0};
+    if (time >= 0)
+        TRY(read_meaning(arena, time, false, &inherited));
+    if (time_units_recognised(inherited.units))
+        own = (Meaning){own.units ? own.units : inherited.units,
+                        own.calendar ? own.calendar : inherited.calendar};
+    *meaning = own.units ? own : (Meaning){0};
+    return STATUS_OK;
 }
 
 // Durations as xarray writes them.
@@ -146,8 +162,10 @@ Status conventions_read(Arena *arena, hid_t dataset, bool is_netcdf, Conversion 
     *meaning = (Meaning){0};
     if (dataset < 0)
         return STATUS_OK;
-    *meaning = read_meaning(arena, dataset, is_netcdf);
-    read_signedness(arena, dataset, conversion);
+    const char *is_unsigned;
+    TRY(read_meaning(arena, dataset, is_netcdf, meaning));
+    TRY(read_text(arena, dataset, "_Unsigned", &is_unsigned));
+    apply_signedness(is_unsigned, conversion);
     TRY(read_markers(arena, dataset, "_FillValue", conversion, &n_fills));
     TRY(read_markers(arena, dataset, "missing_value", conversion, &n_others));
     if (is_netcdf && n_fills == 0 && !conversion->half && netcdf_default_fill_is_missing(type))
