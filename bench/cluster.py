@@ -8,9 +8,8 @@ from measure import Bench
 from streaming import answers_of, plain_file, standard_job
 
 
-def ranks(bench: Bench) -> None:
-    if not shutil.which("mpirun"):
-        return
+def launcher(count: int) -> tuple[str, ...]:
+    """The words that start so many ranks on this node."""
     os.environ.update(
         OMPI_ALLOW_RUN_AS_ROOT="1",
         OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1",
@@ -18,7 +17,13 @@ def ranks(bench: Bench) -> None:
         OMPI_MCA_pml="ob1",
         OMPI_MCA_rmaps_base_oversubscribe="1",
     )
-    launcher = ("mpirun", "--bind-to", "none", "-n", str(data.CORES))
+    return ("mpirun", "--bind-to", "none", "-n", str(count))
+
+
+def ranks(bench: Bench) -> None:
+    if not shutil.which("mpirun"):
+        return
+    prefix = launcher(data.CORES)
     path = plain_file(bench)
     jobs = {
         "the standard job": standard_job(0.75, 1),
@@ -26,7 +31,7 @@ def ranks(bench: Bench) -> None:
     }
     for label, job in jobs.items():
         threads = bench.ppipe(path, job, "cpu", repeats=3)
-        shared = bench.ppipe(path, job, "cpu", repeats=3, prefix=launcher, settings=("threads=1",))
+        shared = bench.ppipe(path, job, "cpu", repeats=3, prefix=prefix, settings=("threads=1",))
         if any(value.tobytes() != shared.results[key].tobytes() for key, value in threads.results.items()):
             raise SystemExit(f"{label}: the ranks disagree with the threads")
         bench.report(

@@ -52,6 +52,7 @@ class Timing:
     size_bytes: int
     results: dict[str, Any]
     decode: str
+    device: str
 
     @property
     def rate(self) -> float:
@@ -111,6 +112,7 @@ class Bench:
                 busy = sum(stage[()] for stage in timings["stages"].values())
                 runs.append((whole, timings["stream"][()], busy, cpu))
                 decode = file["provenance/decode"].asstr()[()]
+                used = file["provenance/device"].asstr()[()][:3]
                 size_bytes = int(timings["bytes_decoded"][()])
                 results = {
                     f"{name}.{key}": value[()]
@@ -119,7 +121,7 @@ class Bench:
                     if isinstance(value, h5py.Dataset) and value.nbytes < 2**27
                 }
         whole, stream, stage, cpu = map(statistics.median, zip(*runs, strict=True))
-        return Timing(whole, stream, stage, cpu, size_bytes, results, decode)
+        return Timing(whole, stream, stage, cpu, size_bytes, results, decode, used)
 
     def ceiling(self, *words: Any, repeats: int = 0) -> float:
         return statistics.median(

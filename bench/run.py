@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 import arithmetic
+import choosing
 import cliffs
 import climate
 import cluster
@@ -57,6 +58,7 @@ GROUPS: dict[str, Callable[[Bench], None]] = {
     "bitshuffle": decoding.bitshuffle,
     "deflate": decoding.deflate,
     "lz4-zstd": decoding.lz4_and_zstd,
+    **{f"auto:{name}": job for name, job in choosing.JOBS.items()},
     "ranks": cluster.ranks,
     "checkpoints": cluster.checkpoints,
     "disk": streaming.disk,

@@ -54,6 +54,8 @@ MUST_USE Status cpu_open(SimdLevel simd, Device **device);
 MUST_USE Status gpu_open(int ordinal, Device **device);
 // Of the visible GPUs. Having none is a failure.
 MUST_USE Status gpu_count(int *count);
+// How many GPUs the node seems to have, without starting one, and so at once. Fails only if none is usable.
+MUST_USE Status gpu_glance(int *count);
 // "CUDA 13.0", or NULL in a build without it.
 const char *gpu_toolkit(void);
 // "nvCOMP 5.1", or NULL in a build without it.

@@ -6,6 +6,10 @@ Status gpu_count(int *count) {
     return FAIL(STATUS_RESOURCE, "this ppipe was built without CUDA");
 }
 
+Status gpu_glance(int *count) {
+    return gpu_count(count);
+}
+
 Status gpu_open(int ordinal, Device **device) {
     *device = NULL;
     return gpu_count(&ordinal);

@@ -138,6 +138,7 @@ static Status open_front(Task *task) {
     front->purpose = arena_format(task->arena, "the front of skyline \"%s\"", stage->name);
     front->pool = task->pool;
     front->threads = task->threads;
+    front->deferred_seconds = &task->deferred_seconds;
     front->total_rows = shape_count(&stage->shape);
     return front_open(front);
 }

@@ -4,6 +4,15 @@ target_link_libraries(ppipe_test_device PUBLIC ppipe_core)
 add_executable(ppipe-test-device ../pipeline/cli/main.c)
 target_link_libraries(ppipe-test-device PRIVATE ppipe_test_device)
 
+# Both, with the moves of `device: auto` set by a test.
+add_library(ppipe_test_moves OBJECT device/test_moves.c ../pipeline/cli/main.c)
+target_link_libraries(ppipe_test_moves PUBLIC ppipe_core)
+target_link_options(ppipe_test_moves INTERFACE LINKER:--wrap=verdict_of,--wrap=scheduler_begin_epoch,--wrap=saved_gather)
+add_executable(ppipe-moves $<TARGET_OBJECTS:ppipe_gpu>)
+target_link_libraries(ppipe-moves PRIVATE ppipe_test_moves ppipe_gpu_runtime)
+add_executable(ppipe-test-device-moves)
+target_link_libraries(ppipe-test-device-moves PRIVATE ppipe_test_moves ppipe_test_device)
+
 add_executable(ppipe-many device/run_many.c $<TARGET_OBJECTS:ppipe_gpu>)
 target_link_libraries(ppipe-many PRIVATE ppipe_core ppipe_gpu_runtime)
 add_executable(ppipe-test-device-many device/run_many.c)
@@ -30,6 +39,9 @@ foreach(target codecs config)
     target_sources(fuzz-${target} PRIVATE fuzz/replay.c)
   endif()
 endforeach()
+
+add_executable(ppipe-verdict verdict.c)
+target_link_libraries(ppipe-verdict PRIVATE ppipe_core)
 
 add_executable(ppipe-dates dates.c)
 target_link_libraries(ppipe-dates PRIVATE ppipe_core)

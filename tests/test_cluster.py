@@ -222,7 +222,9 @@ def test_the_cpu_decodes_if_nvcomp_does_not_run(device):
     inputs = device.write_data({"x": np.arange(9000)}, chunks=(1000,), compression="gzip")
     config = {"inputs": inputs, "stages": {"s": {"op": "max", "input": "x"}}, "run": {"decode": "gpu"}}
     assert device.run(config).provenance["decode"] == "gpu"
-    done = device.call("run", "job.yaml", "-o", "out.h5", env={"PPIPE_TEST_NO_NVCOMP": "1"})
+    done = device.call(
+        "run", "job.yaml", "-o", "out.h5", "--device", "gpu", env={"PPIPE_TEST_NO_NVCOMP": "1"}
+    )
     assert done.returncode == 0 and "note: the CPU decodes deflate and zstd" in done.stderr
     results = Results(device.folder / "out.h5")
     assert (results["s"]["value"], results.provenance["decode"]) == (8999, "cpu")

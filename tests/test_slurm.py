@@ -71,8 +71,11 @@ class Slurm:
     def submit(self, ppipe, name, *words, before=()):
         """The script as it is shipped, but for its request for GPUs."""
         script = re.sub(r"#SBATCH --gpus.*\n", "", (ROOT / "configs/slurm" / name).read_text())
+        assert "ppipe run --device gpu " in script
         (ppipe.folder / name).write_text(script)
-        done = self("sbatch", "--parsable", *before, name, "job.yaml", *words, cwd=ppipe.folder)
+        done = self(
+            "sbatch", "--parsable", *before, name, "job.yaml", "--device=cpu", *words, cwd=ppipe.folder
+        )
         assert done.returncode == 0, done.stderr + "".join(
             log.read_text() for log in ppipe.folder.glob("slurm-*")
         )

@@ -9,4 +9,4 @@
 #SBATCH --time=0:30:00
 set -euo pipefail
 
-srun --cpus-per-task="$SLURM_CPUS_PER_TASK" ppipe run -o "results/run_$SLURM_ARRAY_TASK_ID.h5" "$@"
+srun --cpus-per-task="$SLURM_CPUS_PER_TASK" ppipe run --device gpu -o "results/run_$SLURM_ARRAY_TASK_ID.h5" "$@"

@@ -11,4 +11,4 @@
 set -euo pipefail
 
 # `srun --mpi=list` shows what this cluster offers; it must suit the MPI that ppipe was built with.
-srun --mpi=pmix --kill-on-bad-exit --cpus-per-task="$SLURM_CPUS_PER_TASK" ppipe run "$@"
+srun --mpi=pmix --kill-on-bad-exit --cpus-per-task="$SLURM_CPUS_PER_TASK" ppipe run --device gpu "$@"

@@ -8,4 +8,4 @@
 set -euo pipefail
 
 # srun does not inherit --cpus-per-task in every version of Slurm.
-srun --cpus-per-task="$SLURM_CPUS_PER_TASK" ppipe run "$@"
+srun --cpus-per-task="$SLURM_CPUS_PER_TASK" ppipe run --device gpu "$@"

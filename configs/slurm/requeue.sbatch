@@ -13,7 +13,7 @@
 set -uo pipefail
 
 # The signal goes to job steps, so ppipe must be started by srun.
-srun --mpi=pmix --cpus-per-task="$SLURM_CPUS_PER_TASK" ppipe run "$@"
+srun --mpi=pmix --cpus-per-task="$SLURM_CPUS_PER_TASK" ppipe run --device gpu "$@"
 status=$?
 if ((status == 75)); then
   scontrol requeue "$SLURM_JOB_ID"

@@ -1,4 +1,5 @@
 // A CUDA GPU as a device: one stream per queue.
+#include <glob.h>
 #include <sys/mman.h>
 
 #include <atomic>
@@ -238,6 +239,18 @@ Status gpu_count(int *count) {
             gpu_toolkit(), __CUDACC_VER_MAJOR__);
     error = error == cudaSuccess && *count == 0 ? cudaErrorNoDevice : error;
     return error == cudaSuccess ? STATUS_OK : FAIL(STATUS_RESOURCE, "%s", cudaGetErrorString(error));
+}
+
+// Without device files, which are /dev/dxg under WSL, there is seldom a driver that takes time to ask.
+Status gpu_glance(int *count) {
+    const char *visible = getenv("CUDA_VISIBLE_DEVICES");
+    if (visible && (!*visible || *visible == '-'))
+        return FAIL(STATUS_RESOURCE, "CUDA_VISIBLE_DEVICES names none");
+    glob_t files = {};
+    *count =
+        glob("/dev/{nvidia[0-9]*,dxg}", GLOB_BRACE | GLOB_NOSORT, nullptr, &files) ? 0 : (int)files.gl_pathc;
+    globfree(&files);
+    return *count ? STATUS_OK : gpu_count(count);
 }
 
 Status gpu_open(int ordinal, Device **device) {

@@ -9,7 +9,7 @@ static const Flag flags[] = {
     {"--output", "-o", "FILE", "output", TAKES_OUTPUT, "the result file, instead of the config's `output`"},
     {"--set", "", "PATH=VALUE", NULL, TAKES_SETTINGS,
      "set one config value, as in --set stages.spectrum.bins=64; VALUE is YAML"},
-    {"--device", "", "D", "run.device", TAKES_SETTINGS, "auto (the GPU if one is usable), cpu, gpu or gpu:N"},
+    {"--device", "", "D", "run.device", TAKES_SETTINGS, "auto (whichever is faster), cpu, gpu or gpu:N"},
     {"--threads", "", "N", "run.threads", TAKES_SETTINGS, "default: the CPUs that this process may use"},
     {"--memory", "", "SIZE", "run.memory", TAKES_SETTINGS,
      "ceiling on buffers and results (512M, 4GiB); default: half of what is allowed"},

@@ -82,6 +82,9 @@ static void print_run(Arena *arena, hid_t file) {
                  counted(whole(stored_number(file, "provenance/threads")), "thread", "threads").text,
                  seconds_text(scalar_to_real(stored_number(file, "timings/wall"))).text,
                  whole(stored_number(file, "provenance/resumed")) ? ", since it resumed" : "");
+    const char *reason = h5_text_dataset(arena, file, "provenance/device_reason");
+    if (reason)
+        print_safely(stdout, "device: %s\n", reason);
 }
 
 Status print_summary(Arena *arena, const char *path, bool with_plots) {

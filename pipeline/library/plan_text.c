@@ -107,6 +107,11 @@ Status print_plan(FILE *out, Job *job) {
     for (int k = 0; k < schedule->sweeps.count; k++)
         print_sweep(out, &schedule->sweeps.items[k], &estimate.sweeps[k],
                     may_use_gpu ? &with_gpu.sweeps[k] : NULL);
+    if (job->config->run.device == DEVICE_AUTO)
+        fprintf(out, "device: %s\n",
+                may_use_gpu     ? "the CPU at first, then a GPU if there is one and it would finish sooner"
+                : gpu_toolkit() ? "the CPU, since the job needs more `memory` on a GPU"
+                                : "the CPU, since this ppipe was built without CUDA");
     fprintf(out, "passes: %lld%s\n", (long long)schedule->passes + estimate.most_repeats,
             !estimate.most_repeats     ? ""
             : estimate.depends_on_keys ? " at most, unless the keys make very many groups"

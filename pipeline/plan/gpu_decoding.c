@@ -10,6 +10,7 @@ typedef struct {
 } Costs;
 
 static const double CORE_READ_RATE = 7e9, LINK_AND_STAGES_RATE = 70e9, START_SECONDS = 0.003;
+static const double LINK_RATE = 40e9, BITSHUFFLED_RATE = 200e9;
 static const int64_t PACKET_BYTES_UNDER_WAY = 8 * GIB; // over all workers
 
 // Bitshuffle+LZ4 pays as soon as it outweighs setting up. Its tiles are large, to spread the cost of
@@ -32,9 +33,10 @@ static Costs costs_of(const SourceInfo *source) {
                    1 / (1 / 1.35e9 + sequences_per_byte * 5.3e-9), 45e9};
 }
 
-static bool pays(const SourceInfo *source, int64_t size_bytes, const Resources *resources) {
+// Of a rank that decodes its share of `size_bytes` on the GPU.
+static double rate_on_gpu(const SourceInfo *source, int64_t size_bytes, const Resources *resources) {
     if (source->codecs == CODEC_BITSHUFFLE_LZ4)
-        return size_bytes >= LEAST_BITSHUFFLED_BYTES;
+        return BITSHUFFLED_RATE;
     Costs costs = costs_of(source);
     double own_bytes = (double)size_bytes / resources->ranks, threads = resources->threads;
     int64_t tile_bytes =
@@ -42,8 +44,15 @@ static bool pays(const SourceInfo *source, int64_t size_bytes, const Resources *
     double bytes_under_way = fmin(own_bytes, (double)max64(tile_bytes, source->chunk_bytes) * threads);
     double gpu_rate = 1 / (1 / (CORE_READ_RATE * threads) + 1 / LINK_AND_STAGES_RATE +
                            1 / (costs.packet_rate * fmax(1, bytes_under_way / costs.packet_bytes)));
-    return START_SECONDS + own_bytes / fmin(gpu_rate, costs.gpu_rate) <
-           own_bytes / (costs.core_rate * threads);
+    return fmin(gpu_rate, costs.gpu_rate);
+}
+
+static bool pays(const SourceInfo *source, int64_t size_bytes, const Resources *resources) {
+    if (source->codecs == CODEC_BITSHUFFLE_LZ4)
+        return size_bytes >= LEAST_BITSHUFFLED_BYTES;
+    double own_bytes = (double)size_bytes / resources->ranks;
+    return START_SECONDS + own_bytes / rate_on_gpu(source, size_bytes, resources) <
+           own_bytes / (costs_of(source).core_rate * resources->threads);
 }
 
 static const char *why_not_wanted(const SourceInfo *source, int64_t size_bytes, const Resources *resources) {
@@ -79,6 +88,19 @@ void gpu_decoding_choose(const Program *program, const Resources *resources) {
         load->why_not = is_candidate ? why_not_on_gpu(load, &program->domain, resources) : NULL;
         load->decodes_on_gpu = is_candidate && !load->why_not;
     }
+}
+
+GpuIntake gpu_decoding_intake(const Program *program, const Resources *resources) {
+    double seconds = 0, chunked_bytes = 0, decoded_bytes = 0;
+    EACH (load, program->loads) {
+        const SourceInfo *source = (*load)->source;
+        int64_t size_bytes = load_bytes(*load, &program->domain);
+        bool decodes = source->chunk_bytes && !why_not_on_gpu(*load, &program->domain, resources);
+        seconds += (double)size_bytes / (decodes ? rate_on_gpu(source, size_bytes, resources) : LINK_RATE);
+        chunked_bytes += source->chunk_bytes ? (double)size_bytes : 0;
+        decoded_bytes += decodes ? (double)size_bytes : 0;
+    }
+    return (GpuIntake){seconds, decoded_bytes / fmax(chunked_bytes, 1)};
 }
 
 int64_t gpu_decoding_tile_bytes(const Program *program, const Resources *resources) {

@@ -12,6 +12,14 @@ void gpu_decoding_choose(const Program *program, const Resources *resources);
 // The bytes of input in a tile that keep the GPU's decoders busy; 0 if it decodes nothing.
 int64_t gpu_decoding_tile_bytes(const Program *program, const Resources *resources);
 
+// What it would take to get all of a program's loads onto one GPU, decoded.
+typedef struct {
+    double seconds;       // on the link and in the GPU's decoders
+    double decoded_share; // of the bytes in chunks, that the GPU would decode
+} GpuIntake;
+
+GpuIntake gpu_decoding_intake(const Program *program, const Resources *resources);
+
 enum { DECODE_LISTS_BYTES = 4 << 20 };
 
 // In each worker's device memory: staging for stored bytes and the lists, then spare room for decoded chunks.

@@ -17,6 +17,13 @@ Status plan_make(Arena *arena, const Config *config, const InputInfo *const *inp
     return STATUS_OK;
 }
 
+bool sweep_is_done(const Sweep *sweep) {
+    bool all_done = true;
+    EACH (stage, sweep->stages)
+        all_done &= (*stage)->outcome.is_done;
+    return all_done;
+}
+
 Status plan_sweep(Arena *arena, Plan *plan, const Sweep *sweep, Resources resources, bool is_final,
                   Program *program, Layout *layout) {
     resources.on_host |= sweep->on_host;
@@ -56,7 +63,7 @@ Status plan_blame_groups(const Plan *plan, const Sweep *sweep, Status status) {
 
 static void count_results(const Stage *stage, Resources *resources, Estimate *estimate) {
     EACH_RESULT (result, stage) {
-        if (result->storage == RESULT_HELD)
+        if (result->storage == RESULT_HELD && !result->data)
             resources->held_bytes = size_add(resources->held_bytes, result_bytes(result));
         estimate->depends_on_keys |= !shape_is_decided(&result->shape) && result->axis_name;
         estimate->holds_rows |= result->storage == RESULT_HELD && result->is_positions &&
@@ -100,8 +107,10 @@ static Status estimate_sweep(Arena *arena, Plan *plan, const Sweep *sweep, Resou
 Status plan_estimate(Plan *plan, Resources resources, Estimate *estimate) {
     *estimate =
         (Estimate){.sweeps = NEW_ARRAY(plan->graph.arena, SweepEstimate, plan->schedule.sweeps.count)};
-    SweepEstimate *next = estimate->sweeps;
     EACH (sweep, plan->schedule.sweeps) {
+        SweepEstimate *next = &estimate->sweeps[sweep - plan->schedule.sweeps.items];
+        if (sweep_is_done(sweep))
+            continue;
         EACH (stage, sweep->stages)
             count_results(*stage, &resources, estimate);
         Arena arena = {0};
@@ -113,7 +122,7 @@ Status plan_estimate(Plan *plan, Resources resources, Estimate *estimate) {
         estimate->most_repeats += sweep->pass ? next->most_repeats : 0;
         estimate->ring_bytes = max64(estimate->ring_bytes, next->ring_bytes);
         estimate->batch_bytes = max64(estimate->batch_bytes, next->batch_bytes);
-        estimate->peak_bytes = max64(estimate->peak_bytes, next++->host_bytes);
+        estimate->peak_bytes = max64(estimate->peak_bytes, next->host_bytes);
     }
     return STATUS_OK;
 }

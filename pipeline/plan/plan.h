@@ -14,6 +14,8 @@ typedef struct {
 MUST_USE Status plan_make(Arena *arena, const Config *config, const InputInfo *const *inputs,
                           InputOpener *opener, int64_t memory_bytes, Notes *notes, Plan *plan);
 
+bool sweep_is_done(const Sweep *sweep);
+
 // Compiles and sizes one sweep, for those of its stages that are not done. resources->held_bytes must count
 // the sweep's own results.
 MUST_USE Status plan_sweep(Arena *arena, Plan *plan, const Sweep *sweep, Resources resources, bool is_final,
@@ -52,5 +54,5 @@ typedef struct {
     bool output_shrinks;  // `output_bytes` is before compression
 } Estimate;
 
-// Sizes every sweep before any runs, so that a job that cannot fit fails at once.
+// Sizes every sweep that is not done, so that a job that cannot fit fails at once.
 MUST_USE Status plan_estimate(Plan *plan, Resources resources, Estimate *estimate);

@@ -17,6 +17,8 @@ void scheduler_open(Scheduler *scheduler, const Layout *layout, Regions regions,
                              .n_ranks = n_ranks,
                              .by_blocks = layout->assigns_blocks,
                              .range_units = layout->range_units};
+    EACH (region, regions)
+        scheduler->all_positions += shape_count(&region->shape);
     advance(scheduler);
 }
 
@@ -59,8 +61,14 @@ bool scheduler_next(Scheduler *scheduler, bool (*wants)(const void *context, con
         assignment->follows_other = !scheduler->holds_carry;
         scheduler->holds_carry = owner == scheduler->rank;
         scheduler->last_owner = owner;
-        if (owner != scheduler->rank || (wants && !wants(context, &scheduler->cursor.block)))
+        if (owner != scheduler->rank)
             continue;
+        int64_t positions = shape_count(&scheduler->cursor.tile.shape);
+        scheduler->claimed_positions += positions;
+        if (wants && !wants(context, &scheduler->cursor.block)) {
+            scheduler->skipped_positions += positions;
+            continue;
+        }
         copy_box(&assignment->tile, &scheduler->cursor.tile);
         copy_box(&assignment->block, &scheduler->cursor.block);
         assignment->number = scheduler->n_assigned++;

@@ -20,6 +20,8 @@ typedef struct {
     int64_t n_assigned; // to this rank
     bool holds_carry;   // the last tile was this rank's, or the epoch has just begun
     int last_owner;     // of that tile
+    // Of the regions; of this rank's tiles so far; and of those among them that were not wanted.
+    int64_t all_positions, claimed_positions, skipped_positions;
 } Scheduler;
 
 typedef struct {

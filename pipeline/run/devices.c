@@ -2,15 +2,20 @@
 
 #include <stdlib.h>
 
+#include "base/os.h"
 #include "pipeline/run/ranks.h"
 
+Status devices_open_host(Devices *devices) {
+    return cpu_open(devices->options->simd, &devices->host);
+}
+
 // Starts at this rank's own GPU, and passes over any that is unusable, as a busy one in exclusive mode is.
-static Status open_any_gpu(Device **gpu) {
+static Status open_any_gpu(Devices *devices) {
     int count;
     Phrase first_failure = {""};
     TRY(gpu_count(&count));
-    for (int k = 0; k < count; k++) {
-        if (gpu_open((ranks.own_on_node + k) % count, gpu) == STATUS_OK)
+    for (int k = 0; k < count && !devices->is_unwanted; k++) {
+        if (gpu_open((ranks.own_on_node + k) % count, &devices->gpu) == STATUS_OK)
             return STATUS_OK;
         first_failure = k ? first_failure : phrase("%s", failure_text());
     }
@@ -20,17 +25,18 @@ static Status open_any_gpu(Device **gpu) {
 static void *open_gpu(void *context) {
     Devices *devices = context;
     int ordinal = devices->options->gpu_ordinal;
-    if ((ordinal < 0 ? open_any_gpu(&devices->gpu) : gpu_open(ordinal, &devices->gpu)) != STATUS_OK) {
+    if ((ordinal < 0 ? open_any_gpu(devices) : gpu_open(ordinal, &devices->gpu)) != STATUS_OK) {
         devices->gpu = NULL;
         devices->failure = phrase("%s", failure_text());
     }
+    devices->has_answer = true;
     return NULL;
 }
 
-void devices_start(Devices *devices, const RunOptions *options) {
-    *devices = (Devices){.options = options, .ranks_on_gpu = 1};
-    if (options->device == DEVICE_CPU)
+void devices_start_gpu(Devices *devices) {
+    if (devices->gpu_asked)
         return;
+    devices->gpu_asked = now_seconds();
     devices->has_thread = pthread_create(&devices->thread, NULL, open_gpu, devices) == 0;
     if (!devices->has_thread)
         open_gpu(devices);
@@ -43,31 +49,15 @@ static void wait_for_gpu(Devices *devices) {
 }
 
 // Ordinals do not tell, since each rank may see other GPUs.
-static Status count_ranks_on_gpu(Devices *devices) {
-    const size_t size = sizeof devices->gpu->uuid;
+static Status count_ranks_on_gpu(const Device *gpu, int *count) {
+    const size_t size = sizeof gpu->uuid;
     char *all = must_realloc(NULL, (size_t)ranks.count * size);
-    Status status = ranks_gather(devices->gpu->uuid, (int)size, all);
+    Status status = ranks_gather(gpu->uuid, (int)size, all);
+    *count = 1;
     for (int rank = 0; status == STATUS_OK && rank < ranks.count; rank++)
-        devices->ranks_on_gpu +=
-            rank != ranks.own && memcmp(all + (size_t)rank * size, devices->gpu->uuid, size) == 0;
+        *count += rank != ranks.own && memcmp(all + (size_t)rank * size, gpu->uuid, size) == 0;
     free(all);
     return status;
-}
-
-Status devices_choose(Devices *devices, Notes *notes, Device **chosen) {
-    DeviceChoice choice = devices->options->device;
-    wait_for_gpu(devices);
-    if (!devices->gpu && choice == DEVICE_GPU)
-        return FAIL(STATUS_RESOURCE, "no usable GPU: %s; --device cpu runs without one",
-                    devices->failure.text);
-    int64_t lacks_gpu = !devices->gpu;
-    TRY(ranks_max(&lacks_gpu, 1));
-    if (lacks_gpu && choice == DEVICE_AUTO)
-        note(notes, "running on the CPU, since no GPU is usable: %s",
-             devices->gpu ? "another rank has none" : devices->failure.text);
-    TRY(cpu_open(devices->options->simd, &devices->host));
-    *chosen = lacks_gpu ? devices->host : devices->gpu;
-    return lacks_gpu || !devices->gpu ? STATUS_OK : count_ranks_on_gpu(devices);
 }
 
 typedef struct {
@@ -87,8 +77,8 @@ static Status decode_trial(Device *gpu, Trial *trial, bool *works) {
     return STATUS_OK;
 }
 
-Status devices_try_nvcomp(Devices *devices, Notes *notes, bool *works) {
-    Device *gpu = devices->gpu;
+// nvCOMP may load and yet have no code for this GPU or driver. Sets *works if it decodes on all ranks.
+static Status try_nvcomp(Device *gpu, Notes *notes, bool *works) {
     void *trial;
     TRY(gpu->allocate(gpu, MEMORY_DEVICE, sizeof(Trial), &trial));
     Status status = decode_trial(gpu, trial, works);
@@ -104,7 +94,33 @@ Status devices_try_nvcomp(Devices *devices, Notes *notes, bool *works) {
     return STATUS_OK;
 }
 
+void devices_load_nvcomp(Devices *devices) {
+    if (!devices->has_tried_nvcomp)
+        devices->has_nvcomp = gpu_load_nvcomp();
+    devices->has_tried_nvcomp = true;
+}
+
+Status devices_adopt_gpu(Devices *devices, Notes *notes, Resources *resources) {
+    int sharing;
+    wait_for_gpu(devices);
+    int64_t lacks[] = {!devices->gpu, !devices->has_nvcomp};
+    TRY(ranks_max(lacks, COUNT_OF(lacks)));
+    if (lacks[0] && devices->gpu)
+        devices->failure = phrase("another rank has none");
+    if (lacks[0] || !devices->gpu)
+        return STATUS_OK;
+    TRY(count_ranks_on_gpu(devices->gpu, &sharing));
+    resources->device_bytes = devices->gpu->free_bytes / 10 * 9 / sharing;
+    TRY(ranks_min(&resources->device_bytes));
+    resources->has_nvcomp = !lacks[1];
+    if (resources->has_nvcomp)
+        TRY(try_nvcomp(devices->gpu, notes, &resources->has_nvcomp));
+    devices->is_adopted = true;
+    return STATUS_OK;
+}
+
 void devices_close(Devices *devices) {
+    devices->is_unwanted = true;
     wait_for_gpu(devices);
     if (devices->gpu)
         devices->gpu->close(devices->gpu);

@@ -3,11 +3,13 @@
 #include <errno.h>
 
 #include "base/os.h"
+#include "pipeline/run/choice.h"
 #include "pipeline/run/saved.h"
 
 // Long enough for the wait at its end to cost little, and short enough that no rank gets far ahead.
 static const double EPOCH_SECONDS = 3;
 static const int64_t FIRST_EPOCH_BYTES = 512 * MIB; // for each rank
+static const double TICK_SECONDS = 0.02, CHOOSING_TICK_SECONDS = 0.005;
 
 static Status move_carries(void *context, Stream *stream) {
     EACH (planned, ((Sweeper *)context)->executor.program.tasks)
@@ -71,20 +73,35 @@ static void cut_epoch_short(Executor *executor) {
     scheduler_end_epoch(&executor->scheduler, end);
 }
 
+// Only the first moments decide whether a short job gains from the GPU.
+static double tick_seconds(const Sweeper *sweeper) {
+    double between_saves = sweeper->runner->checkpoint_seconds;
+    double tick =
+        choice_is_open(sweeper) && now_seconds() < sweeper->began + 1 ? CHOOSING_TICK_SECONDS : TICK_SECONDS;
+    return between_saves > 0 ? fmin(fmax(between_saves, 1e-3), tick) : tick;
+}
+
 // The ranks vote at every tick, until the workers of all of them have ended.
-static void watch_workers(Sweeper *sweeper) {
+static void watch_workers(Sweeper *sweeper, int started) {
     Runner *runner = sweeper->runner;
     Executor *executor = &sweeper->executor;
-    double interval =
-        runner->checkpoint_seconds > 0 ? fmin(fmax(runner->checkpoint_seconds, 1e-3), 0.02) : 0.02;
     for (bool is_running = true; is_running;) {
+        double tick = now_seconds();
         pthread_mutex_lock(&executor->lock);
-        int64_t votes[] = {!wait_for_workers(executor, interval), false};
+        int64_t votes[] = {!wait_for_workers(executor, tick_seconds(sweeper)), false};
+        bool one_has_ended = executor->running < started;
         pthread_mutex_unlock(&executor->lock);
         votes[1] = control_request(runner->control) || (ranks.count == 1 && checkpoint_is_due(runner));
         ranks_vote(votes, COUNT_OF(votes));
         is_running = votes[0];
-        if (is_running && votes[1]) {
+        sweeper->rested += (now_seconds() - tick) * executor->resting / executor->layout.workers;
+        if (is_running && !sweeper->is_leaving && choice_is_open(sweeper))
+            sweeper->is_leaving = choice_review(sweeper);
+        if (sweeper->is_leaving || control_request(runner->control))
+            __atomic_store_n(&sweeper->cancel, true, __ATOMIC_RELAXED);
+        bool is_ending = votes[1] || sweeper->is_leaving;
+        executor_rest(executor, is_ending || one_has_ended ? 0 : choice_resting_workers(sweeper));
+        if (is_running && is_ending) {
             pthread_mutex_lock(&executor->lock);
             cut_epoch_short(executor);
             pthread_mutex_unlock(&executor->lock);
@@ -101,6 +118,8 @@ static Status run_epoch(Sweeper *sweeper, int64_t rounds) {
     Executor *executor = &sweeper->executor;
     int started = 0, error = 0;
     TRY(ranks_agree(STATUS_OK)); // from here on, all are sure to vote
+    sweeper->cancel = false;
+    executor->device->cancel = choice_is_open(sweeper) ? &sweeper->cancel : &sweeper->runner->control->stop;
     scheduler_begin_epoch(&executor->scheduler, rounds);
     while (started < executor->layout.workers &&
            !(error = pthread_create(&sweeper->workers[started].thread, NULL, worker_main,
@@ -111,9 +130,10 @@ static Status run_epoch(Sweeper *sweeper, int64_t rounds) {
     pthread_mutex_unlock(&executor->lock);
     if (!started)
         executor_fail(executor, FAIL(STATUS_RESOURCE, "cannot start a thread: %s", strerror(error)));
-    watch_workers(sweeper);
+    watch_workers(sweeper, started);
     for (int w = 0; w < started; w++)
         pthread_join(sweeper->workers[w].thread, NULL);
+    executor->device->cancel = &sweeper->runner->control->stop;
     TRY(executor->status == STATUS_OK ? executor_check_errors(executor)
                                       : FAIL(executor->status, "%s", executor->failure));
     TRY(ranks_agree(STATUS_OK));
@@ -152,8 +172,53 @@ static Status stop_or_save(Sweeper *sweeper, StopRequest stop, bool is_due, bool
                : FAIL(STATUS_INTERRUPTED, "interrupted");
 }
 
+static Status move_parcel(Sweeper *sweeper) {
+    Stream *stream = &sweeper->course->parcel.stream;
+    TRY(move_position(sweeper, stream));
+    return sweeper_move_gathered(sweeper, stream);
+}
+
+// The parcel must leave room to set the sweep up again, on either device.
+static Status pack(Sweeper *sweeper) {
+    Budget *budget = &sweeper->runner->budget;
+    Parcel *parcel = &sweeper->course->parcel;
+    int64_t taken_bytes = max64(atomic_load(&budget->used_bytes), sweeper->executor.layout.host_bytes);
+    *parcel = parcel_open(budget, (budget->limit_bytes - taken_bytes) / 2);
+    Status status = move_parcel(sweeper);
+    int64_t is_too_large = parcel->is_full;
+    TRY(is_too_large ? STATUS_OK : status);
+    TRY(ranks_max(&is_too_large, 1));
+    parcel->stream.reads = true;
+    if (is_too_large) {
+        parcel_close(parcel);
+        choice_settle(sweeper, "`memory` has no room to move the stages' states");
+    }
+    return STATUS_OK;
+}
+
+// Work that the stages have put off can be worth a move to the GPU even when no tile is left.
+static Status leave_if_it_pays(Sweeper *sweeper, bool is_done) {
+    if (!sweeper->is_leaving && choice_is_open(sweeper))
+        sweeper->is_leaving = choice_review(sweeper);
+    sweeper->is_leaving &= !is_done || sweeper->executor.device->is_host;
+    if (sweeper->is_leaving)
+        TRY(choice_confirm(sweeper, &sweeper->is_leaving));
+    if (sweeper->is_leaving)
+        TRY(pack(sweeper));
+    sweeper->is_leaving = !parcel_is_empty(&sweeper->course->parcel);
+    if (sweeper->is_leaving)
+        sweeper->runner->progress.earlier_bytes += done_bytes(sweeper);
+    return STATUS_OK;
+}
+
 static Status take_position(Sweeper *sweeper) {
     Underway underway = underway_of(sweeper);
+    if (sweeper->course->moves) {
+        TRY(move_parcel(sweeper));
+        return parcel_is_empty(&sweeper->course->parcel)
+                   ? STATUS_OK
+                   : FAIL(STATUS_RESOURCE, "the stages' states do not have the expected layout");
+    }
     if (sweeper->resumes)
         return checkpoint_restore_sweep(sweeper->runner->checkpoint, &underway);
     Regions all = {0};
@@ -172,9 +237,9 @@ Status sweeper_run_epochs(Sweeper *sweeper) {
                              sweeper->executor.layout.range_bytes;
     TRY(ranks_max(&rounds, 1));
     TRY(ranks_agree(take_position(sweeper)));
-    runner->first_read = runner->first_read ? runner->first_read : now_seconds();
-    sweeper->executor.device->cancel = &runner->control->stop;
-    for (bool is_done = false; !is_done;) {
+    sweeper->began = now_seconds();
+    runner->first_read = runner->first_read ? runner->first_read : sweeper->began;
+    for (bool is_done = false; !is_done && !sweeper->is_leaving;) {
         rounds = min64(rounds, saved_most_rounds(runner->output, &runner->plan->graph));
         double start = now_seconds();
         TRY(run_epoch(sweeper, ranks.count > 1 ? rounds : INT64_MAX));
@@ -184,6 +249,7 @@ Status sweeper_run_epochs(Sweeper *sweeper) {
                            -(int64_t)fmin(fmax(next_rounds, 1), 1e12)};
         TRY(ranks_max(votes, COUNT_OF(votes)));
         TRY(stop_or_save(sweeper, (StopRequest)votes[0], votes[1] && !(is_done && is_last), false));
+        TRY(leave_if_it_pays(sweeper, is_done));
         rounds = -votes[2];
     }
     return STATUS_OK;

@@ -1,10 +1,11 @@
 // A sweep goes in epochs. Between two, no tile is under way on any rank, and checkpoints are saved. A request
-// to stop cuts an epoch short. A single rank ends one only when it has such a reason.
+// to stop cuts an epoch short, and so does a move to the other device. A single rank ends one only when it
+// has such a reason.
 #pragma once
 
 #include "pipeline/run/sweeper.h"
 
-// Works through the tiles, saving checkpoints on the way.
+// Works through the tiles, saving checkpoints on the way. Or it sets `is_leaving`, and packs the parcel.
 MUST_USE Status sweeper_run_epochs(Sweeper *sweeper);
 
 // While an epoch runs, and until this call, a request to stop makes long kernels leave their work undone

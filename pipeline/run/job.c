@@ -6,7 +6,7 @@
 #include "pipeline/config/yaml_tree.h"
 #include "pipeline/read/sample.h"
 #include "pipeline/run/allocation.h"
-#include "pipeline/run/devices.h"
+#include "pipeline/run/choice.h"
 #include "pipeline/run/saved.h"
 #include "pipeline/run/sweep.h"
 
@@ -18,17 +18,9 @@ const char *library_versions(Arena *arena) {
                         yaml_library_version(), filters_built_in(codecs, sizeof codecs));
 }
 
-// All ranks must cut the work alike, so they plan for the least that any of them has.
-static Status least_of_ranks(int64_t *value) {
-    *value = -*value;
-    Status status = ranks_max(value, 1);
-    *value = -*value;
-    return status;
-}
-
 // Finds what the planner needs to choose where chunks are decoded.
 static Status prepare_gpu_decoding(Job *job) {
-    int64_t uses_nvcomp = 0;
+    bool uses_nvcomp = false;
     EACH (input, job->inputs.all) {
         Source *source = (Source *)(*input)->info.source;
         Lz4Profile *lz4 = &source->info.lz4;
@@ -39,9 +31,7 @@ static Status prepare_gpu_decoding(Job *job) {
         }
         uses_nvcomp |= gpu_decoding_may_need_nvcomp(&source->info, &job->resources);
     }
-    uses_nvcomp = uses_nvcomp && gpu_load_nvcomp();
-    TRY(least_of_ranks(&uses_nvcomp));
-    job->resources.has_nvcomp = uses_nvcomp;
+    job->resources.has_nvcomp = uses_nvcomp && gpu_nvcomp(); // until it is tried
     return STATUS_OK;
 }
 
@@ -50,8 +40,8 @@ static Status open_inputs(Job *job) {
     int64_t threads = options->threads ? options->threads : allowed_cpus(ranks.on_same_cpus, ranks.on_node);
     int64_t memory_bytes =
         options->memory_bytes ? options->memory_bytes : allowed_memory_bytes(ranks.on_node) / 2;
-    TRY(least_of_ranks(&threads));
-    TRY(least_of_ranks(&memory_bytes));
+    TRY(ranks_min(&threads)); // all must cut the work alike
+    TRY(ranks_min(&memory_bytes));
     job->resources = (Resources){
         .on_host = options->device != DEVICE_GPU,
         .threads = (int)threads,
@@ -90,6 +80,7 @@ Status job_prepare(Job *job) {
     TRY(open_inputs(job));
     TRY(make_plan(job, job->resources.host_bytes));
     TRY(start_inputs(job));
+    job->resources.has_nvcomp = job->resources.has_nvcomp && gpu_load_nvcomp();
     return job->output_path ? check_output(job) : STATUS_OK;
 }
 
@@ -135,9 +126,11 @@ typedef struct {
 static bool write_account(hid_t file, void *context) {
     const Account *account = context;
     const Job *job = account->job;
+    const Runner *runner = account->runner;
     Provenance provenance = {.config = job->config,
                              .inputs = &job->inputs,
-                             .device = account->runner->device,
+                             .device = runner->choice.reached_gpu ? runner->devices.gpu : runner->device,
+                             .device_reason = choice_reason(job->arena, runner),
                              .command = job->command,
                              .libraries = library_versions(job->arena),
                              .threads = job->resources.threads,
@@ -194,19 +187,13 @@ static void note_idle_cpus(Job *job) {
              threads, threads > 1 ? "s" : "", threads * ranks.on_node, cpus);
 }
 
-static Status run_sweeps(Job *job, Devices *devices, Runner *runner) {
+static Status run_sweeps(Job *job, Runner *runner) {
     Checkpoint *checkpoint = &job->checkpoint;
-    Estimate estimate;
-    job->resources.on_host = runner->device->is_host;
-    job->resources.device_bytes = runner->device->free_bytes / 10 * 9 / devices->ranks_on_gpu;
-    if (job->resources.has_nvcomp && !runner->device->is_host)
-        TRY(devices_try_nvcomp(devices, &job->notes, &job->resources.has_nvcomp));
     note_idle_cpus(job);
-    TRY(least_of_ranks(&job->resources.device_bytes));
     runner->resources = job->resources;
     runner->budget.limit_bytes = job->resources.host_bytes;
     runner->budget.used_bytes = job->inputs.reserved_bytes;
-    TRY(plan_estimate(&job->plan, job->resources, &estimate));
+    TRY(choice_begin(runner));
     job->control->phase = PHASE_WORKING;
     TRY(checkpoint_open_output(checkpoint, &job->plan.graph, job->resources.threads, job->control));
     int64_t first = checkpoint->resumes ? checkpoint->header.sweep : 0;
@@ -214,8 +201,7 @@ static Status run_sweeps(Job *job, Devices *devices, Runner *runner) {
         note(&job->notes, "resuming from %s", checkpoint->path);
     if (checkpoint->resumes)
         TRY(checkpoint_restore_stages(checkpoint, &job->plan, &runner->budget));
-    TRY(sweeps_keep_buffers(runner, &estimate));
-    runner->progress.total_bytes = estimate.read_bytes;
+    runner->progress.total_bytes = runner->estimate.read_bytes;
     runner->progress.earlier_bytes = checkpoint->resumes ? checkpoint->header.done_bytes : 0;
     progress_update(&runner->progress, 0);
     runner->checkpoint_due = now_seconds() + runner->checkpoint_seconds;
@@ -225,7 +211,6 @@ static Status run_sweeps(Job *job, Devices *devices, Runner *runner) {
 }
 
 Status job_run(Job *job) {
-    Devices devices;
     Runner runner = {.plan = &job->plan,
                      .output = &job->output,
                      .notes = &job->notes,
@@ -233,18 +218,15 @@ Status job_run(Job *job) {
                      .progress = job->progress,
                      .checkpoint = &job->checkpoint,
                      .checkpoint_seconds = job->config->run.checkpoint_seconds};
-    devices_start(&devices, &job->config->run);
+    choice_open(&runner, &job->config->run);
     Status status = prepare_to_run(job);
     if (status == STATUS_OK)
-        status = devices_choose(&devices, &job->notes, &runner.device);
-    runner.host = devices.host;
-    if (status == STATUS_OK)
-        status = run_sweeps(job, &devices, &runner);
+        status = run_sweeps(job, &runner);
     pool_close(&runner.kept.pool);
     status = ranks_agree(status);
     if (status != STATUS_OK && status != STATUS_INTERRUPTED && job->checkpoint.exists)
         failure_set("%s (%s is kept)", failure_text(), job->checkpoint.path);
-    devices_close(&devices);
+    devices_close(&runner.devices);
     return status;
 }
 

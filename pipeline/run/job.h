@@ -28,7 +28,7 @@ typedef struct {
 // Opens the inputs, plans, and checks the output's path. Reads no bulk data and writes nothing.
 MUST_USE Status job_prepare(Job *job);
 
-// Does that and the rest, with the GPU starting up meanwhile. Every rank calls it, and gets the same status.
+// Does that and the rest. Every rank calls it, and gets the same status.
 MUST_USE Status job_run(Job *job);
 
 // Also after a failure.

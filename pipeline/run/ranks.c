@@ -82,6 +82,13 @@ Status ranks_max(int64_t *values, int count) {
     return STATUS_OK;
 }
 
+Status ranks_min(int64_t *value) {
+    *value = -*value;
+    Status status = ranks_max(value, 1);
+    *value = -*value;
+    return status;
+}
+
 enum { TREE_CHANNEL, FIRST_RELAY_CHANNEL };
 
 typedef struct {

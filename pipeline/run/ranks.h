@@ -37,7 +37,8 @@ MUST_USE Status ranks_agree(Status status);
 // Gives each rank every rank's `own`, in order.
 MUST_USE Status ranks_gather(const void *own, int size_bytes, void *all);
 MUST_USE Status ranks_max(int64_t *values, int count);
-// The same without agreeing first, for while workers run. All ranks must be sure to come, failed or not.
+MUST_USE Status ranks_min(int64_t *value);
+// As ranks_max, without agreeing first, for while workers run. All ranks must be sure to come, failed or not.
 void ranks_vote(int64_t *values, int count);
 
 typedef Status (*Mover)(void *context, Stream *stream);

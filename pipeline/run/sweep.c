@@ -3,6 +3,7 @@
 
 #include "base/os.h"
 #include "pipeline/read/picked.h"
+#include "pipeline/run/choice.h"
 #include "pipeline/run/epochs.h"
 #include "pipeline/run/finish.h"
 #include "pipeline/run/saved.h"
@@ -93,17 +94,21 @@ static void open_feeds(Sweeper *sweeper) {
 
 static const char BATCHES[] = "the space for batches", RING[] = "the ring of pinned slots";
 
-Status sweeps_keep_buffers(Runner *runner, const Estimate *estimate) {
+// Before the first sweep on the GPU. One that will not fit there finds that out for itself.
+static Status keep_buffers(Runner *runner) {
     KeptBuffers *kept = &runner->kept;
+    Resources resources = runner->resources;
+    Estimate estimate;
     pool_init(&kept->pool, runner->device, &runner->budget);
-    if (!estimate->ring_bytes ||
-        estimate->peak_bytes + estimate->ring_bytes > runner->resources.host_bytes / 4 ||
-        estimate->batch_bytes > runner->resources.device_bytes / 4)
+    resources.held_bytes = atomic_load(&runner->budget.used_bytes);
+    if (plan_estimate(runner->plan, resources, &estimate) != STATUS_OK || !estimate.ring_bytes ||
+        estimate.peak_bytes + estimate.ring_bytes > resources.host_bytes / 4 ||
+        estimate.batch_bytes > resources.device_bytes / 4)
         return STATUS_OK;
-    TRY(pool_alloc(&kept->pool, ON_HOST_PINNED, estimate->ring_bytes, RING, &kept->ring));
-    TRY(pool_alloc(&kept->pool, ON_DEVICE, estimate->batch_bytes, BATCHES, &kept->batches));
-    kept->ring_bytes = estimate->ring_bytes;
-    kept->batch_bytes = estimate->batch_bytes;
+    TRY(pool_alloc(&kept->pool, ON_HOST_PINNED, estimate.ring_bytes, RING, &kept->ring));
+    TRY(pool_alloc(&kept->pool, ON_DEVICE, estimate.batch_bytes, BATCHES, &kept->batches));
+    kept->ring_bytes = estimate.ring_bytes;
+    kept->batch_bytes = estimate.batch_bytes;
     return STATUS_OK;
 }
 
@@ -156,15 +161,35 @@ static void add_up_times(const Sweeper *sweeper, const Worker *worker) {
                        worker->task_seconds[k]);
 }
 
-static Status set_up(Sweeper *sweeper) {
-    const Sweep *sweep = sweeper->sweep;
+static Status plan_here(Sweeper *sweeper) {
     Runner *runner = sweeper->runner;
     Executor *executor = &sweeper->executor;
-    TRY(allocate_results(runner, sweep));
+    executor->device = sweeper->sweep->on_host ? runner->devices.host : runner->device;
+    return plan_sweep(&sweeper->arena, runner->plan, sweeper->sweep, runner->resources, true,
+                      &executor->program, &executor->layout);
+}
+
+static Status plan_where_it_fits(Sweeper *sweeper) {
+    Status status = plan_here(sweeper);
+    if (status != STATUS_RESOURCE || !choice_is_open(sweeper) || !sweeper->runner->devices.is_adopted)
+        return status;
+    choice_settle(sweeper, sweeper->runner->device->is_host ? "the job does not fit in `memory` on the CPU"
+                                                            : "the job does not fit on the GPU");
+    choice_switch(sweeper->runner);
+    return plan_here(sweeper);
+}
+
+static Status set_up(Sweeper *sweeper) {
+    Runner *runner = sweeper->runner;
+    if (!runner->device->is_host && !runner->kept.pool.device)
+        TRY(keep_buffers(runner));
+    TRY(allocate_results(runner, sweeper->sweep));
     runner->resources.held_bytes = atomic_load(&runner->budget.used_bytes);
     TRY(ranks_max(&runner->resources.held_bytes, 1)); // all must choose the same tiles
-    TRY(plan_sweep(&sweeper->arena, runner->plan, sweep, runner->resources, true, &executor->program,
-                   &executor->layout));
+    TRY(plan_where_it_fits(sweeper));
+    if (!runner->device->is_host && !runner->choice.reached_gpu)
+        runner->choice.reached_gpu = now_seconds();
+    pool_init(&sweeper->pool, sweeper->executor.device, &runner->budget);
     TRY(begin_tasks(sweeper));
     open_feeds(sweeper);
     return equip_workers(sweeper);
@@ -173,7 +198,7 @@ static Status set_up(Sweeper *sweeper) {
 static Status run_all(Sweeper *sweeper) {
     TRY(plan_blame_groups(sweeper->runner->plan, sweeper->sweep, set_up(sweeper)));
     TRY(sweeper_run_epochs(sweeper));
-    return sweeper_finish(sweeper);
+    return sweeper->is_leaving ? STATUS_OK : sweeper_finish(sweeper);
 }
 
 // After a failure the queues may still hold work that uses the memory.
@@ -181,8 +206,10 @@ static void clean_up(Sweeper *sweeper) {
     Executor *executor = &sweeper->executor;
     char failure[FAILURE_TEXT_BYTES];
     snprintf(failure, sizeof failure, "%s", failure_text());
-    for (int queue = 0; queue < N_QUEUES; queue++)
+    for (int queue = 0; executor->device && queue < N_QUEUES; queue++)
         executor->device->drain(executor->device, (Queue)queue);
+    if (executor->device)
+        executor->device->cancel = NULL;
     for (int w = 0; sweeper->workers && w < executor->layout.workers; w++) {
         add_up_times(sweeper, &sweeper->workers[w]);
         worker_close(&sweeper->workers[w]);
@@ -195,31 +222,37 @@ static void clean_up(Sweeper *sweeper) {
     failure_set("%s", failure);
 }
 
-static Status run_once(Runner *runner, const Sweep *sweep, bool resumes) {
+// Until the sweep ends, or leaves the device with its parcel packed.
+static Status run_on_device(Runner *runner, const Sweep *sweep, Course *course, bool resumes) {
     Sweeper sweeper = {.runner = runner,
                        .sweep = sweep,
+                       .course = course,
                        .resumes = resumes,
-                       .executor = {.device = sweep->on_host ? runner->host : runner->device,
-                                    .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
-                                    .finished = PTHREAD_COND_INITIALIZER}};
+                       .executor = {.lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
+                                    .finished = PTHREAD_COND_INITIALIZER,
+                                    .may_work = PTHREAD_COND_INITIALIZER}};
     for (int queue = 0; queue < N_QUEUES; queue++)
         sweeper.executor.queue_locks.of_queue[queue] = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
-    pool_init(&sweeper.pool, sweeper.executor.device, &runner->budget);
     Status status = TRACED("sweep", run_all(&sweeper));
     clean_up(&sweeper);
     return status;
 }
 
-static bool is_done(const Sweep *sweep) {
-    bool all_done = true;
-    EACH (stage, sweep->stages)
-        all_done &= (*stage)->outcome.is_done;
-    return all_done;
+static Status run_once(Runner *runner, const Sweep *sweep, bool resumes) {
+    Course course = {0};
+    Status status = run_on_device(runner, sweep, &course, resumes);
+    while (status == STATUS_OK && !parcel_is_empty(&course.parcel)) {
+        course.moves++;
+        choice_switch(runner);
+        status = run_on_device(runner, sweep, &course, true);
+    }
+    parcel_close(&course.parcel);
+    return status;
 }
 
 Status sweep_run(Runner *runner, const Sweep *sweep, bool resumes) {
     TRY(run_once(runner, sweep, resumes));
-    for (; !is_done(sweep); runner->timings.passes += sweep->pass > 0)
+    for (; !sweep_is_done(sweep); runner->timings.passes += sweep->pass > 0)
         TRY(run_once(runner, sweep, false));
     double start = now_seconds();
     EACH (stage, sweep->stages)

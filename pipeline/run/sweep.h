@@ -4,8 +4,5 @@
 #include "pipeline/run/runner.h"
 
 // Runs it again for as long as an aggregate asks for another pass. With `resumes`, it starts from the
-// checkpoint.
+// checkpoint. pool_close(&runner->kept.pool) releases what it keeps for later sweeps.
 MUST_USE Status sweep_run(Runner *runner, const Sweep *sweep, bool resumes);
-
-// Before the first sweep. pool_close(&runner->kept.pool) releases them.
-MUST_USE Status sweeps_keep_buffers(Runner *runner, const Estimate *estimate);

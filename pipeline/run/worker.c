@@ -1,5 +1,6 @@
 #include "pipeline/run/worker.h"
 
+#include "base/os.h"
 #include "pipeline/read/picked.h"
 #include "pipeline/run/ranks.h"
 #include "pipeline/run/trace.h"
@@ -16,6 +17,14 @@ void executor_fail(Executor *executor, Status status) {
     for (int task = 0; task < executor->program.tasks.count; task++)
         for (int ticket = 0; ticket < N_TICKETS; ticket++)
             sequencer_break(&executor->sequencers[task][ticket]);
+}
+
+void executor_rest(Executor *executor, int workers) {
+    pthread_mutex_lock(&executor->lock);
+    if (workers < executor->resting)
+        pthread_cond_broadcast(&executor->may_work);
+    executor->resting = workers;
+    pthread_mutex_unlock(&executor->lock);
 }
 
 // Blocks, not tiles, are skipped, so that few chunks are left waiting for a tile that never comes.
@@ -60,6 +69,9 @@ static void drop_passed_chunks(Executor *executor, const Assignment *oldest) {
 static bool claim_tile(Worker *worker) {
     Executor *executor = worker->executor;
     pthread_mutex_lock(&executor->lock);
+    executor->under_way[worker->work.worker] = NULL;
+    while (worker->work.worker < executor->resting)
+        pthread_cond_wait(&executor->may_work, &executor->lock);
     bool found = executor->status == STATUS_OK &&
                  scheduler_next(&executor->scheduler, executor->skips_tiles ? is_wanted : NULL, executor,
                                 &worker->assignment);
@@ -114,9 +126,25 @@ static Status read_tile(Worker *worker) {
     return STATUS_OK;
 }
 
+static void publish_spent(Worker *worker) {
+    const Program *program = &worker->executor->program;
+    Spent *spent = &worker->spent;
+    double seconds = worker->read_seconds + worker->write_seconds;
+    for (int k = 0; k < program->tasks.count; k++)
+        seconds += program->tasks.items[k]->task.stage->columns & COLUMN_FILLED ? worker->task_seconds[k] : 0;
+    atomic_store_explicit(&spent->host_seconds, seconds, memory_order_relaxed);
+    atomic_store_explicit(&spent->decode_seconds, worker->reader.totals.decode_seconds, memory_order_relaxed);
+    atomic_fetch_add_explicit(&spent->positions, shape_count(&worker->assignment.tile.shape),
+                              memory_order_relaxed);
+}
+
 static Status work_through_tiles(Worker *worker) {
     while (claim_tile(worker)) {
+        double start = now_seconds();
         TRY(TRACED("read", read_tile(worker)));
+        worker->read_seconds += now_seconds() - start;
+        if (worker->executor->device->is_host)
+            publish_spent(worker);
         TRY(TRACED("stages", run_steps(worker)));
         TRY(ring_leave(&worker->ring));
         // Without loads no upload waits for the last tile's kernels, and their timers would pile up.

@@ -20,13 +20,21 @@ typedef struct {
     _Atomic int64_t done_bytes;
 
     pthread_mutex_t lock; // guards what follows
-    pthread_cond_t finished;
+    pthread_cond_t finished, may_work;
     Scheduler scheduler;
     const Assignment **under_way; // each worker's, or NULL
     int running;
+    int resting;   // the first so many workers claim no tile for now
     Status status; // the first failure
     char failure[FAILURE_TEXT_BYTES];
 } Executor;
+
+// What a worker has done so far, for another thread to read.
+typedef struct {
+    _Atomic int64_t positions;     // of the tiles that it has read
+    _Atomic double host_seconds;   // of reading, writing and stages that work on the host on any device
+    _Atomic double decode_seconds; // among those
+} Spent;
 
 typedef struct {
     Work work; // first, so that one converts to the other
@@ -41,6 +49,8 @@ typedef struct {
     const Box *strip; // the part of the tile at hand
     int task;         // whose step is running
     double *task_seconds, write_seconds;
+    double read_seconds; // with decoding and waiting
+    Spent spent;
 } Worker;
 
 // NULL for a constant, or for no register.
@@ -51,6 +61,9 @@ static inline void *worker_address(const Worker *worker, const Register *reg) {
 // A thread's main function, for one epoch.
 void *worker_main(void *worker);
 void worker_close(Worker *worker);
+
+// Makes so many workers leave their cores free once their tiles are done, and wakes the others.
+void executor_rest(Executor *executor, int workers);
 
 // Keeps the calling thread's failure if it is the first, and makes all workers of all ranks stop.
 void executor_fail(Executor *executor, Status status);

@@ -175,6 +175,7 @@ static bool write_surroundings(hid_t group, const Provenance *provenance) {
     strftime(start, sizeof start, "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&provenance->start, &parts));
     bool good = put_text(group, "start_time", start) && put_text(group, "host", host) &&
                 put_text(group, "device_detail", provenance->device->detail) &&
+                (!provenance->device_reason || put_text(group, "device_reason", provenance->device_reason)) &&
                 put_text(group, "libraries", provenance->libraries);
     for (int k = 0; k < COUNT_OF(slurm_ids); k++) {
         const char *id = getenv(slurm_ids[k][1]);

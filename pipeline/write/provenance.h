@@ -17,7 +17,8 @@ typedef struct {
 typedef struct {
     const Config *config;
     const Inputs *inputs;
-    const Device *device;
+    const Device *device;      // the GPU, if it did any of the work
+    const char *device_reason; // NULL if the config named the device
     const char *command, *libraries;
     int threads, ranks;
     bool resumed;

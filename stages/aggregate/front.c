@@ -1,6 +1,12 @@
 #include "stages/aggregate/front.h"
 
+#include "base/os.h"
+
 enum { GROWTH = 8 };
+
+// What a core takes to solve each key, until a solve has been timed that is large enough to keep all busy.
+static const double KEY_SECONDS = 250e-9;
+static const int64_t TIMED_ROWS_A_THREAD = 2 * LEAF_ROWS;
 
 // Sets the arrays of *front for `capacity` rows in `block`, which may be NULL, and returns its size in bytes.
 static int64_t lay_out(Front *front, int64_t capacity, char *block) {
@@ -37,7 +43,13 @@ Status front_open(Front *front) {
     front->pruners = (Pruners){front->pool, front->purpose, front->rows, front->n_groups};
     TRY(pruners_open(&front->pruners, prunes ? front->total_rows : 0));
     front->solve_at = front->pruners.room ? 0 : least_batch(front);
+    front->row_seconds = KEY_SECONDS * value_columns(&front->rows) / front->threads;
     return STATUS_OK;
+}
+
+static void set_count(Front *front, int64_t count) {
+    front->count = count;
+    *front->deferred_seconds = (double)count * front->row_seconds;
 }
 
 static Status copy_rows(const Front *front, const Rows *to, int64_t at, const Rows *from, int64_t count) {
@@ -88,7 +100,7 @@ Status front_append(Front *front, const Rows *rows, int64_t count, int64_t offer
             TRY(make_room(front, front->count + count));
     }
     TRY(copy_rows(front, &front->rows, front->count, rows, count));
-    front->count += count;
+    set_count(front, front->count + count);
     front->offered += offered;
     return front->count > front->solve_at ? front_solve(front, false) : STATUS_OK;
 }
@@ -100,7 +112,7 @@ Status front_serialize(Front *front, Stream *stream) {
         return STATUS_OK;
     if (first + count > front->capacity)
         TRY(resize(front, first + count));
-    front->count = first + count;
+    set_count(front, first + count);
     TRY(pool_move(front->pool, (char *)front->rows.keys + first * row_bytes(&front->rows),
                   count * row_bytes(&front->rows), stream));
     return pool_move(front->pool, front->rows.tags + first, count * (int64_t)sizeof(RowTag), stream);
@@ -140,12 +152,15 @@ static Status launch_solver(Front *front, SkylineArgs args) {
     Device *device = front->pool->device;
     int64_t n_kept = TOO_MANY_FRONTS;
     bool is_chain = args.rows.ranked && value_columns(&args.rows) == 1 && !args.only_copies;
+    double start = now_seconds();
     args.n_kept = &n_kept;
     if (device->is_host || !is_chain)
         TRY(device->launch(device, KERNEL_skyline, &args));
     if (n_kept == TOO_MANY_FRONTS)
         TRY(solve_on_host(front, args));
-    front->count = n_kept;
+    if (device->is_host && args.count >= TIMED_ROWS_A_THREAD * front->threads && !skyline_is_cancelled(&args))
+        front->row_seconds = (now_seconds() - start) / (double)args.count;
+    set_count(front, n_kept);
     return STATUS_OK;
 }
 

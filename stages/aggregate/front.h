@@ -10,17 +10,19 @@ typedef struct {
     const char *purpose;
     int threads;
     bool keep_duplicates;
-    int32_t fronts;     // that are wanted: 1 unless the rows are ranked
-    int64_t n_groups;   // 1 unless they are grouped
-    int64_t total_rows; // that will ever be offered
-    Portion portion;    // of the next solve
+    int32_t fronts;                   // that are wanted: 1 unless the rows are ranked
+    int64_t n_groups;                 // 1 unless they are grouped
+    int64_t total_rows;               // that will ever be offered
+    Portion portion;                  // of the next solve
+    _Atomic double *deferred_seconds; // kept at what a CPU would need for that
 
     pthread_mutex_t lock; // guards all that follows, up to the pruners
     Rows rows;            // on the device
     int32_t *ranks;       // likewise, right after a solve; NULL unless the rows are ranked
     char *workspace;
     int64_t count, capacity, solved, solve_at;
-    int64_t offered; // to the prefilter since the last solve
+    int64_t offered;    // to the prefilter since the last solve
+    double row_seconds; // that a CPU takes to solve each row
 
     Pruners pruners;
 } Front;

@@ -38,6 +38,8 @@ struct Task {
     State state;
     void *own, *aggregate_own; // for the stage and for its aggregate to set
     bool repeats;              // set by an aggregate's `finalize`, to ask for another pass
+    // What a CPU would need for the work that the aggregate has put off. Any thread may read it.
+    _Atomic double deferred_seconds;
 };
 
 // Ids that take in the op's own axes too are below this.

@@ -9,6 +9,7 @@
 //   damaged
 //   PPIPE_TEST_GPUS=text        a visible GPU for each letter, which is its UUID; "-" is one that is busy
 //   PPIPE_TEST_NO_NVCOMP=1      deflate and zstd make it fail, as nvCOMP does on too old a driver
+//   PPIPE_TEST_START_MS=n       it takes so long to open
 //   PPIPE_TEST_TERM_AT_SOLVE=n  the process gets SIGTERM as its nth skyline solve starts
 #include <malloc.h>
 #include <pthread.h>
@@ -245,6 +246,11 @@ Status gpu_count(int *count) {
     return STATUS_OK;
 }
 
+Status gpu_glance(int *count) {
+    TRY(gpu_count(count));
+    return *count ? STATUS_OK : FAIL(STATUS_RESOURCE, "none is visible");
+}
+
 Status gpu_open(int ordinal, Device **device) {
     static Device test = {.name = "test device",
                           .allocate = allocate,
@@ -258,6 +264,7 @@ Status gpu_open(int ordinal, Device **device) {
                           .wait = wait_event,
                           .decode = decode};
     const char *gpus = visible_gpus();
+    usleep((useconds_t)(1000 * setting("PPIPE_TEST_START_MS", 0)));
     if (ordinal >= (int)strlen(gpus))
         return FAIL(STATUS_RESOURCE, "there is no gpu:%d; %zu visible", ordinal, strlen(gpus));
     if (gpus[ordinal] == '-')
