@@ -49,14 +49,19 @@ hid_t put_bare_dataset(hid_t parent, const char *name, int64_t length) {
 hid_t put_dataset(hid_t parent, const char *name, hid_t type, const Shape *shape, const void *data) {
     SCOPED hid_t space = h5_space(shape);
     SCOPED hid_t creation = H5Pcreate(H5P_DATASET_CREATE);
+    SCOPED hid_t transfer = H5Pcreate(H5P_DATASET_XFER);
     H5Pset_obj_track_times(creation, false);
-    if (H5Tget_class(type) != H5T_STRING) {
+    if (H5Tget_class(type) == H5T_STRING) {
+        // libhdf5 clears all of its conversion buffer for each text, and that is 1 MiB by default.
+        H5Pset_buffer(transfer, (size_t)min64(4 * KIB + 16 * shape_count(shape), MIB) + H5Tget_size(type),
+                      NULL, NULL);
+    } else {
         H5Pset_alloc_time(creation, H5D_ALLOC_TIME_EARLY);
         H5Pset_fill_time(creation, H5D_FILL_TIME_NEVER);
     }
     hid_t dataset = noted(H5Dcreate2(parent, name, type, space, H5P_DEFAULT, creation, H5P_DEFAULT));
     if (dataset < 0 || !data || shape_count(shape) == 0 ||
-        noted(H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, data)) >= 0)
+        noted(H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, transfer, data)) >= 0)
         return dataset;
     h5_close(dataset);
     return H5I_INVALID_HID;
