@@ -64,6 +64,22 @@ def cpu(ppipe):
     return ppipe.only("cpu")
 
 
+@pytest.fixture
+def package(build, tmp_path, monkeypatch):
+    """The Python package, which child processes find too. The test works in its own folder."""
+    monkeypatch.syspath_prepend(build / "python")
+    monkeypatch.setenv("PYTHONPATH", str(build / "python"), prepend=os.pathsep)
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    return importlib.import_module("ppipe")
+
+
+@pytest.fixture
+def devices(ppipe):
+    """For that package, which has no test device."""
+    return [backend.device for backend in ppipe.backends if backend.name != "test-device"]
+
+
 @pytest.fixture(scope="session")
 def corpus():
     if not os.environ.get("PPIPE_CORPUS"):

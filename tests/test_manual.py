@@ -21,10 +21,17 @@ def assert_output(said, shown):
     assert re.fullmatch(pattern, said.strip("\n"), re.DOTALL), said
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
-def test_examples(page, build, tmp_path, needs):
+def case_of(page):
+    marks = [pytest.mark.packaging] if "\nimport ppipe\n" in page.read_text() else []
+    return pytest.param(page, marks=marks, id=page.name)
+
+
+@pytest.mark.parametrize("page", [case_of(page) for page in PAGES if blocks(page)])
+def test_examples(page, build, tmp_path, needs, request):
     """A page's blocks run in order, in one folder. YAML is saved as its first line says, and run;
     but one from configs/, which has a test of its own, must only be the same as the file."""
+    if request.node.get_closest_marker("packaging"):
+        request.getfixturevalue("package")
     for name in "sample_data", "configs":
         subprocess.run(["cp", "-r", ROOT / name, tmp_path], check=True)
     env = {**os.environ, "PATH": f"{build}:{os.environ['PATH']}", "LC_ALL": "C.UTF-8", "MPLBACKEND": "Agg"}
