@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/table.h"
+#include "base/text.h"
 
 // The numbers on a file's first line; -1 for "max" and for what is not there.
 static void read_numbers(const char *folder, const char *name, int64_t numbers[2]) {
@@ -54,7 +55,7 @@ static int64_t cgroup_limit(const char *controller, int64_t (*limit_in)(const ch
         if (!path)
             continue;
         *path++ = '\0';
-        if (*controllers && !strstr(controllers, controller))
+        if (*controllers && !strstr(phrase(",%s,", controllers).text, phrase(",%s,", controller).text))
             continue;
         snprintf(folder, sizeof folder, "%s/%s%.*s", root, controllers, (int)strcspn(path, "\n"), path);
         for (; strlen(folder) >= strlen(root); *strrchr(folder, '/') = '\0')

@@ -46,11 +46,13 @@ hid_t put_bare_dataset(hid_t parent, const char *name, int64_t length) {
     return noted(H5Dcreate2(parent, name, H5T_NATIVE_UINT8, space, H5P_DEFAULT, creation, H5P_DEFAULT));
 }
 
-hid_t put_dataset(hid_t parent, const char *name, hid_t type, const Shape *shape, const void *data) {
+static hid_t put_laid_out(hid_t parent, const char *name, hid_t type, const Shape *shape, const void *data,
+                          H5D_layout_t layout) {
     SCOPED hid_t space = h5_space(shape);
     SCOPED hid_t creation = H5Pcreate(H5P_DATASET_CREATE);
     SCOPED hid_t transfer = H5Pcreate(H5P_DATASET_XFER);
     H5Pset_obj_track_times(creation, false);
+    H5Pset_layout(creation, layout);
     if (H5Tget_class(type) == H5T_STRING) {
         // libhdf5 clears all of its conversion buffer for each text, and that is 1 MiB by default.
         H5Pset_buffer(transfer, (size_t)min64(4 * KIB + 16 * shape_count(shape), MIB) + H5Tget_size(type),
@@ -65,6 +67,16 @@ hid_t put_dataset(hid_t parent, const char *name, hid_t type, const Shape *shape
         return dataset;
     h5_close(dataset);
     return H5I_INVALID_HID;
+}
+
+hid_t put_dataset(hid_t parent, const char *name, hid_t type, const Shape *shape, const void *data) {
+    return put_laid_out(parent, name, type, shape, data, H5D_CONTIGUOUS);
+}
+
+// A single element lies in its dataset's header, and takes no write of its own.
+static bool put_and_close(hid_t parent, const char *name, hid_t type, const Shape *shape, const void *data) {
+    return close_dataset(put_laid_out(parent, name, type, shape, data,
+                                      shape_count(shape) == 1 ? H5D_COMPACT : H5D_CONTIGUOUS));
 }
 
 hid_t put_chunked_dataset(hid_t parent, const char *name, hid_t type, const Shape *shape, const Shape *chunk,
@@ -88,7 +100,7 @@ hid_t put_chunked_dataset(hid_t parent, const char *name, hid_t type, const Shap
 }
 
 bool put_array(hid_t parent, const char *name, ElemType type, const Shape *shape, const void *data) {
-    return close_dataset(put_dataset(parent, name, h5_native_type(type), shape, data));
+    return put_and_close(parent, name, h5_native_type(type), shape, data);
 }
 
 bool put_integer(hid_t parent, const char *name, int64_t value) {
@@ -120,7 +132,7 @@ static const char **as_utf8(Arena *arena, const Shape *shape, const char *const 
 bool put_texts(hid_t parent, const char *name, const Shape *shape, const char *const *texts) {
     SCOPED hid_t type = text_type();
     Arena arena = {0};
-    bool good = close_dataset(put_dataset(parent, name, type, shape, as_utf8(&arena, shape, texts)));
+    bool good = put_and_close(parent, name, type, shape, as_utf8(&arena, shape, texts));
     arena_free(&arena);
     return good;
 }

@@ -65,6 +65,10 @@ void output_add_sinks(Output *output, const Graph *graph, Writers writers) {
 }
 
 Status output_claim(Output *output) {
+    if (output->is_scratch) {
+        workspace_use_private(&output->workspace, output->folder);
+        return STATUS_OK;
+    }
     int error = make_folders(output->arena, output->named_folder);
     error = error ? error : workspace_open(&output->workspace);
     return !error ? STATUS_OK

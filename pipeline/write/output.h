@@ -24,7 +24,7 @@ typedef struct {
     char *skeleton;
     int64_t skeleton_bytes, file_bytes;
     bool is_resumed;
-    bool is_scratch; // it need not outlast the process, so it is not synced
+    bool is_scratch; // its folder is this run's alone, and it need not be synced
 } Output;
 
 // Refuses what may not be overwritten. Fills in the paths of `rules`. Touches nothing.

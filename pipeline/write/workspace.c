@@ -61,6 +61,11 @@ static int try_to_lock(Workspace *workspace) {
     return EBUSY;
 }
 
+void workspace_use_private(Workspace *workspace, const char *folder) {
+    workspace->folder = folder;
+    workspace->is_open = workspace->is_private = true;
+}
+
 int workspace_open(Workspace *workspace) {
     double deadline = now_seconds() + LOCK_PATIENCE_SECONDS;
     int error;
@@ -135,9 +140,11 @@ void workspace_close(Workspace *workspace, bool keeps_files) {
         return;
     if (!keeps_files)
         remove_own_files(workspace);
+    workspace->is_open = false;
+    if (workspace->is_private)
+        return;
     lease_release(&workspace->lease);
     unlink(lock_path(workspace));
     close(workspace->lock_fd);
     rmdir(workspace->folder);
-    workspace->is_open = false;
 }

@@ -17,7 +17,7 @@ typedef struct {
     Arena *arena;
     const char *folder;
     WorkspaceNames names;
-    bool is_open;
+    bool is_open, is_private;
     int lock_fd;
     Lease lease;
 } Workspace;
@@ -26,6 +26,8 @@ typedef struct {
 void workspace_name(Arena *arena, const char *target, Workspace *workspace);
 // Creates the folder and any above it, and claims it. Returns 0 or an errno; EBUSY if another run has it.
 MUST_USE int workspace_open(Workspace *workspace);
+// Instead: works in a folder that no other run knows of, which needs no lock or lease.
+void workspace_use_private(Workspace *workspace, const char *folder);
 
 // Takes over the files with that id, or none if it is 0, and removes the others. Those of a silent run stay,
 // and set *has_spared. Returns 0 or an errno.
