@@ -1,4 +1,5 @@
 # The libraries that ppipe uses: the target ppipe_libraries.
+include(CheckCSourceCompiles)
 include(CheckSymbolExists)
 add_library(ppipe_libraries INTERFACE)
 
@@ -26,8 +27,11 @@ else()
 endif()
 
 # Versions do not tell: 1.10.10 has it and 1.12.2 does not.
-set(CMAKE_REQUIRED_LIBRARIES ${HDF5_LIBRARIES} ${MPI_C_LIBRARIES})
-set(CMAKE_REQUIRED_INCLUDES ${HDF5_INCLUDE_DIRS} ${MPI_C_INCLUDE_DIRS})
+set(CMAKE_REQUIRED_LIBRARIES ${HDF5_LIBRARIES})
+set(CMAKE_REQUIRED_INCLUDES ${HDF5_INCLUDE_DIRS})
+if(MPI_C_FOUND) # an MPI that this compiler cannot link has its libraries listed too
+  list(APPEND CMAKE_REQUIRED_LIBRARIES MPI::MPI_C)
+endif()
 check_symbol_exists(H5Dchunk_iter hdf5.h HAVE_H5DCHUNK_ITER)
 target_compile_definitions(ppipe_libraries INTERFACE HAVE_H5DCHUNK_ITER=$<BOOL:${HAVE_H5DCHUNK_ITER}>)
 
@@ -54,3 +58,13 @@ ppipe_use(LIBDEFLATE libdeflate.h deflate)
 ppipe_use(ZSTD zstd.h zstd)
 ppipe_use(LZ4 lz4.h lz4)
 ppipe_use(BLOSC blosc.h blosc)
+
+# glibc has iconv, but GNU libiconv's header may lie beside those above, as it does in many conda environments.
+get_target_property(CMAKE_REQUIRED_INCLUDES ppipe_libraries INTERFACE_INCLUDE_DIRECTORIES)
+set(CMAKE_REQUIRED_LIBRARIES "")
+check_c_source_compiles("#include <iconv.h>\nint main(void) { return iconv_close(0); }" ICONV_IS_IN_LIBC)
+if(NOT ICONV_IS_IN_LIBC)
+  list(TRANSFORM CMAKE_REQUIRED_INCLUDES APPEND /../lib OUTPUT_VARIABLE beside_headers)
+  find_library(ICONV_LIBRARY iconv HINTS ${beside_headers} REQUIRED)
+  target_link_libraries(ppipe_libraries INTERFACE ${ICONV_LIBRARY})
+endif()
