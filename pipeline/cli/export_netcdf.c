@@ -296,6 +296,6 @@ Status netcdf_write(const Export *export) {
     bool good = true;
     EACH (dimension, flat.dimensions)
         good = close_dataset((*dimension)->id) && good;
-    good = went_well(H5Fclose(flat.file)) && good;
+    good = close_file(flat.file) && good;
     return status != STATUS_OK ? status : unless_failed(&flat, good);
 }

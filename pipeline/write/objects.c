@@ -1,5 +1,8 @@
 #include "pipeline/write/objects.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include "pipeline/read/store.h"
 
 static const Shape scalar = {0};
@@ -30,6 +33,19 @@ bool went_well(herr_t result) {
 
 bool close_dataset(hid_t dataset) {
     return dataset >= 0 && noted(H5Dclose(dataset)) >= 0;
+}
+
+// libhdf5 1.10.6 can crash if its writes fail while it closes a file, so then they go nowhere.
+bool close_file(hid_t file) {
+    if (file < 0)
+        return false;
+    bool is_flushed = went_well(H5Fflush(file, H5F_SCOPE_LOCAL));
+    int *fd, nowhere = is_flushed ? -1 : open("/dev/null", O_RDWR | O_CLOEXEC);
+    if (nowhere >= 0 && H5Fget_vfd_handle(file, H5P_DEFAULT, (void **)&fd) >= 0)
+        dup3(nowhere, *fd, O_CLOEXEC);
+    if (nowhere >= 0)
+        close(nowhere);
+    return went_well(H5Fclose(file)) && is_flushed;
 }
 
 hid_t put_group(hid_t parent, const char *name) {

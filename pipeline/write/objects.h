@@ -45,5 +45,7 @@ bool put_run(hid_t dataset, ElemType type, int64_t first, int64_t count, const v
 bool put_box(hid_t dataset, ElemType type, const Box *box, const void *data);
 // Closing a dataset writes what libhdf5 still holds of it, so that can fail too.
 bool close_dataset(hid_t dataset);
+// Likewise: that is when libhdf5 writes most of its metadata. A file that fails is left damaged.
+bool close_file(hid_t file);
 // Gives whether a call of libhdf5 went well, and notes the reason if not.
 bool went_well(herr_t result);

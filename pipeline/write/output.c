@@ -134,9 +134,8 @@ static hid_t open_temporary(const Output *output, Purpose purpose) {
     return file;
 }
 
-// Closing is when libhdf5 writes most of its metadata, so that can fail too.
 static Status close_temporary(const Output *output, hid_t file, bool good) {
-    good = file >= 0 && H5Fclose(file) >= 0 && good;
+    good = close_file(file) && good;
     if (!good)
         objects_note_failure();
     return good ? STATUS_OK : unless_lost(output, cannot_write(output->target, objects_failure()));
@@ -243,7 +242,7 @@ static Status copy_chunks(const Output *output, const Sink *sink) {
     bool good = close_dataset(dataset);
     if (status == STATUS_OK)
         return close_temporary(output, file, good);
-    H5Fclose(file);
+    close_file(file);
     return status;
 }
 
