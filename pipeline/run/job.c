@@ -195,6 +195,9 @@ static Status run_sweeps(Job *job, Runner *runner) {
     runner->budget.used_bytes = job->inputs.reserved_bytes;
     TRY(choice_begin(runner));
     job->control->phase = PHASE_WORKING;
+    // A rank that is still preparing ends at once on Ctrl-C, and takes the others with it; so no file exists
+    // until all are past that.
+    TRY(ranks_max(&(int64_t){0}, 1));
     TRY(checkpoint_open_output(checkpoint, &job->plan.graph, job->resources.threads, job->control));
     int64_t first = checkpoint->resumes ? checkpoint->header.sweep : 0;
     if (checkpoint->resumes)
