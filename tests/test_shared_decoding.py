@@ -189,8 +189,7 @@ def test_ranks_decode_twice_only_where_their_ranges_meet(ppipe, shape, chunks, a
     x = numbers(shape)
     ppipe.write_data({"x": x}, chunks=chunks, **GZIP)
     edges = 3 * 12  # a rank has 8 ranges, or a few more
-    ahead = 3 * np.prod(chunks) / x.size  # each idle thread may decode a chunk beyond the range
-    most = 1 + edges * (chunks[axis] / shape[axis] + ahead)
+    most = 1 + edges * chunks[axis] / shape[axis]
     assert (
         decoded(ppipe.on_ranks(3), x, neighbours(axis), DIFFERENCE, "--threads", 3, "--batch", "16K") <= most
     )

@@ -192,7 +192,7 @@ static int64_t try_layout(const Sizer *sizer, int workers, int64_t wanted_bytes,
     bool on_host = sizer->resources->on_host;
     tiling_choose(&layout->tiling, (int64_t)((double)wanted_bytes / sizer->bytes_per_position),
                   (int64_t)((double)most_bytes / sizer->bytes_per_position), sizer->slabs);
-    layout->workers = (int)clamp64(tiling_estimate(&layout->tiling), 1, workers);
+    layout->workers = (int)clamp64(tiling_estimate(&layout->tiling, &layout->tiling.tile), 1, workers);
     bool is_flat = groups_within_frames(program);
     layout->strips = (Tiling){layout->tiling.tile, .deep_axis = layout->tiling.deep_axis,
                               .depth = is_flat ? 0 : layout->tiling.depth};
@@ -269,9 +269,10 @@ static void choose_tile_range(const Sizer *sizer, int64_t lag_records, Layout *l
     int ranks = sizer->resources->ranks;
     layout->assigns_blocks = ranks > 1 && sizer->bytes_per_position * (double)shape_count(&tiling->block) <=
                                               (double)ASSIGNED_BLOCK_BYTES;
-    int64_t unit = max64(1, shape_count(layout->assigns_blocks ? &tiling->block : &tiling->tile));
+    const Shape *assigned = layout->assigns_blocks ? &tiling->block : &tiling->tile;
+    int64_t unit = max64(1, shape_count(assigned));
     int64_t unit_bytes = (int64_t)(sizer->bytes_per_position * (double)unit);
-    int64_t fair = shape_count(&tiling->domain) / unit / ranks / 8;
+    int64_t fair = tiling_estimate(tiling, assigned) / ranks / 8;
     double lag_bytes = ranks > 1 ? sizer->bytes_per_position * (double)lag_records : 0;
     int64_t long_bytes =
         max64(RANGE_BYTES, (int64_t)fmin(lag_bytes * (double)LAGS_IN_RANGE, (double)LONGEST_RANGE_BYTES));

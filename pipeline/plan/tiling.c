@@ -34,10 +34,10 @@ void tiling_choose(Tiling *tiling, int64_t wanted, int64_t most, bool slabs) {
     }
 }
 
-int64_t tiling_estimate(const Tiling *tiling) {
+int64_t tiling_estimate(const Tiling *tiling, const Shape *part) {
     int64_t count = 1;
     for (int a = 0; a < tiling->domain.rank; a++)
-        count *= ceil_div(tiling->domain.extent[a], tiling->tile.extent[a]);
+        count *= ceil_div(tiling->domain.extent[a], part->extent[a]);
     return count;
 }
 

@@ -26,8 +26,8 @@ typedef struct {
 // whole. With `slabs`, each is a run of the C order, and they follow one another.
 void tiling_choose(Tiling *tiling, int64_t wanted, int64_t most, bool slabs);
 
-// Roughly how many tiles there are.
-int64_t tiling_estimate(const Tiling *tiling);
+// Roughly how many tiles, or blocks, there are.
+int64_t tiling_estimate(const Tiling *tiling, const Shape *part);
 
 // Zero-initialise it to start.
 typedef struct {
