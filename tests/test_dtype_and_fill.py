@@ -196,6 +196,7 @@ def test_what_save_leaves_in_the_file(cpu, save):
 
 
 def test_every_stage_has_the_options(cpu):
-    for op in re.findall(r"^  (\S+)", cpu.call("--help").stdout.split("stages:\n")[1], re.MULTILINE):
+    listed = cpu.call("--help").stdout.split("stages:\n")[1].split("\n\n")[0]
+    for op in re.findall(r"^  (\S+)", listed, re.MULTILINE):
         keys = re.findall(r"^  (\S+)", cpu.call("help", op).stdout, re.MULTILINE)
         assert {"dtype", "fill", "compress"} <= set(keys), op

@@ -61,7 +61,11 @@ def test_the_library_exports_its_header_and_nothing_else(build):
     exported = call("nm", "-D", "--defined-only", "--format=just-symbols", build / "libppipe.so").split()
     assert sorted(exported) == sorted(re.findall(r"\b(ppipe_\w+)\(", header))
     used = call("nm", "-D", "--undefined-only", "--format=just-symbols", build / "libppipe.so")
-    assert not re.findall(r"^(?:_exit|setenv|setrlimit\w*|sigaction|signal|MPI_\w+)\b", used, re.MULTILINE)
+    found = re.findall(r"^(?:_exit|setenv|setrlimit\w*|sigaction|signal|MPI_\w+)\b", used, re.MULTILINE)
+    has_cuda = "GPU: CUDA" in call(build / "ppipe", "--version")
+    assert set(found) <= (
+        {"setenv"} if has_cuda else set()
+    )  # NVIDIA's runtime, which is linked in, refers to that
 
 
 def test_the_archive(ppipe, build):
@@ -85,12 +89,21 @@ def test_the_debian_package(ppipe, build, unavailable):
 
 
 def test_a_build_from_a_git_url(ppipe):
-    """Of what is committed, without CUDA or MPI."""
+    """Of what is committed, without CUDA, MPI or the optimiser."""
     if not (ROOT / ".git").exists():
         pytest.skip("this is not a git checkout")
     source, build, prefix = (ppipe.folder / name for name in ["source", "build", "prefix"])
     call("git", "clone", "--depth=1", ROOT.as_uri(), source)
-    call("cmake", "-S", source, "-B", build, "-DPPIPE_CUDA=OFF", "-DPPIPE_MPI=OFF")
+    call(
+        "cmake",
+        "-S",
+        source,
+        "-B",
+        build,
+        "-DPPIPE_CUDA=OFF",
+        "-DPPIPE_MPI=OFF",
+        "-DCMAKE_C_FLAGS_RELEASE=-O0",
+    )
     call("cmake", "--build", build, "-j", len(os.sched_getaffinity(0)))
     call("cmake", "--install", build, "--prefix", prefix)
     shutil.rmtree(source)
