@@ -185,10 +185,15 @@ def test_the_middle_of_a_chain_of_links_is_an_input(cpu):
     assert done.returncode == 4 and "is an input" in done.stderr
 
 
-@pytest.mark.parametrize("dataset", ["gzip", "compound", "virtual", "with_attribute"])
-def test_the_format_of_hdf5_2(cpu, dataset):
+@pytest.fixture
+def new_format(monkeypatch):
+    monkeypatch.setenv("LSAN_OPTIONS", "detect_leaks=0")  # libhdf5 1.10 leaks when it refuses such a dataset
     if h5py.version.hdf5_version_tuple < (2, 0):
         pytest.skip("this h5py cannot write it")
+
+
+@pytest.mark.parametrize("dataset", ["gzip", "compound", "virtual", "with_attribute"])
+def test_the_format_of_hdf5_2(cpu, dataset, new_format):
     x = np.arange(9)
     layout = h5py.VirtualLayout((2, 9), x.dtype)
     layout[0] = layout[1] = h5py.VirtualSource("old.h5", "x", x.shape)
@@ -210,10 +215,7 @@ def test_the_format_of_hdf5_2(cpu, dataset):
 
 
 @pytest.mark.parametrize("compression", [None, "gzip"])
-def test_a_coordinate_in_the_format_of_hdf5_2(cpu, compression, monkeypatch):
-    monkeypatch.setenv("LSAN_OPTIONS", "detect_leaks=0")  # libhdf5 1.10 leaks when it refuses such a dataset
-    if h5py.version.hdf5_version_tuple < (2, 0):
-        pytest.skip("this h5py cannot write it")
+def test_a_coordinate_in_the_format_of_hdf5_2(cpu, compression, new_format):
     for name, lat in ("a.h5", [1, 2]), ("b.h5", [2, 1]):
         with h5py.File(cpu.folder / name, "w", libver="latest") as file:
             file["x"] = np.ones((1, 2))

@@ -120,7 +120,7 @@ int64_t gpu_decoding_tile_bytes(const Program *program, const Resources *resourc
 // Either may fill before the tile is done, but each holds at least one chunk; a stored one may be twice its
 // size.
 GpuDecodingRoom gpu_decoding_room(const Program *program, const Shape *tile, int64_t offset_bytes) {
-    GpuDecodingRoom room = {.offset_bytes = round_up(offset_bytes, 256)};
+    GpuDecodingRoom room = {.offset_bytes = size_add(offset_bytes, 255) / 256 * 256};
     EACH (load, program->loads) {
         int64_t chunk_bytes = (*load)->source->chunk_bytes, tile_bytes = load_bytes(*load, tile);
         if (!(*load)->decodes_on_gpu)

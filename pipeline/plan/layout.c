@@ -206,8 +206,9 @@ static int64_t try_layout(const Sizer *sizer, int workers, int64_t wanted_bytes,
         program_place(program, &layout->tiling.tile, &layout->strips.tile, &layout->scratch_offset);
     layout->gpu_decoding = gpu_decoding_room(program, &layout->tiling.tile, layout->worker_bytes);
     if (layout->gpu_decoding.staging_bytes)
-        layout->worker_bytes = layout->gpu_decoding.offset_bytes + layout->gpu_decoding.staging_bytes +
-                               layout->gpu_decoding.spare_bytes;
+        layout->worker_bytes =
+            size_add(layout->gpu_decoding.offset_bytes,
+                     layout->gpu_decoding.staging_bytes + layout->gpu_decoding.spare_bytes);
     layout->slot_bytes = on_host ? 0 : slot_bytes(program, layout);
 
     // A reader holds a chunk as stored, and two steps of decoding it; or a piece of a strided read.
