@@ -104,10 +104,10 @@ void picking_rows(const Picking *picking, int64_t start, int64_t step, int64_t c
         rows[i] = start + step * i;
     for (int k = 0; k < picking->count; k++) {
         const Picks *picks = picking->links[k].picks;
-        const int64_t *list = picks->is_list ? *picks->data : NULL;
+        const int64_t *list = *picks->data;
         FlagCursor cursor = {*picks->data, picks->shape->extent[0]};
         int64_t first = picking->links[k].start, apart = picking->links[k].step;
         for (int64_t i = 0; i < count; i++)
-            rows[i] = first + apart * (list ? list[rows[i]] : row_of_flag(&cursor, rows[i]));
+            rows[i] = first + apart * (picks->is_list ? list[rows[i]] : row_of_flag(&cursor, rows[i]));
     }
 }

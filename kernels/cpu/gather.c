@@ -9,7 +9,9 @@ ALWAYS_INLINE void take_column(const char *restrict from, size_t size, size_t co
 // Column k goes to out + k * apart. The columns do not overlap.
 ALWAYS_INLINE void split_columns(const char *restrict from, size_t size, size_t columns, size_t count,
                                  char *restrict out, size_t apart) {
+#ifndef __clang__
 #pragma GCC ivdep
+#endif
     for (size_t i = 0; i < count; i++)
 #pragma GCC unroll 8
         for (size_t k = 0; k < columns; k++)

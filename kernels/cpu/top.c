@@ -24,11 +24,11 @@ ALWAYS_INLINE bool TYPED(flag)(Column in, int64_t first, int64_t count, BITS fli
     if (valid)
         for (int64_t i = 0; i < count; i++)
             any |= flags[i] =
-                TYPED(present)(data, valid, i) & ((BITS)(TYPED(key)(data[i]) ^ flip) >= least[i * step]);
+                (int)TYPED(present)(data, valid, i) & ((BITS)(TYPED(key)(data[i]) ^ flip) >= least[i * step]);
     else
         for (int64_t i = 0; i < count; i++)
             any |= flags[i] =
-                TYPED(present)(data, NULL, i) & ((BITS)(TYPED(key)(data[i]) ^ flip) >= least[i * step]);
+                (int)TYPED(present)(data, NULL, i) & ((BITS)(TYPED(key)(data[i]) ^ flip) >= least[i * step]);
     memset(flags + count, 0, 8);
     return any;
 }

@@ -76,7 +76,7 @@ Status csv_choose(Export *export, bool are_named) {
         if (leader && !rows.indices)
             rows.indices = first_of(stage)->dimensions[0].indices;
     }
-    if (*left_out)
+    if (*left_out && kept.items)
         note(export->notes, "%s has the rows of \"%s\", and leaves out what does not share them: %s",
              export->target, (leader ? leader : kept.items)->name, left_out);
     export->stages = kept;

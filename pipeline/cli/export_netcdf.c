@@ -76,6 +76,7 @@ static FlatDimension *share_dimension(Flat *flat, const char *stage, const Array
 // they are auxiliary coordinates.
 static void add_labels(Flat *flat, const StageArrays *stage, int first) {
     Arena *arena = flat->export->arena;
+    assert(flat->variables.items); // every stage has values
     FlatVariable rows = flat->variables.items[first];
     Arrays labels = {0};
     if (rows.array->stored.shape.rank && rows.array->dimensions[0].indices &&
@@ -101,7 +102,7 @@ static void lay_out(Flat *flat) {
             PUSH(
                 arena, flat->variables,
                 (FlatVariable){*array, NULL, NEW_ARRAY(arena, FlatDimension *, (*array)->stored.shape.rank)});
-    for (int is_table = 0; is_table < 2; is_table++) {
+    for (int is_table = 0; flat->variables.items && is_table < 2; is_table++) {
         FlatVariable *variable = flat->variables.items;
         EACH (stage, flat->export->stages)
             for (int k = 0; k < stage->values.count; k++, variable++)

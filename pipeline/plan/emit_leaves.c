@@ -12,7 +12,7 @@ static const int64_t HALO_BYTES = 64 * KIB;
 // For two that follow the tiles in step: gives `axis` a halo that takes in `other`, if that is small.
 static bool add_halo(LoadAxis *axis, LoadAxis other, int64_t position_bytes) {
     int64_t step = axis->map.step;
-    if (axis->map.from != other.map.from || step != other.map.step || axis->scale != other.scale ||
+    if (!step || axis->map.from != other.map.from || step != other.map.step || axis->scale != other.scale ||
         (axis->map.start - other.map.start) % step || axis->count <= 0 || other.count <= 0)
         return false;
     int64_t low = min64(load_start(axis), load_start(&other)),

@@ -168,6 +168,7 @@ static void add_bracket(Survey *survey, Target range, int level) {
         bracket.shift = (uint8_t)(bit_length(last_inside(range)) - min64(level, USUAL_LEVEL));
     else
         bracket.keeps = finishing_bytes(range) < binning_bytes(range);
+    assert(bracket.shift < 64);
     survey->n_bins += BIN_INSIDE + 1 + (bracket.keeps ? 0 : (int64_t)(last_inside(range) >> bracket.shift));
     survey->log_capacity += bracket.keeps ? range.count : 0;
     if (survey->brackets)

@@ -2,6 +2,8 @@
 //
 // The state is a shortlist for each entry, on the host (kernels/selection.h). A kernel picks the elements of
 // a tile that rank before their entry's bar, which soon are few. A GPU has a copy of the bars that may lag.
+#include <stdatomic.h>
+
 #include "base/team.h"
 #include "kernels/selection.h"
 #include "stages/aggregate/aggregate.h"
@@ -98,7 +100,8 @@ static Status copy_bars(const Task *task) {
 static Status refresh_bars(Work *work, int64_t n_contended) {
     const Task *task = work->task;
     Shortlists *all = task->aggregate_own;
-    if (all->device_bars == all->bars || (all->n_contended += n_contended) < task->n_entries)
+    if (all->device_bars == all->bars ||
+        atomic_fetch_add(&all->n_contended, n_contended) + n_contended < task->n_entries)
         return STATUS_OK;
     all->n_contended = 0;
     Status status = work->ops->acquire(work, &all->copying);
