@@ -6,6 +6,7 @@
 #pragma once
 
 #include "kernels/cpu/cpu.h"
+#include "kernels/math/twofold.h"
 
 enum { MOST_ROWS = 64 };
 
@@ -14,21 +15,9 @@ typedef struct {
     bool uses_fine, expects_nan;
 } Grid;
 
-ALWAYS_INLINE uint64_t bits_of(double x) {
-    uint64_t bits;
-    memcpy(&bits, &x, sizeof bits);
-    return bits;
-}
-
-ALWAYS_INLINE double real_of(uint64_t bits) {
-    double x;
-    memcpy(&x, &bits, sizeof x);
-    return x;
-}
-
 // Both grids have room for MOST_ROWS addends, and the coarse one for elements 8 times as large. Where that
 // would overflow, it is a grid that no element fits.
 ALWAYS_INLINE Grid grid_for(double largest) {
-    int exponent = largest > 0x1p-900 ? (int)(bits_of(largest) >> 52) - 1023 + 11 : -889;
+    int exponent = largest > 0x1p-900 ? (int)(real_to_bits(largest) >> 52) - 1023 + 11 : -889;
     return exponent > 940 ? (Grid){1.5, NAN} : (Grid){ldexp(1.5, exponent), ldexp(1.5, exponent - 45)};
 }

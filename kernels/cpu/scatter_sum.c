@@ -55,11 +55,11 @@ ALWAYS_INLINE bool split(const double *restrict x, const int32_t *restrict used,
                          int64_t *restrict parts) {
     uint64_t strays = 0;
     for (int64_t i = 0; i < count; i++) {
-        double own = used ? real_of(bits_of(x[i]) & ~(uint64_t)(int64_t)(used[i] >> 31)) : x[i];
+        double own = used ? real_of_bits(real_to_bits(x[i]) & ~(uint64_t)(int64_t)(used[i] >> 31)) : x[i];
         double high = own + grid.coarse, rest = own - (high - grid.coarse), low = rest + grid.fine;
-        uint64_t coarse = bits_of(high) - bits_of(grid.coarse);
+        uint64_t coarse = real_to_bits(high) - real_to_bits(grid.coarse);
         parts[2 * i] = (int64_t)coarse;
-        parts[2 * i + 1] = (int64_t)(bits_of(low) - bits_of(grid.fine));
+        parts[2 * i + 1] = (int64_t)(real_to_bits(low) - real_to_bits(grid.fine));
         strays |= (coarse + ((uint64_t)1 << PART_BITS)) | (low - grid.fine != rest ? UINT64_MAX : 0);
     }
     return strays >> (PART_BITS + 1) == 0;

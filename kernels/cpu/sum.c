@@ -54,7 +54,7 @@ ALWAYS_INLINE bool TYPED(add_on_grid)(const T *data, const uint8_t *valid, int64
                                       int64_t width, Grid grid, bool uses_fine, bool expects_nan,
                                       double sums[2][SIDE_BY_SIDE], bool *has_absent) {
     uint64_t coarse[SIDE_BY_SIDE], fine[SIDE_BY_SIDE], strays = 0, absent = 0;
-    const uint64_t coarse_bits = bits_of(grid.coarse), fine_bits = bits_of(grid.fine);
+    const uint64_t coarse_bits = real_to_bits(grid.coarse), fine_bits = real_to_bits(grid.fine);
     for (int64_t k = 0; k < width; k++) {
         coarse[k] = coarse_bits * (uint64_t)(1 - rows);
         fine[k] = fine_bits * (uint64_t)(1 - rows);
@@ -67,22 +67,22 @@ ALWAYS_INLINE bool TYPED(add_on_grid)(const T *data, const uint8_t *valid, int64
                 double x = (double)data[i];
                 uint64_t is_absent =
                     (expects_nan && x != x ? UINT64_MAX : 0) | (valid ? (uint64_t)valid[i] - 1 : 0);
-                x = real_of(bits_of(x) & ~is_absent);
+                x = real_of_bits(real_to_bits(x) & ~is_absent);
                 double high = x + grid.coarse, rounded = high - grid.coarse, rest = x - rounded,
                        low = rest + grid.fine;
                 bool is_inexact = uses_fine ? low - grid.fine != rest : rounded != x;
-                coarse[k] += bits_of(high);
+                coarse[k] += real_to_bits(high);
                 if (uses_fine)
-                    fine[k] += bits_of(low);
-                strays |= (bits_of(high) ^ coarse_bits) | (is_inexact ? UINT64_MAX : 0);
+                    fine[k] += real_to_bits(low);
+                strays |= (real_to_bits(high) ^ coarse_bits) | (is_inexact ? UINT64_MAX : 0);
                 absent |= is_absent;
             }
         }
     for (int64_t k = 0; k < width; k++) {
         strays |= coarse[k] ^ coarse_bits;
-        sums[0][k] = real_of(coarse[k]) - grid.coarse;
+        sums[0][k] = real_of_bits(coarse[k]) - grid.coarse;
         if (uses_fine)
-            sums[1][k] = real_of(fine[k]) - grid.fine;
+            sums[1][k] = real_of_bits(fine[k]) - grid.fine;
     }
     *has_absent |= absent != 0;
     return strays >> 52 == 0;
@@ -274,7 +274,7 @@ __attribute__((noinline)) static void add_to_pairs(const Pairs *pairs, double *r
     uint64_t spills = 0;
     for (int64_t k = 0; k < width; k++) {
         addends[k] = pair_add(high + k, low + k, addends[k], false);
-        spills |= bits_of(addends[k]);
+        spills |= real_to_bits(addends[k]);
     }
     if (spills << 1)
         spill(pairs, addends, width);
