@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
-project(ppipe VERSION 0.1.0 LANGUAGES C)
+project(ppipe VERSION 0.2.0 LANGUAGES C)
 
 option(PPIPE_CUDA "Build the GPU back end, if nvcc is found" ON)
 option(PPIPE_MPI "Share a run among MPI ranks, if MPI is found" ON)

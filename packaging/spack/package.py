@@ -9,7 +9,7 @@ class Ppipe(CMakePackage, CudaPackage):  # type: ignore[misc]
     """Streams HDF5 arrays through stages on a GPU or a CPU."""
 
     has_code = False  # it is built from a checkout, with `spack dev-build`
-    version("0.1.0")
+    version("0.2.0")
 
     variant("mpi", default=True, description="Share a run among MPI ranks")
     variant("nvcomp", default=False, when="+cuda", description="Decode deflate and zstd on the GPU")
