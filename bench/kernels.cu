@@ -160,18 +160,15 @@ static void reductions(const Column &in, const Lanes &lanes) {
         MAP_WITHIN, n,    {{in.type, input, bar}, {in.type, nullptr, bar}, {in.type, nullptr, highest}},
         TYPE_U8,    mask, nullptr,
         {}};
-    SelectArgs select = {n, (uint8_t *)mask, sizeof(T), input, output, 0, nullptr, numbers};
+    SelectArgs select = {n, nullptr, in.type, input, output, 0, nullptr, numbers, bar, highest};
     compare<T>(
-        "compare and select",
-        [&] {
-            RUN(map, &flag);
-            RUN(select, &select);
-        },
-        first_number,
+        "compare and select", [&] { RUN(select, &select); }, first_number,
         [&](size_t &size) {
             return cub::DeviceSelect::If(temporary, size, data, (T *)output, numbers, n, top_quarter);
         },
         first_number);
+    RUN(map, &flag);
+    select.flags = (uint8_t *)mask;
     compare<T>(
         "select", [&] { RUN(select, &select); }, first_number,
         [&](size_t &size) {

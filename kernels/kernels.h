@@ -30,12 +30,13 @@ typedef struct {
 typedef struct {
     int64_t count;
     const uint8_t *flags;
-    int element_bytes;
+    ElemType type;
     const void *from;
     void *values;
     int64_t first_index;
     int64_t *indices;
     int64_t *n_selected;
+    Scalar low, high; // without flags, and then without indices, it packs the elements between these
 } SelectArgs;
 
 // X(name, arguments)

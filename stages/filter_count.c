@@ -42,6 +42,8 @@ static Status bind(Graph *graph, Stage *stage) {
     if (saves_values)
         saved->values->positions = saved->indices;
     stage->columns = COLUMN_FLAGS | (saves_values ? COLUMN_OPERANDS : 0);
+    if (saves_values && !saves_indices && !stage->aggregate)
+        stage->columns |= COLUMN_RANGE;
     stage->value = stage->aggregate ? NULL : node_filter(scope, stage->operands[0], stage->where);
     return STATUS_OK;
 }

@@ -90,7 +90,8 @@ typedef struct {
 } Complaint;
 
 // What a stage's `process` and its aggregate take of each tile: see Work.
-enum { COLUMN_OPERANDS = 1, COLUMN_FLAGS = 2, COLUMN_FILLED = 4 };
+// COLUMN_RANGE accepts a range of the operand in place of its mask and the flags.
+enum { COLUMN_OPERANDS = 1, COLUMN_FLAGS = 2, COLUMN_FILLED = 4, COLUMN_RANGE = 8 };
 
 // How a stage's shape may be cut into tiles.
 typedef struct {

@@ -66,6 +66,22 @@ def test_every_stage_on_one_type(ppipe, dtype):
     ppipe.verify(arrays, stages, markers={"cube": 7})
 
 
+@pytest.mark.kernels
+@pytest.mark.parametrize("dtype", TYPES, ids=str)
+def test_values_within_a_range_are_saved_without_a_mask(ppipe, dtype):
+    """The last ones do need it."""
+    rng = np.random.default_rng(dtype.num)
+    arrays = {name: random_array(rng, dtype, 3 * 4096 + 5) for name in "xyz"}
+    ranges = ["x > 10", "x <= 0", "x == 0", "x > -20 and x < 90", "x > 5 and x < 3", "x < 1e30", "x / 2 > 7"]
+    stages = {
+        f"s{k}": {"op": "filter-count", "input": "x", "where": where, "save": "values"}
+        for k, where in enumerate([*ranges, "x != 0", "y > 10", "x > 10 and y > 10"])
+    }
+    stages["all"] = {"op": "filter-count", "input": "x", "save": "values"}
+    stages["marked"] = {"op": "filter-count", "input": "z", "where": "z > 3", "save": "values"}
+    ppipe.verify(arrays, stages, markers={"z": 7})
+
+
 @pytest.mark.threads
 @pytest.mark.parametrize("seed", range(30))
 def test_axes(ppipe, seed):

@@ -21,11 +21,37 @@ ALWAYS_INLINE void select_sized(const SelectArgs *args, size_t size) {
     *args->n_selected = kept;
 }
 
-void CPU(select)(const SelectArgs *args) {
-    switch (args->element_bytes) {
+static void select_flagged(const SelectArgs *args) {
+    switch (type_size(args->type)) {
     case 1: select_sized(args, 1); break;
     case 2: select_sized(args, 2); break;
     case 4: select_sized(args, 4); break;
     default: select_sized(args, 8);
     }
+}
+
+static void select_within(const SelectArgs *args) {
+    uint8_t flags[4096];
+    int64_t size = type_size(args->type), kept;
+    MapArgs test = {.op = MAP_WITHIN,
+                    .in = {{args->type}, {args->type, NULL, args->low}, {args->type, NULL, args->high}},
+                    .type = TYPE_U8,
+                    .out = flags};
+    SelectArgs block = {.flags = flags, .type = args->type, .n_selected = &kept};
+    *args->n_selected = 0;
+    for (int64_t first = 0; first < args->count; first += COUNT_OF(flags)) {
+        test.count = block.count = min64(COUNT_OF(flags), args->count - first);
+        test.in[0].data = block.from = (const char *)args->from + first * size;
+        block.values = (char *)args->values + *args->n_selected * size;
+        CPU(map)(&test);
+        select_flagged(&block);
+        *args->n_selected += kept;
+    }
+}
+
+void CPU(select)(const SelectArgs *args) {
+    if (args->flags)
+        select_flagged(args);
+    else
+        select_within(args);
 }

@@ -28,16 +28,19 @@ static bool is_all_present(const Register *data, const Register *valid) {
     return is_always(valid, true) && mask_excludes_nan(valid, data);
 }
 
-// A mask that only says whether an array is within a range need not be made in order to be counted.
+// A mask that only says whether an array is within a range need not be made in order to be counted, or to
+// select. But a mask of what a formula computes is narrower than that, and needs no array of its own.
+static const Step *range_step(const Register *mask) {
+    const Step *range = map_step(mask, MAP_WITHIN), *before = range ? range->in[0]->producer : NULL;
+    return before && before->kind == STEP_MAP ? NULL : range;
+}
+
 static int count_present(Emitter *emitter, Register *data, Register *valid) {
     if (is_all_present(data, valid))
         return COUNT_ALL;
     bool by_mask = mask_excludes_nan(valid, data);
     const Step *both = map_step(valid, MAP_AND),
-               *range = by_mask ? map_step(both ? both->in[1] : valid, MAP_WITHIN) : NULL;
-    // A mask of what a formula computes is narrower than that, and needs no array of its own.
-    if (range && range->in[0]->producer && range->in[0]->producer->kind == STEP_MAP)
-        range = NULL;
+               *range = by_mask ? range_step(both ? both->in[1] : valid) : NULL;
     Register *in[4] = {by_mask ? NULL : emit_dense(emitter, data),
                        range ? (both ? both->in[0] : NULL) : mask_array(emitter, valid)};
     if (range)
@@ -122,6 +125,11 @@ static Step *add_task_step(Emitter *emitter, const Task *task, Lowered *const *o
         in[IN_VALID] = mask_array(emitter, used->valid);
     if (stage->columns & COLUMN_FLAGS)
         in[IN_FLAGS] = emit_dense(emitter, lowered_present(emitter, used));
+    const Step *range = stage->columns & COLUMN_RANGE ? range_step(in[IN_FLAGS]) : NULL;
+    if (range && range->in[0] == in[IN_OPERANDS]) {
+        in[IN_VALID] = in[IN_FLAGS] = NULL;
+        in[IN_LOW] = range->in[1], in[IN_HIGH] = range->in[2];
+    }
     if (stage->columns & COLUMN_FILLED)
         in[IN_FILLED] = filled(emitter, used);
     Step *step = emit_step(emitter, STEP_TASK, IN_OPERANDS + stage->n_operands);

@@ -72,7 +72,7 @@ typedef enum {
 } StepKind;
 
 // Places in Step.in for STEP_TASK. A STEP_MAP and a STEP_TAKE have those of an Instruction.
-enum { IN_VALID, IN_FLAGS, IN_FILLED, IN_IDS, IN_OPERANDS };
+enum { IN_VALID, IN_FLAGS, IN_FILLED, IN_IDS, IN_LOW, IN_HIGH, IN_OPERANDS };
 
 struct Step {
     StepKind kind;

@@ -126,6 +126,8 @@ static Status run_task(Worker *worker, const Step *step, int64_t count) {
             (Column){work->task->stage->operands[k]->type, worker_address(worker, step->in[IN_OPERANDS + k])};
     work->in[0].valid = worker_address(worker, step->in[IN_VALID]);
     work->flags = worker_address(worker, step->in[IN_FLAGS]);
+    if (step->in[IN_LOW])
+        work->low = step->in[IN_LOW]->constant, work->high = step->in[IN_HIGH]->constant;
     work->ids = worker_address(worker, step->in[IN_IDS]);
     work->filled = worker_address(worker, step->in[IN_FILLED]);
     for (int k = 0; k < N_OUTPUTS; k++)

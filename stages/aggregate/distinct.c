@@ -139,7 +139,7 @@ static int64_t keys_of(ElemType type, const void *values, int64_t count, uint64_
 
 static Status update(Work *work, const Batch *batch) {
     ElemType type = batch->in.type;
-    SelectArgs select = {work->count, batch->in.valid, type_size(type), batch->in.data};
+    SelectArgs select = {work->count, batch->in.valid, type, batch->in.data};
     const void *values = batch->in.data;
     int64_t count = work->count, seen = 0;
     if (batch->in.valid) {

@@ -17,9 +17,11 @@ Status compaction_append(const Compaction *compaction, Work *work, const uint8_t
     SelectArgs select = {
         .count = work->count,
         .flags = flags,
-        .element_bytes = type_size(type),
+        .type = type,
         .from = work->in[0].data,
         .first_index = box_first_index(&work->box, &work->task->stage->shape),
+        .low = work->low,
+        .high = work->high,
     };
     select.values = compaction->values ? work_scratch(work, work->count * type_size(type)) : NULL;
     select.indices = compaction->indices ? work_scratch(work, work->count * 8) : NULL;

@@ -15,6 +15,7 @@ static inline bool compaction_is_used(const Compaction *compaction, const Task *
 
 // These do nothing unless it is used.
 void compaction_plan(const Compaction *compaction, Task *task);
+// Without flags it takes the range of the Work.
 MUST_USE Status compaction_append(const Compaction *compaction, Work *work, const uint8_t *flags);
 // Gives the results their length.
 void compaction_finish(const Compaction *compaction, Task *task);

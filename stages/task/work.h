@@ -76,6 +76,7 @@ struct Work {
     // in[0].valid alone says so, and the others have no mask of their own.
     Column in[MAX_OPERANDS];
     const uint8_t *flags; // with COLUMN_FLAGS: 1 where used
+    Scalar low, high;     // with COLUMN_RANGE, if there are no flags: in[0] is used between these
     const void *filled;   // with COLUMN_FILLED: in[0] with the fill value where it is not used
     const int32_t *ids;   // of the stage's groups, if it has ids
     void *out[N_OUTPUTS]; // of a stream, where something needs them; a reduction always gets its value
