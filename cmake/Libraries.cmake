@@ -8,7 +8,6 @@ if(NOT HDF5_LIBRARIES OR NOT HDF5_INCLUDE_DIRS) # giving both picks one of sever
   find_package(HDF5 1.10.5 REQUIRED COMPONENTS C HL)
 endif()
 target_include_directories(ppipe_libraries SYSTEM INTERFACE ${HDF5_INCLUDE_DIRS})
-target_link_libraries(ppipe_libraries INTERFACE ${HDF5_HL_LIBRARIES} ${HDF5_LIBRARIES} Threads::Threads m ${CMAKE_DL_LIBS})
 
 if(HDF5_IS_PARALLEL) # its header includes mpi.h
   find_package(MPI REQUIRED COMPONENTS C)
@@ -34,6 +33,26 @@ if(MPI_C_FOUND) # an MPI that this compiler cannot link has its libraries listed
 endif()
 check_symbol_exists(H5Dchunk_iter hdf5.h HAVE_H5DCHUNK_ITER)
 target_compile_definitions(ppipe_libraries INTERFACE HAVE_H5DCHUNK_ITER=$<BOOL:${HAVE_H5DCHUNK_ITER}>)
+
+# Programs take libhdf5's archives, if it has some that link. A shared libhdf5 may load libcurl and 30 more libraries, which
+# takes longer than a small job. Programs then export its functions, for filter plugins.
+set(hdf5_shared ${HDF5_HL_LIBRARIES} ${HDF5_LIBRARIES})
+list(TRANSFORM hdf5_shared REPLACE "(/libhdf5[^/]*)\\.so$" "\\1.a" OUTPUT_VARIABLE hdf5_static)
+set(hdf5_for_programs ${hdf5_shared})
+if(PPIPE_STATIC_HDF5)
+  file(WRITE ${PROJECT_BINARY_DIR}/static_hdf5.c "#include <hdf5_hl.h>\nint main(void) { return H5DSis_scale(0); }\n")
+  try_compile(links ${PROJECT_BINARY_DIR}/static_hdf5 ${PROJECT_BINARY_DIR}/static_hdf5.c
+    CMAKE_FLAGS "-DINCLUDE_DIRECTORIES=${HDF5_INCLUDE_DIRS};${MPI_C_INCLUDE_DIRS}"
+    LINK_LIBRARIES ${hdf5_static} ${MPI_C_LIBRARIES})
+endif()
+if(PPIPE_STATIC_HDF5 AND links)
+  message(STATUS "ppipe: the command has libhdf5 built in")
+  set(hdf5_for_programs ${hdf5_static})
+  target_link_options(ppipe_libraries INTERFACE LINKER:--as-needed,--export-dynamic)
+endif()
+set(is_program $<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>)
+target_link_libraries(ppipe_libraries INTERFACE "$<IF:${is_program},${hdf5_for_programs},${hdf5_shared}>"
+  Threads::Threads m ${CMAKE_DL_LIBS})
 
 # Sets HAVE_<name> to 0 or 1. -DPPIPE_WITH_<name>=OFF leaves a library out.
 function(ppipe_use name header library)

@@ -55,3 +55,9 @@ foreach(shim nfs node hidden_variables)
   set_target_properties(shim_${shim} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
     C_VISIBILITY_PRESET default)
 endforeach()
+
+add_library(filter_plugin MODULE shims/filter.c)
+target_include_directories(filter_plugin SYSTEM PRIVATE ${HDF5_INCLUDE_DIRS} ${MPI_C_INCLUDE_DIRS})
+target_compile_options(filter_plugin PRIVATE -Wall -Wextra)
+set_target_properties(filter_plugin PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/plugins
+  C_VISIBILITY_PRESET default)

@@ -148,6 +148,16 @@ def test_a_filter_that_is_missing(ppipe):
     assert "data.h5: /x needs filter 307 (bzip2)" in message and "HDF5_PLUGIN_PATH" in message
 
 
+def test_a_plugin_finds_libhdf5_in_the_command(cpu, build):
+    x = np.arange(5000)
+    with h5py.File(cpu.folder / "data.h5", "w") as file:
+        stored = file.create_dataset(
+            "x", x.shape, x.dtype, chunks=x.shape, compression=300, allow_unknown_filter=True
+        )
+        stored.id.write_direct_chunk((0,), (~x).tobytes())
+    assert cpu.run(job(), env={"HDF5_PLUGIN_PATH": str(build / "plugins")})["s"]["value"] == 4999
+
+
 @pytest.mark.parametrize("damage", ["no file", "no dataset", "too small"])
 def test_a_virtual_source_that_is_absent(ppipe, damage):
     layout = h5py.VirtualLayout((2, 10), "i8")
