@@ -9,7 +9,7 @@ from typing import Any
 import data
 import h5py
 import numpy as np
-from arithmetic import CAL, against_max, detector, frames, racing, rows_in
+from arithmetic import CAL, against_max, detector, frames, maps, racing, rows_in
 from contest import Contest, Rival, peer_threads
 from measure import Bench
 
@@ -44,6 +44,15 @@ def rings(bench: Bench) -> Contest:
     label = f"mean of CAL for each of {rings_of(data.FRAME[0]).max() + 1} rings and each frame"
     rivals = (Rival("SciPy", "scipy.sparse", rings_by_sparse_product),)
     return Contest(label, detector(bench), ring_means(data.FRAME[0]), "s.value", rings_by_bincount, rivals)
+
+
+def compressed_rings(bench: Bench) -> Contest:
+    count = 16 * max(1, int(128 * bench.scale))
+    path = data.bitshuffled_frames(bench.folder / f"bitshuffle_{count}.h5", count)
+    files = {"u": path, **maps(bench, (2048, 2048), 0.5)}
+    label = f"radial profiles of {count / 128:g} GiB of bitshuffle+LZ4 frames"
+    rivals = (Rival("SciPy", "scipy.sparse", rings_by_sparse_product),)
+    return Contest(label, files, ring_means(2048), "s.value", None, rivals)
 
 
 def delays(bench: Bench) -> Contest:

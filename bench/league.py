@@ -74,7 +74,7 @@ def time_rival(bench: Bench, contest: Contest, rival: Rival, hardware: str) -> f
     def once(_: int) -> float | None:
         cores = sorted(os.sched_getaffinity(0))[: 1 if hardware == "core" else None]
         os.sched_setaffinity(0, cores)
-        give_peers_threads(len(cores))
+        give_peers_threads(len(cores) if rival.is_threaded else 1)
         if not rival.load():
             return None
         seconds, answer = contest.run_peer(
@@ -133,3 +133,17 @@ def play(name: str, bench: Bench) -> None:
     if len(set(answers)) > 1:
         raise SystemExit(f"{contest.label}: ppipe's own runs disagree")
     bench.records.append(record)
+
+
+def headline(bench: Bench) -> None:
+    """A job too long for one core. Each peer has a process for each core, and runs once."""
+    contest = groups.compressed_rings(bench)
+    seconds = {
+        f"ppipe, {device}": bench.ppipe(contest.inputs, contest.stages, device).whole
+        for device in [*bench.devices, "auto"]
+    }
+    rivals = [BY_FRAME.pooled(rival) for rival in [*contest.contenders, *specialists.RINGS]]
+    for rival in rivals if bench.with_peers else []:
+        if (found := time_rival(bench, contest, rival, "cores")) is not None:
+            seconds[rival.name] = found
+    bench.report(contest.label, "; ".join(f"{name} {value:.2f} s" for name, value in seconds.items()))

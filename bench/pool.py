@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import h5py
-from contest import Rival, peer_threads
+from contest import Rival
+from data import CORES
 
 
 @dataclass
@@ -56,7 +57,7 @@ class Split:
         def peer(**datasets: h5py.Dataset) -> Any:
             axes = {name: axis for name, axis in self.axes.items() if name in datasets}
             length = min(datasets[name].shape[axis] for name, axis in axes.items())
-            count = min(peer_threads(), length)
+            count = min(CORES, length)
 
             def on_share(k: int) -> Any:
                 part = range(length * k // count, length * (k + 1) // count)
@@ -66,4 +67,4 @@ class Split:
 
             return self.combine(in_processes(count, on_share))
 
-        return replace(rival, name=f"{rival.name} in processes", peer=peer)
+        return replace(rival, name=f"{rival.name} in processes", peer=peer, is_threaded=False)

@@ -30,6 +30,7 @@ from measure import HERE, Bench
 # A name selects itself, and every NAME:JOB.
 GROUPS: dict[str, Callable[[Bench], None]] = {
     **{f"league:{name}": partial(league.play, name) for name in league.JOBS},
+    "profiles": league.headline,
     "plain": streaming.plain,
     "gzip": streaming.gzip,
     "expressions": streaming.expressions,
