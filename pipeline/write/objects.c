@@ -69,11 +69,10 @@ static hid_t put_laid_out(hid_t parent, const char *name, hid_t type, const Shap
     SCOPED hid_t transfer = H5Pcreate(H5P_DATASET_XFER);
     H5Pset_obj_track_times(creation, false);
     H5Pset_layout(creation, layout);
-    if (H5Tget_class(type) == H5T_STRING) {
-        // libhdf5 clears all of its conversion buffer for each text, and that is 1 MiB by default.
-        H5Pset_buffer(transfer, (size_t)min64(4 * KIB + 16 * shape_count(shape), MIB) + H5Tget_size(type),
-                      NULL, NULL);
-    } else {
+    // libhdf5 clears all of its conversion buffer for each text or reference, and that is 1 MiB by default.
+    H5Pset_buffer(transfer, (size_t)(4 * KIB + 16 * min64(shape_count(shape), 64 * KIB)) + H5Tget_size(type),
+                  NULL, NULL);
+    if (H5Tget_class(type) != H5T_STRING) {
         H5Pset_alloc_time(creation, H5D_ALLOC_TIME_EARLY);
         H5Pset_fill_time(creation, H5D_FILL_TIME_NEVER);
     }
