@@ -26,9 +26,13 @@ static void TYPED(make_keys)(const void *column, const int32_t *rows, int64_t co
 static void TYPED(flag_no_worse)(const void *column, int64_t first, int64_t count, bool maximised,
                                  uint64_t bar, uint8_t *restrict flags) {
     const T *data = (const T *)column + first;
-    BITS flip = maximised ? (BITS)-1 : 0;
-    for (int64_t i = 0; i < count; i++)
-        flags[i] |= (BITS)(TYPED(key)(data[i]) ^ flip) <= (BITS)bar;
+    T value = TYPED(from_scalar)(value_of_key(TAG, maximised ? ~bar : bar));
+    if (maximised)
+        for (int64_t i = 0; i < count; i++)
+            flags[i] |= data[i] >= value;
+    else
+        for (int64_t i = 0; i < count; i++)
+            flags[i] |= data[i] <= value;
 }
 
 #else

@@ -10,8 +10,14 @@ typedef struct {
     Register *results[MAX_INSTRUCTIONS];
 } Fuser;
 
+// A formula loads through a gather, but not a column that is written out for another step anyway.
 static const Step *gather_of(const Register *reg) {
-    return reg->producer && reg->producer->kind == STEP_GATHER ? reg->producer : NULL;
+    const Step *step = reg->producer;
+    return step && step->kind == STEP_GATHER && !(reg->is_written && takes_column(step)) ? step : NULL;
+}
+
+static bool is_member(const Step *step) {
+    return step->kind >= STEP_TAKE && step->kind <= STEP_MAP;
 }
 
 static int temporary_of(const Fuser *fuser, const Register *reg) {
@@ -168,16 +174,17 @@ void program_fuse(Program *program) {
     Fuser fuser = {program};
     EACH (step, program->steps)
         for (int k = 0; k < (*step)->n_in; k++)
-            if ((*step)->in[k])
+            if ((*step)->in[k]) {
                 (*step)->in[k]->n_users++;
+                (*step)->in[k]->is_written |= !is_member(*step);
+            }
     EACH (each, program->steps) {
         Step *step = *each;
-        bool is_member = step->kind >= STEP_TAKE && step->kind <= STEP_MAP;
-        if (fuser.formula && (is_member ? !has_room(&fuser, step) : step->kind >= STEP_TASK))
+        if (fuser.formula && (is_member(step) ? !has_room(&fuser, step) : step->kind >= STEP_TASK))
             close_formula(&fuser);
-        if (is_member && !fuser.formula)
+        if (is_member(step) && !fuser.formula)
             fuser.formula = NEW(program->arena, Formula);
-        if (is_member)
+        if (is_member(step))
             add_member(&fuser, step);
         else if (step->kind == STEP_COUNT && fuser.formula)
             PUSH(program->arena, fuser.waiting, step);

@@ -53,6 +53,7 @@ struct Register {
     Step *producer;
     Register *same_as; // set where a gather turned out to change nothing
     bool is_live;
+    bool is_written; // a step that is no part of a formula needs it
     int n_users, last_step;
     int64_t offset_bytes; // in a worker's memory
 };
@@ -101,6 +102,11 @@ struct Step {
 };
 
 typedef VECTOR(Step *) Steps;
+
+// Whether a gather takes one position of an input's last axis, as p[:, 0] does.
+static inline bool takes_column(const Step *step) {
+    return step->load && step->view->rank > 1 && step->view->axis[step->view->rank - 1].from == FIXED_AXIS;
+}
 
 // These stand for a counter where nothing can be missing, and where the stage's `tally` has the count.
 enum { COUNT_ALL = -1, COUNT_TALLY = -2 };
