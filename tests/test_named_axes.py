@@ -1,5 +1,6 @@
 """Axis names, coordinates and dates in expressions. The arrays are cubes, so no shape can tell axes apart."""
 
+import h5py
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -186,6 +187,18 @@ def test_a_bare_date_is_a_subtraction_with_a_note(cpu, xarray, where, notes):
     inputs = times(cpu, xarray, [0, 3000], "days since 2001-01-01", "standard")
     job = {"inputs": inputs, "stages": {"s": {"op": "filter-count", "input": "t", "where": where}}}
     assert ["looks like a date" in note for note in notes_of(cpu, job)] == [True] * notes
+
+
+@pytest.mark.parametrize(
+    ("units", "notes"),
+    [("day since 2001-1-1 0:0", 0), ("hours since 2001-01-01", 1), ("days since 1970-01-01", 1), ("days", 0)],
+)
+def test_times_in_other_units_meet_with_a_note(cpu, units, notes):
+    inputs = cpu.write_data({"a": np.arange(3), "b": np.arange(3)})
+    with h5py.File(cpu.folder / "data.h5", "r+") as file:
+        file["a"].attrs["units"], file["b"].attrs["units"] = "days since 2001-01-01", units
+    job = {"inputs": inputs, "stages": {"s": {"op": "max", "input": "a - b"}}}
+    assert ["meet as plain numbers" in note for note in notes_of(cpu, job)] == [True] * notes
 
 
 @pytest.mark.parametrize(

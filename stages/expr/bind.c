@@ -93,6 +93,21 @@ static void note_dates(Scope *scope, const Syntax *call, Node *const *operands) 
                  call->site.owner, call->site.value->text);
 }
 
+static bool parse_time(const Scope *scope, const Node *node, TimeUnits *time) {
+    return node && time_units_recognised(node->units) &&
+           time_units_parse(node->units, scope_calendar(scope, node->units), time) == STATUS_OK;
+}
+
+static void note_unlike_times(Scope *scope, const Syntax *call, Node *const *operands) {
+    TimeUnits a, b;
+    if (parse_time(scope, operands[0], &a) && parse_time(scope, operands[1], &b) &&
+        (a.unit_ns != b.unit_ns || a.epoch != b.epoch))
+        note(scope->notes,
+             "%sin \"%.100s\", times in \"%.100s\" and in \"%.100s\" meet as plain numbers; scale and shift "
+             "one to the other's units",
+             call->site.owner, call->site.value->text, operands[0]->units, operands[1]->units);
+}
+
 static Status bind(Scope *scope, Syntax *syntax) {
     Node *operands[3] = {0};
     if (syntax->bound)
@@ -112,7 +127,10 @@ static Status bind(Scope *scope, Syntax *syntax) {
     case SYNTAX_NUMBER: syntax->bound = node_literal(scope, syntax->number, syntax->site); return STATUS_OK;
     case SYNTAX_NAME:
         return scope->look_up(scope, syntax->word, syntax->member, syntax->site, &syntax->bound);
-    case SYNTAX_CALL: note_dates(scope, syntax, operands); return call(scope, syntax, operands);
+    case SYNTAX_CALL:
+        note_dates(scope, syntax, operands);
+        note_unlike_times(scope, syntax, operands);
+        return call(scope, syntax, operands);
     default:
         return node_subscript(scope, operands[0], syntax->indices.items, syntax->indices.count, syntax->site,
                               &syntax->bound);
