@@ -308,6 +308,21 @@ def test_cdo_and_nco(cpu, tool, needs):
     assert cpu.run({"inputs": again, "stages": {"s": saved("x")}})["s"]["n_missing"] >= 3 * 8
 
 
+def test_types_that_cdo_misreads_are_widened(cpu, tool, flat):
+    stages = {
+        "gaps": saved("x", where="x > 1"),
+        "filled": saved("x", where="x > 1", fill=-9999),
+        "sides": {"op": "mean", "input": "x", "by": "x > 1"},
+        "huge": saved("x + 9007199254740993", where="x > 1"),
+    }
+    run(cpu, stages, x=np.array([1, 2, 4]))
+    for name, lowest in [("gaps", 2), ("filled", 2), ("sides", 1)]:
+        assert export(cpu, f"{name}.nc", name) == ""
+        assert min(map(float, tool("cdo", "-s", "output", "-setmisstoc,7", f"{name}.nc"))) == lowest
+    assert "huge/values is too large for float64" in export(cpu, "huge.nc", "huge")
+    assert flat("huge", mask_and_scale=False)["huge"].values[1:].tolist() == [2**53 + 3, 2**53 + 5]
+
+
 @pytest.mark.parametrize("compress", ["gzip", "zstd", "bitshuffle"])
 def test_compressed_results(cpu, table, flat, compress):
     x = np.random.default_rng(2).integers(0, 99, (9000, 3)).astype("i8")

@@ -232,15 +232,32 @@ void arrays_close(ArraySource *source) {
     source->open.count = 0;
 }
 
-bool array_has(const Array *array, Scalar wanted, const JobControl *control) {
+static bool search(const Array *array, bool (*matches)(Scalar x, Scalar other), Scalar other,
+                   const JobControl *control) {
     Slabs slabs = {&array->stored};
     ElemType type = array->stored.type;
     bool is_found = false;
     while (!is_found && !control_request(control) && slabs_next(&slabs))
         for (int64_t k = 0; k < slabs.count; k++)
-            is_found |= scalar_compare(scalar_load(type, slabs.buffer, k), wanted) == ORDER_EQUAL;
+            is_found |= matches(scalar_load(type, slabs.buffer, k), other);
     free(slabs.buffer);
     return is_found;
+}
+
+static bool equals(Scalar x, Scalar wanted) {
+    return scalar_compare(x, wanted) == ORDER_EQUAL;
+}
+
+static bool is_too_large(Scalar x, Scalar fill) {
+    return !equals(x, fill) && fabs(scalar_to_real(x)) >= 0x1p53;
+}
+
+bool array_has(const Array *array, Scalar wanted, const JobControl *control) {
+    return search(array, equals, wanted, control);
+}
+
+bool array_fits_float64(const Array *array, const JobControl *control) {
+    return !search(array, is_too_large, array->fill, control);
 }
 
 static bool same_text(const char *a, const char *b) {

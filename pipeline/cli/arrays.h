@@ -56,6 +56,8 @@ static inline ElemType array_type(const Array *array) {
 
 // Whether some element equals it. A request to stop, or a failure to read, cuts the search short.
 bool array_has(const Array *array, Scalar wanted, const JobControl *control);
+// Likewise whether float64 holds each of its integers but the fill value, and tells them from that.
+bool array_fits_float64(const Array *array, const JobControl *control);
 
 // Gives why results along the two cannot share an axis, or NULL if they can.
 const char *dimensions_differ(const ArrayAxis *a, const ArrayAxis *b);

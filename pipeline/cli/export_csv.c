@@ -67,7 +67,8 @@ Status csv_choose(Export *export, bool are_named) {
     EACH (stage, export->stages) {
         const char *why = why_unfit(export->arena, stage, leader ? leader->name : "", leader ? &rows : NULL);
         if (why && (are_named || (!kept.count && stage == export->stages.items + export->stages.count - 1)))
-            return FAIL(STATUS_INPUT, "\"%s\" does not fit %s: %s", stage->name, export->target, why);
+            return FAIL(STATUS_INPUT, "%s\"%s\" does not fit %s: %s",
+                        are_named ? "" : "no stage makes a table; ", stage->name, export->target, why);
         if (why) {
             left_out = arena_format(export->arena, "%s%s%s", left_out, *left_out ? ", " : "", stage->name);
             continue;

@@ -142,10 +142,10 @@ static void set_chunks(hid_t creation, const Shape *shape, ElemType type) {
 }
 
 // `fill` may be NULL. Of the filters, only gzip opens everywhere.
-static hid_t create(const Flat *flat, const char *name, const Array *array, bool is_record,
+static hid_t create(const Flat *flat, const char *name, const Array *array, ElemType written, bool is_record,
                     const Scalar *fill) {
     const Shape *shape = &array->stored.shape;
-    hid_t type = h5_native_type(array_type(array));
+    hid_t type = h5_native_type(written);
     hsize_t extent[MAX_RANK], most[MAX_RANK];
     bool is_empty = shape_count(shape) == 0, compresses = is_compressed(array);
     for (int a = 0; a < shape->rank; a++) {
@@ -157,14 +157,14 @@ static hid_t create(const Flat *flat, const char *name, const Array *array, bool
     H5Pset_obj_track_times(creation, false);
     H5Pset_attr_creation_order(creation, H5P_CRT_ORDER_TRACKED | H5P_CRT_ORDER_INDEXED);
     if (is_record || is_empty || compresses)
-        set_chunks(creation, shape, array_type(array));
+        set_chunks(creation, shape, written);
     if (compresses) {
         H5Pset_shuffle(creation);
         H5Pset_deflate(creation, GZIP_LEVEL);
     }
     if (fill) {
         _Alignas(8) char bytes[8];
-        scalar_store(array_type(array), bytes, 0, *fill);
+        scalar_store(written, bytes, 0, *fill);
         H5Pset_fill_value(creation, type, bytes);
     }
     hid_t dataset = H5Dcreate2(flat->file, name, type, space, H5P_DEFAULT, creation, H5P_DEFAULT);
@@ -216,7 +216,9 @@ static Status copy_values(const Flat *flat, const Array *array, Scalar fill, hid
 
 static Status write_dimension(const Flat *flat, FlatDimension *dimension) {
     const Array *scale = dimension->of.scale;
-    dimension->id = scale ? create(flat, dimension->name, scale, dimension->is_record, NULL)
+    // CDO takes a coordinate of uint8 for text.
+    ElemType type = scale && array_type(scale) != TYPE_U8 ? array_type(scale) : TYPE_I16;
+    dimension->id = scale ? create(flat, dimension->name, scale, type, dimension->is_record, NULL)
                           : put_bare_dataset(flat->file, dimension->name, dimension->of.length);
     bool good = dimension->id >= 0 &&
                 went_well(H5DSset_scale(
@@ -239,15 +241,29 @@ static Scalar choose_fill(const Flat *flat, const Array *array) {
                : array->fill;
 }
 
+// CDO computes with the _FillValue of 64-bit integers.
+static ElemType choose_type(const Flat *flat, const Array *array) {
+    ElemType type = array_type(array);
+    if (array->keys || type_is_float(type) || type_size(type) < 8 || scalar_is_missing(array->fill))
+        return type;
+    if (array_fits_float64(array, flat->export->control))
+        return TYPE_F64;
+    note(flat->export->notes,
+         "%s is too large for float64, and CDO will not see which of its integers are missing", array->path);
+    return type;
+}
+
 static Status write_variable(const Flat *flat, const FlatVariable *variable) {
     const Array *array = variable->array;
     int rank = array->stored.shape.rank;
     Scalar fill = choose_fill(flat, array);
     bool has_fill = type_is_float(array->stored.type) || fill.kind != SCALAR_REAL;
-    hid_t dataset = create(flat, variable->name, array, rank && variable->dimensions[0]->is_record,
-                           has_fill ? &fill : NULL);
+    ElemType type = choose_type(flat, array);
+    Scalar marker = type_is_float(type) ? scalar_real(scalar_to_real(fill)) : fill;
+    hid_t dataset = create(flat, variable->name, array, type, rank && variable->dimensions[0]->is_record,
+                           has_fill ? &marker : NULL);
     bool good = dataset >= 0 &&
-                (!has_fill || tag_number(dataset, "_FillValue", array_type(array), &(Shape){1, {1}}, fill)) &&
+                (!has_fill || tag_number(dataset, "_FillValue", type, &(Shape){1, {1}}, marker)) &&
                 (!array->units || tag_characters(dataset, "units", array->units)) &&
                 (!array->calendar || tag_characters(dataset, "calendar", array->calendar)) &&
                 (!variable->labels || tag_characters(dataset, "coordinates", variable->labels));
