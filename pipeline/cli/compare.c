@@ -72,7 +72,8 @@ static void spread_add(Spread *spread, int64_t position, Scalar a, Scalar b) {
     double apart = distance(a, b);
     if (apart > spread->most)
         spread->most = apart, spread->widest = position;
-    spread->most_relative = fmax(spread->most_relative, apart / fabs(scalar_to_real(b)));
+    spread->most_relative =
+        fmax(spread->most_relative, isinf(apart) ? apart : apart / fabs(scalar_to_real(b)));
 }
 
 // Elements of one type differ by their bits, unless there is a tolerance.
