@@ -161,6 +161,45 @@ def test_masked_arrays(run):
     assert result["gone"].attrs["n_missing"] == 1
 
 
+def test_masks_in_lists_and_netcdf_variables(run, needs, tmp_path):
+    row = np.ma.array([1.0, 1e20], mask=[0, 1])
+    with needs("netCDF4").Dataset(tmp_path / "a.nc", "w") as file:
+        file.createDimension("n", 2)
+        file.createVariable("v", "f4", ("n",), fill_value=1e20)[:] = row
+        result = run(
+            {f"m{name}": {"op": "max", "input": name} for name in "xy"}, x=[[row, [0, 0]]], y=file["v"]
+        )
+    assert [stage["value"] for stage in result.values()] == [1, 1]
+
+
+def test_times_are_seconds_whatever_their_values(run, needs):
+    pandas = needs("pandas")
+    start = np.array(["2020-01-01", "2020-01-02"], "M8[ns]")
+    wait = np.array([21_600_000, 250], "m8[ms]")
+    table = pandas.DataFrame({"start": start, "stop": start + wait, "wait": wait})
+    stages = {
+        "apart": copy_of("t.stop - t.start"),
+        "wait": copy_of("t.wait"),
+        "late": {"op": "filter-count", "input": "t.stop", "where": "t.stop >= cut"},
+    }
+    result = run(stages, t=table, cut=np.datetime64("2020-01-02"))
+    assert result["apart"]["values"].tolist() == result["wait"]["values"].tolist() == [21600, 0.25]
+    assert result["late"]["count"] == 1
+
+
+def test_awkward_times_come_back_to_xarray(run, needs):
+    xarray = needs("xarray")
+    far = np.array(["2020-01-01", "NaT", "1500-03-01", "2300-01-01"], "M8[D]")
+    fine = xarray.DataArray(
+        [1, 2], {"time": np.array(["2020-01-01T00:00:00.1", "2021-06-01T12:00:00.123457"], "M8[ns]")}
+    )
+    months = xarray.DataArray([1, 2], {"time": ("time", [0, 1], {"units": "months since 2000-01-01"})})
+    result = run({f"s{name}": copy_of(name) for name in "xyz"}, x=far, y=fine, z=months)
+    np.testing.assert_array_equal(result["sx"].to_xarray()["values"], far)
+    xarray.testing.assert_equal(result["sy"].to_xarray()["values"], fine)
+    xarray.testing.assert_equal(result["sz"].to_xarray()["values"], months)
+
+
 def test_arrays_are_neither_copied_nor_kept(package):
     x = np.ma.array(np.ones((2000, 2000), "u1"), mask=np.eye(2000, dtype=bool))[::2].T
     watched = weakref.ref(x.mask.base)
@@ -309,9 +348,32 @@ def test_what_plots_draw(package, needs):
     line = result["by"].plot(ax=figure.add_subplot(), color="red").lines[0]
     np.testing.assert_array_equal(line.get_xydata(), [[10, 1], [20, np.nan], [30, 3]])
     ax = result["copy"].plot("values", at=(1,), ax=figure.add_subplot())
-    assert (ax.collections[0].get_array() == x[1, 0]).all() and ax.get_title().endswith("dim_0 1, dim_1 0")
+    assert (ax.collections[0].get_array() == x[1, 0]).all() and ax.get_title().endswith("dim_0[1], dim_1[0]")
     assert result["front"].plot(ax=figure.add_subplot()).collections[0].get_offsets().tolist() == [
         [k, -k] for k in (1, 2, 3)
     ]
     ax = result["long"].plot(ax=figure.add_subplot())
     assert len(ax.lines[0].get_xdata()) == 150_000 and ax.get_title().endswith("sampled")
+
+
+def test_plots_of_dates_quantiles_and_open_bins(package, needs):
+    xarray, figure = needs("xarray"), needs("matplotlib.figure").Figure()
+    needs("cftime")
+    time = xarray.date_range("2000-01-01", periods=90, calendar="360_day")
+    x = xarray.DataArray(
+        np.arange(1080.0).reshape(90, 3, 4), {"time": time}, ["time", "y", "x"], attrs={"units": r"$\foo$"}
+    )
+    stages = {
+        "line": {"op": "max", "input": "x", "axis": [1, 2]},
+        "ends": {"op": "quantile", "input": "x", "axis": 0, "q": [0, 1]},
+        "bins": {"op": "histogram", "input": "x", "edges": [-np.inf, 0, 10, np.inf]},
+    }
+    result = package.run({"stages": stages}, {"x": x}, device="cpu")
+    line, ends, bins = (stage.plot(ax=figure.add_subplot()) for stage in result.values())
+    figure.draw_without_rendering()
+    assert line.xaxis.get_major_formatter()(line.lines[0].get_xdata()[59]) == "2000-02-30"
+    assert (ends.collections[0].get_array() == x.values[0]).all() and ends.get_title().endswith("quantile[0]")
+    assert bins.patches[0].get_data().edges.tolist() == [-1, 0, 10, 11]
+    assert result["line"] != result["ends"]
+    with pytest.raises(TypeError, match="must map names to arrays"):
+        package.run({"stages": stages}, x.values)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ._library import ERROR_INPUT, TYPES, Error, encode, integers, library, succeed
 
-MICROSECONDS = {"days": 86_400_000_000, "hours": 3_600_000_000, "seconds": 1_000_000, "microseconds": 1}
+EPOCH = "seconds since 1970-01-01"
 PACKING = {"_FillValue", "missing_value", "scale_factor", "add_offset", "_Unsigned"}
 
 
@@ -28,12 +28,23 @@ def is_from(module: str, kind: str, thing: object) -> bool:
     return module in sys.modules and isinstance(thing, getattr(sys.modules[module], kind))
 
 
-def times(microseconds: NDArray[np.int64], missing: NDArray[np.bool_], calendar: str) -> Array:
-    """In the longest unit that holds them exactly."""
-    present = microseconds[~missing]
-    unit, length = next(each for each in MICROSECONDS.items() if not (present % each[1]).any())
-    values = np.asarray(microseconds // length)
-    return Array(values, missing if missing.any() else None, f"{unit} since 1970-01-01", calendar)
+def times(
+    microseconds: NDArray[np.int64], missing: NDArray[np.bool_], units: str, calendar: str = ""
+) -> Array:
+    """Always in seconds, so that any two can meet in an expression. Integers, if they are whole."""
+    values = microseconds / 10**6 if (microseconds[~missing] % 10**6).any() else microseconds // 10**6
+    return Array(np.asarray(values), missing if missing.any() else None, units, calendar)
+
+
+def holds_mask(thing: Any) -> bool:
+    return any(map(holds_mask, thing)) if isinstance(thing, list | tuple) else np.ma.isMaskedArray(thing)
+
+
+def as_array(thing: Any) -> Any:
+    """Keeps the masks of a list's items, and that which a netCDF4.Variable gives when it is read."""
+    if isinstance(thing, list | tuple) and holds_mask(thing):
+        return np.ma.stack([as_array(item) for item in thing])
+    return np.asanyarray(thing)
 
 
 def numbers(thing: Any) -> Array | None:
@@ -43,17 +54,19 @@ def numbers(thing: Any) -> Array | None:
             thing = np.ma.array(thing.to_numpy(thing.dtype.numpy_dtype, na_value=0), mask=thing.isna())
         elif getattr(thing.dtype, "tz", None):
             thing = thing.array.tz_convert(None)
+    thing = as_array(thing)
     values = np.asarray(thing)
     mask = thing.mask if np.ma.isMaskedArray(thing) and thing.mask is not np.ma.nomask else None
     mask = None if mask is None else np.asarray(mask)
     kind, size = values.dtype.kind, values.dtype.itemsize
-    if kind == "M":
+    if kind in "mM":
         missing = np.asarray(np.isnat(values) | (False if mask is None else mask))
-        return times(values.astype("M8[us]").view(np.int64), missing, "proleptic_gregorian")
+        meaning = (EPOCH, "proleptic_gregorian") if kind == "M" else ("seconds",)
+        return times(values.astype(f"{kind}8[us]").view(np.int64), missing, *meaning)
     if kind == "O" and values.size and is_from("cftime", "datetime", values.flat[0]):
         calendar = values.flat[0].calendar
         counts = sys.modules["cftime"].date2num(values, "microseconds since 1970-01-01", calendar)
-        return times(np.asarray(counts, np.int64), np.zeros(values.shape, bool), calendar)
+        return times(np.asarray(counts, np.int64), np.zeros(values.shape, bool), EPOCH, calendar)
     if kind == "b":
         return Array(values.view(np.uint8), mask)
     if kind in "iuf" and size <= 8:
@@ -91,7 +104,7 @@ def described(thing: Any) -> Array | None:
 def members(thing: Any) -> Mapping[Any, Any] | list[tuple[Any, Any]] | None:
     """None unless it is a table."""
     if is_from("pandas", "DataFrame", thing):
-        return [(name, column) for name, column in thing.items() if column.dtype.kind in "biuf"]
+        return [(name, column) for name, column in thing.items() if column.dtype.kind in "biufmM"]
     if isinstance(thing, np.ndarray) and thing.dtype.names:
         return {name: thing[name] for name in thing.dtype.names}
     return thing if isinstance(thing, Mapping) else None  # as an xarray.Dataset is

@@ -38,6 +38,10 @@ class Job:
         settings: Mapping[str, Any] | None,
         run_keys: Mapping[str, Any],
     ) -> None:
+        if arrays is not None and not hasattr(arrays, "items"):
+            raise TypeError(
+                f'arrays must map names to arrays, as {{"x": x}} does, and is a {type(arrays).__name__}'
+            )
         if isinstance(config, Mapping):
             config = _yaml.document(dict(config.items()))
         is_text = isinstance(config, str) and "\n" in config

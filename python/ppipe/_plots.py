@@ -1,10 +1,15 @@
 """Draws a stage with matplotlib. A large dataset is sampled, so that little of it is held."""
 
 import math
+from contextlib import suppress
+from functools import partial
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
 from ._file import Dataset
@@ -17,7 +22,25 @@ Style = dict[str, Any]
 
 
 def label(name: str, dataset: Dataset) -> str:
-    return f"{name} [{dataset.attrs['units']}]" if "units" in dataset.attrs else name
+    text = f"{name} [{dataset.attrs['units']}]" if "units" in dataset.attrs else name
+    return text.replace("$", r"\$")
+
+
+def name_dates(axis: Axis, scale: Dataset | None) -> None:
+    """Labels an axis of times with their dates, in any calendar, if cftime is installed."""
+    if scale is None or axis.get_label().get_text() != label(scale.dims[0], scale) or not find_spec("cftime"):
+        return
+    import cftime
+
+    date = partial(
+        cftime.num2date, units=scale.attrs.get("units", ""), calendar=scale.attrs.get("calendar", "standard")
+    )
+    with suppress(ValueError, OverflowError):  # it is no time
+        first, last = map(date, sorted(axis.get_view_interval()))
+        length = 10 if (last - first).days > 8 else 19
+        axis.set_major_locator(MaxNLocator(4))
+        axis.set_major_formatter(lambda value, _: str(date(value))[:length].replace(" ", "\n"))
+        axis.set_label_text(scale.dims[0])
 
 
 def sample(dataset: Dataset, key: tuple[int | slice, ...]) -> NDArray[np.float64]:
@@ -46,6 +69,9 @@ def bin_edges(stage: "Stage", name: str, axis: int) -> tuple[NDArray[np.float64]
     if stage.attrs["op"] != "histogram" or not edges_name.startswith("edges") or edges_name not in stage:
         return None
     edges = stage[edges_name]
+    finite = edges[np.isfinite(edges)].tolist() or [0]
+    reach = (finite[-1] - finite[0]) / 10 or 1  # of a bin without an end
+    edges = np.nan_to_num(edges, neginf=finite[0] - reach, posinf=finite[-1] + reach)
     is_log = len(edges) > 2 and edges[0] > 0 and edges[-1] > 10 * edges[0]
     is_log = is_log and np.allclose(edges[1:] / edges[:-1], edges[1] / edges[0])
     title = label(edges_name.replace("edges", "input"), stage.datasets[edges_name])
@@ -75,10 +101,13 @@ def draw_front(ax: Axes, stage: "Stage", style: Style) -> None:
 def draw_array(ax: Axes, stage: "Stage", name: str, at: tuple[int, ...], style: Style) -> str:
     """Gives what the title should add."""
     dataset = stage.datasets[name]
-    at += (0,) * (dataset.ndim - len(at) - 2)
-    axes = range(len(at), dataset.ndim)
+    # A map of the first quantile says more than one of quantiles along a line.
+    ends_in_ranks = stage.attrs["op"] == "top" or dataset.dims[-1:] == ("quantile",)
+    last = (0,) if ends_in_ranks and dataset.ndim - len(at) > 2 else ()
+    at += (0,) * (dataset.ndim - len(at) - len(last) - 2)
+    axes = range(len(at), dataset.ndim - len(last))
     steps = [max(1, math.ceil(dataset.shape[axis] / MOST_POINTS[len(axes)])) for axis in axes]
-    values = sample(dataset, (*at, *(slice(None, None, step) for step in steps)))
+    values = sample(dataset, (*at, *(slice(None, None, step) for step in steps), *last))
     sides = []
     for axis, step in zip(axes, steps, strict=True):
         bins = bin_edges(stage, name, axis)
@@ -99,7 +128,10 @@ def draw_array(ax: Axes, stage: "Stage", name: str, at: tuple[int, ...], style: 
         y, x = (cell_edges(side[0], count) for side, count in zip(sides, values.shape, strict=True))
         mesh = ax.pcolormesh(x, y, values, **{"rasterized": True, **style})
         ax.figure.colorbar(mesh, ax=ax, label=label(name, dataset))
-    fixed = [f", {axis} {position}" for axis, position in zip(dataset.dims, at, strict=False)]
+    for shown, axis in zip((ax.xaxis, ax.yaxis), reversed(axes), strict=False):
+        name_dates(shown, stage.datasets.get(dataset.dims[axis]))
+    positions = [*enumerate(at), *((-1, position) for position in last)]
+    fixed = [f", {dataset.dims[axis]}[{position}]" for axis, position in positions]
     return "".join(fixed) + (", sampled" if max(steps, default=1) > 1 else "")
 
 

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 class Stage(Mapping[str, Any]):
     """A stage's datasets, by name. Each is read when it is asked for, as a NumPy array or scalar."""
 
+    __eq__, __hash__ = object.__eq__, object.__hash__  # a Mapping's would compare arrays
+
     def __init__(self, file: File, name: str) -> None:
         self._file, self._path, self.name = file, f"results/{name}", name
 

@@ -33,6 +33,17 @@ def variable_of(dataset: Dataset) -> xarray.Variable:
     return xarray.Variable(dataset.dims, data, dataset.attrs)
 
 
+def time_coder(variable: xarray.Variable) -> Any:
+    """False for times that have no dates, such as months of a real calendar. Beside a missing time, xarray's
+    nanoseconds would wrap around outside the years 1678 to 2262."""
+    coder = xarray.coders.CFDatetimeCoder(time_unit="us" if "_FillValue" in variable.attrs else "ns")
+    try:
+        coder.decode(xarray.Variable((), 0, variable.attrs))
+    except ValueError:
+        return False
+    return coder
+
+
 def to_dataset(
     datasets: Mapping[str, Dataset], attributes: Mapping[str, Any], options: Mapping[str, Any]
 ) -> xarray.Dataset:
@@ -40,4 +51,15 @@ def to_dataset(
         {name: variable_of(dataset) for name, dataset in datasets.items()},
         attrs={key: value for key, value in attributes.items() if key not in FOR_VIEWERS},
     )
-    return xarray.decode_cf(raw, **options)
+    if "decode_times" in options:
+        return xarray.decode_cf(raw, **options)
+    coders: Any = {name: time_coder(variable) for name, variable in raw.variables.items()}
+    decoded = xarray.decode_cf(raw, decode_times=coders, **{"decode_timedelta": False, **options})
+    # A fraction of a second comes back with the float's error, and ppipe's times are to the microsecond.
+    return decoded.assign_coords(
+        {
+            name: axis.copy(data=axis.dt.round("us").values)
+            for name, axis in decoded.coords.items()
+            if axis.dtype.kind == "M" and raw[name].dtype.kind == "f"
+        }
+    )
