@@ -9,7 +9,7 @@ install_help(man ${CMAKE_INSTALL_MANDIR}/man1/ppipe.1)
 install_help(completion ${CMAKE_INSTALL_DATADIR}/bash-completion/completions/ppipe)
 install_help(schema ${CMAKE_INSTALL_DATADIR}/ppipe/schema.json)
 install(DIRECTORY configs examples sample_data DESTINATION ${CMAKE_INSTALL_DATADIR}/ppipe PATTERN __pycache__ EXCLUDE)
-install(FILES README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(FILES README.md CHANGELOG.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
 
 if(PPIPE_LIBRARY)

@@ -30,6 +30,7 @@ def assert_installed(ppipe, prefix):
     assert_same_bits(Results(ppipe.folder / "own.h5"), expected)
     for name in [
         "ppipe/configs/slurm/requeue.sbatch",
+        "doc/ppipe/CHANGELOG.md",
         "doc/ppipe/docs/config.md",
     ]:
         assert (prefix / "share" / name).is_file()
