@@ -29,9 +29,10 @@ find_program(DPKG_SHLIBDEPS dpkg-shlibdeps)
 if(DPKG_SHLIBDEPS)
   list(APPEND CPACK_GENERATOR DEB)
 endif()
-set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Streams HDF5 arrays through GPU stages")
-set(CPACK_PACKAGE_DESCRIPTION "Counts, maxima, histograms, skylines and running maxima of HDF5 and netCDF-4 data,
-on a GPU or a CPU, with the same bits on every run.")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Streams HDF5 arrays through stages on a GPU or a CPU")
+set(CPACK_PACKAGE_DESCRIPTION "Counts, maxima, histograms, skylines, and exact sums, variances and quantiles
+of HDF5 and netCDF-4 data: of whole arrays, for each group of a key, or in
+moving windows. The results have the same bits on every device.")
 set(CPACK_PACKAGE_CONTACT "The ppipe developers" CACHE STRING "The package's maintainer")
 set(CPACK_PACKAGE_VENDOR "ppipe")
 set(CPACK_STRIP_FILES ON)
