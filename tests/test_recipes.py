@@ -27,6 +27,9 @@ def test_quickstart(ppipe):
     costs = designs * [1, 1, -1]
     front = [i for i, row in enumerate(costs) if not ((costs <= row).all(1) & (costs < row).any(1)).any()]
     assert results["front"]["indices"].tolist() == front
+    bins = np.digitize(designs[:, 0], np.linspace(0, 1, 11)) - 1
+    strengths = [designs[bins == k, 2] for k in range(10)]
+    assert results["by_cost"]["value"].tolist() == [math.fsum(each) / len(each) for each in strengths]
     assert results.timings["passes"] == 2
 
 
