@@ -1,5 +1,6 @@
 """What ranks and checkpoints cost."""
 
+import itertools
 import os
 import shutil
 
@@ -8,7 +9,7 @@ from measure import Bench
 from streaming import answers_of, plain_file, standard_job
 
 
-def launcher(count: int) -> tuple[str, ...]:
+def launcher(count: int, binding: str = "none") -> tuple[str, ...]:
     """The words that start so many ranks on this node."""
     os.environ.update(
         OMPI_ALLOW_RUN_AS_ROOT="1",
@@ -17,25 +18,24 @@ def launcher(count: int) -> tuple[str, ...]:
         OMPI_MCA_pml="ob1",
         OMPI_MCA_rmaps_base_oversubscribe="1",
     )
-    return ("mpirun", "--bind-to", "none", "-n", str(count))
+    return ("mpirun", "--use-hwthread-cpus", "--bind-to", binding, "-n", str(count))
 
 
 def ranks(bench: Bench) -> None:
     if not shutil.which("mpirun"):
         return
-    prefix = launcher(data.CORES)
     path = plain_file(bench)
     jobs = {
         "the standard job": standard_job(0.75, 1),
         "prefix-max records": {"rising": {"op": "prefix-max", "input": "x", "save": "records"}},
     }
-    for label, job in jobs.items():
-        threads = bench.ppipe(path, job, "cpu", repeats=3)
-        shared = bench.ppipe(path, job, "cpu", repeats=3, prefix=prefix, settings=("threads=1",))
+    for (label, job), binding in itertools.product(jobs.items(), ("hwthread", "none")):
+        threads = bench.ppipe(path, job, "cpu")
+        shared = bench.ppipe(path, job, "cpu", prefix=launcher(data.CORES, binding), settings=("threads=1",))
         if any(value.tobytes() != shared.results[key].tobytes() for key, value in threads.results.items()):
             raise SystemExit(f"{label}: the ranks disagree with the threads")
         bench.report(
-            f"{label}, {data.CORES} CPU ranks of one thread",
+            f"{label}, {data.CORES} CPU ranks of one thread, bound to {binding}",
             f"{shared.rate:.1f} GB/s, {shared.rate / threads.rate:.0%} of {data.CORES} threads",
         )
 

@@ -92,7 +92,7 @@ static void watch_workers(Sweeper *sweeper, int started) {
         bool one_has_ended = executor->running < started;
         pthread_mutex_unlock(&executor->lock);
         votes[1] = control_request(runner->control) || (ranks.count == 1 && checkpoint_is_due(runner));
-        ranks_vote(votes, COUNT_OF(votes));
+        (votes[0] ? ranks_vote_beside_workers : ranks_vote)(votes, COUNT_OF(votes));
         is_running = votes[0];
         sweeper->rested += (now_seconds() - tick) * executor->resting / executor->layout.workers;
         if (is_running && !sweeper->is_leaving && choice_is_open(sweeper))

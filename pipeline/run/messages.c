@@ -12,6 +12,7 @@
 #include "base/os.h"
 
 enum { TAG_ALARM, TAG_FIRST_CHANNEL };
+enum { TRIES_AWAKE = 2000 };
 
 typedef struct Letter Letter;
 struct Letter {
@@ -103,7 +104,7 @@ static void make_progress(void) {
 // MPI's own waits spin. Most of these are short, so it sleeps only after a while.
 static void pause_briefly(int tries) {
     pthread_mutex_unlock(&lock);
-    if (tries < 2000)
+    if (tries < TRIES_AWAKE)
         sched_yield();
     else
         usleep(100);
@@ -161,34 +162,34 @@ Status messages_receive(int from, int channel, void *data, int size_bytes) {
 }
 
 // Needs the lock, and gives it up.
-static void complete(MPI_Request *request) {
-    for (int tries = 0, is_done; MPI_Request_get_status(*request, &is_done, MPI_STATUS_IGNORE), !is_done;
-         tries += tries < INT32_MAX)
+static void complete(MPI_Request *request, bool sleeps) {
+    for (int tries = sleeps ? TRIES_AWAKE : 0, is_done;
+         MPI_Request_get_status(*request, &is_done, MPI_STATUS_IGNORE), !is_done; tries += tries < INT32_MAX)
         pause_briefly(tries);
     MPI_Wait(request, MPI_STATUS_IGNORE);
     pthread_mutex_unlock(&lock);
 }
 
-void messages_max(int64_t *values, int count) {
+void messages_max(int64_t *values, int count, bool sleeps) {
     MPI_Request request;
     pthread_mutex_lock(&lock);
     // NOLINTNEXTLINE(performance-no-int-to-ptr): that is how MPI defines MPI_IN_PLACE
     MPI_Iallreduce(MPI_IN_PLACE, values, count, MPI_INT64_T, MPI_MAX, MPI_COMM_WORLD, &request);
-    complete(&request);
+    complete(&request, sleeps);
 }
 
 void messages_gather(const void *own, int size_bytes, void *all) {
     MPI_Request request;
     pthread_mutex_lock(&lock);
     MPI_Iallgather(own, size_bytes, MPI_BYTE, all, size_bytes, MPI_BYTE, MPI_COMM_WORLD, &request);
-    complete(&request);
+    complete(&request, false);
 }
 
 void messages_broadcast(int root, void *data, int size_bytes) {
     MPI_Request request;
     pthread_mutex_lock(&lock);
     MPI_Ibcast(data, size_bytes, MPI_BYTE, root, MPI_COMM_WORLD, &request);
-    complete(&request);
+    complete(&request, false);
 }
 
 void messages_drain(void) {

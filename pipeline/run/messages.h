@@ -11,8 +11,8 @@ void messages_stop(void);
 MUST_USE Status messages_send(int to, int channel, const void *data, int size_bytes, bool waits);
 MUST_USE Status messages_receive(int from, int channel, void *data, int size_bytes);
 
-// No alarm ends these four: every rank must come.
-void messages_max(int64_t *values, int count);
+// No alarm ends these four: every rank must come. A wait that `sleeps` does not spin first.
+void messages_max(int64_t *values, int count, bool sleeps);
 void messages_gather(const void *own, int size_bytes, void *all);
 void messages_broadcast(int root, void *data, int size_bytes);
 // After a failure: takes and drops whatever is still on its way.

@@ -36,8 +36,8 @@ Status messages_receive(int from, int channel, void *data, int size_bytes) {
     abort();
 }
 
-void messages_max(int64_t *values, int count) {
-    (void)values, (void)count;
+void messages_max(int64_t *values, int count, bool sleeps) {
+    (void)values, (void)count, (void)sleeps;
     abort();
 }
 

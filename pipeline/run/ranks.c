@@ -36,7 +36,12 @@ void ranks_stop(void) {
 
 void ranks_vote(int64_t *values, int count) {
     if (ranks.count > 1)
-        messages_max(values, count);
+        messages_max(values, count, false);
+}
+
+void ranks_vote_beside_workers(int64_t *values, int count) {
+    if (ranks.count > 1)
+        messages_max(values, count, true);
 }
 
 // The highest is the one to report: that of the lowest rank that has failed. Being stopped is only the effect

@@ -40,6 +40,8 @@ MUST_USE Status ranks_max(int64_t *values, int count);
 MUST_USE Status ranks_min(int64_t *value);
 // As ranks_max, without agreeing first, for while workers run. All ranks must be sure to come, failed or not.
 void ranks_vote(int64_t *values, int count);
+// The same, asleep. A thread that spins looks busy to the kernel, which may then put two workers on one CPU.
+void ranks_vote_beside_workers(int64_t *values, int count);
 
 typedef Status (*Mover)(void *context, Stream *stream);
 // Through a tree, each rank reads what `root` writes.
