@@ -17,3 +17,12 @@ set_target_properties(ppipe_shared PROPERTIES
   LINK_DEPENDS ${exports}
   INSTALL_RPATH_USE_LINK_PATH ON
   BUILD_WITH_INSTALL_RPATH ON)
+
+# That path leaves out folders in the project, where scripts/build-with-conda keeps its libraries.
+foreach(library IN LISTS hdf5_shared)
+  cmake_path(IS_PREFIX PROJECT_SOURCE_DIR "${library}" is_inside)
+  if(is_inside)
+    cmake_path(GET library PARENT_PATH folder)
+    set_target_properties(ppipe_shared PROPERTIES INSTALL_RPATH ${folder})
+  endif()
+endforeach()
