@@ -233,10 +233,8 @@ static Status start(Gpu *gpu) {
 Status gpu_count(int *count) {
     cudaError_t error = cudaGetDeviceCount(count);
     if (error == cudaErrorInsufficientDriver)
-        return FAIL(
-            STATUS_RESOURCE,
-            "there is no NVIDIA driver, or it is too old for %s, which needs one for CUDA %d.0 or later",
-            gpu_toolkit(), __CUDACC_VER_MAJOR__);
+        return FAIL(STATUS_RESOURCE, "there is no NVIDIA driver, or it is too old for CUDA %d",
+                    __CUDACC_VER_MAJOR__);
     error = error == cudaSuccess && *count == 0 ? cudaErrorNoDevice : error;
     return error == cudaSuccess ? STATUS_OK : FAIL(STATUS_RESOURCE, "%s", cudaGetErrorString(error));
 }
