@@ -44,7 +44,7 @@ class Rival:
     """A peer whose library may be absent."""
 
     name: str
-    module: str
+    modules: str  # that it imports, with blanks between
     peer: Callable[..., Any]
     tolerance: float = 0  # of the answer's largest element, for a peer that works in float32
     is_threaded: bool = False
@@ -53,7 +53,8 @@ class Rival:
     def load(self) -> bool:
         """Keeps the import out of the peer's time."""
         try:
-            importlib.import_module(self.module)
+            for module in self.modules.split():
+                importlib.import_module(module)
         except ImportError:
             return False
         return not self.program or bool(shutil.which(self.program))

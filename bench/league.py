@@ -36,6 +36,7 @@ class Job:
     more: tuple[Rival, ...] = ()
 
 
+LONG_SECONDS = 2.5
 BY_FRAME = Split({"u": 0}, np.concatenate)
 BY_PIXEL = Split({"x": 1, "u": 1, "dark": 0, "gain": 0}, partial(np.concatenate, axis=-2))
 JOBS = {
@@ -64,7 +65,7 @@ JOBS = {
     "rolling-max": Job(
         partial(windows.rolling, "max"), None, on_cupy.rolling_max, specialists.rolling("max")
     ),
-    "gzip": Job(partial(saving.compressed, "counts", "gzip"), None, None),
+    "gzip": Job(partial(saving.compressed, "counts", "gzip"), None, None, specialists.GZIP),
 }
 
 
@@ -92,14 +93,15 @@ def rivals_on(hardware: str, job: Job, contest: Contest) -> list[Rival]:
     if hardware == "gpu":
         return [Rival("CuPy", "cupy", job.on_gpu, 1e-6)] if job.on_gpu else []
     if hardware == "core":
-        return rivals
+        return [rival for rival in rivals if " in " not in rival.name]  # those are others' pools
     pooled = [job.split.pooled(rival) for rival in contest.contenders] if job.split else []
     return pooled + [rival for rival in rivals if rival.is_threaded]
 
 
 def compete(bench: Bench, job: Job, contest: Contest, hardware: str) -> dict[str, Any]:
-    """They take turns. A peer that is far behind has only one; CuPy has one more, to compile its kernels."""
-    timings = []
+    """They take turns. A peer that is far behind or takes long has only one; CuPy has one more, to compile
+    its kernels."""
+    timings, absent = [], []
     rivals = rivals_on(hardware, job, contest) if bench.with_peers else []
     theirs: dict[str, list[float]] = {}
     for repeat in range(bench.repeats):
@@ -111,39 +113,75 @@ def compete(bench: Bench, job: Job, contest: Contest, hardware: str) -> dict[str
             if (seconds := time_rival(bench, contest, rival, hardware)) is not None:
                 theirs.setdefault(rival.name, []).append(seconds)
         best = min(map(min, theirs.values()), default=0)
-        rivals = [rival for rival in rivals if rival.name in theirs and min(theirs[rival.name]) < 2 * best]
+        absent += [rival.name for rival in rivals if rival.name not in theirs]
+        limit = min(2 * best, LONG_SECONDS)
+        rivals = [rival for rival in rivals if rival.name in theirs and min(theirs[rival.name]) < limit]
     return {
         "ppipe": statistics.median(each.cpu if hardware == "core" else each.whole for each in timings),
         "stream": statistics.median(each.stream for each in timings),
         "peers": {name: statistics.median(seconds) for name, seconds in theirs.items()},
+        "absent": absent,
     }
+
+
+def describe(bench: Bench, contest: Contest) -> dict[str, Any]:
+    """With the rate of a bare read of its largest file, on all cores."""
+    sizes = {path: path.stat().st_size for path in contest.files.values()}
+    largest = max(sizes, key=sizes.__getitem__)
+    rate = sizes[largest] / bench.ceiling("read", largest, data.CORES)
+    return {
+        "label": contest.label,
+        "bytes": sum(sizes.values()),
+        "read_rate": rate,
+        "scale": bench.scale,
+        "repeats": bench.repeats,
+    }
+
+
+def check_own_answers(contest: Contest, answers: set[bytes]) -> None:
+    if len(answers) > 1:
+        raise SystemExit(f"{contest.label}: ppipe's own runs disagree")
+
+
+def times_text(seconds: dict[str, float], absent: list[str]) -> str:
+    return "; ".join([*(f"{k} {v:.3f} s" for k, v in seconds.items()), *(f"{k} is absent" for k in absent)])
 
 
 def play(name: str, bench: Bench) -> None:
     job = JOBS[name]
     contest = job.contest(bench)
-    largest = max(contest.files.values(), key=lambda path: path.stat().st_size)
-    record: dict[str, Any] = {"label": contest.label, "read": bench.ceiling("read", largest, data.CORES)}
-    answers = []
-    for hardware in ["core", "cores", "gpu"][: 1 + len(bench.devices)]:
-        record[hardware] = found = compete(bench, job, contest, hardware)
-        answers.append(hash(np.asarray(contest.stored_answer(bench)).tobytes()))
-        times = {"ppipe": found["ppipe"], **found["peers"]}
-        bench.report(f"{contest.label}, {hardware}", "; ".join(f"{k} {v:.3f} s" for k, v in times.items()))
-    if len(set(answers)) > 1:
-        raise SystemExit(f"{contest.label}: ppipe's own runs disagree")
-    bench.records.append(record)
+    record, answers = describe(bench, contest), set()
+    hardware = ["core", "cores", "gpu"][: 1 + len(bench.devices)]
+    for each in hardware:
+        record[each] = compete(bench, job, contest, each)
+        answers.add(contest.stored_answer(bench).tobytes())
+    check_own_answers(contest, answers)
+    bench.figures["league"][name] = record
+    for each in hardware:
+        found = record[each]
+        bench.report(
+            f"{contest.label}, {each}",
+            times_text({"ppipe": found["ppipe"], **found["peers"]}, found["absent"]),
+        )
 
 
 def headline(bench: Bench) -> None:
-    """A job too long for one core. Each peer has a process for each core, and runs once."""
+    """A job too long for one core. Each peer runs once, on the CPU with a process for each core."""
     contest = groups.compressed_rings(bench)
-    seconds = {
-        f"ppipe, {device}": bench.ppipe(contest.inputs, contest.stages, device).whole
-        for device in [*bench.devices, "auto"]
-    }
+    seconds, answers, absent = (
+        {"a bare read": bench.ceiling("read", contest.files["u"], data.CORES)},
+        set(),
+        [],
+    )
+    for device in [*bench.devices, "auto"]:
+        seconds[f"ppipe, {device}"] = bench.ppipe(contest.inputs, contest.stages, device).whole
+        answers.add(contest.stored_answer(bench).tobytes())
+    check_own_answers(contest, answers)
     rivals = [BY_FRAME.pooled(rival) for rival in [*contest.contenders, *specialists.RINGS]]
+    rivals += rivals_on("gpu", JOBS["rings"], contest) if "gpu" in bench.devices else []
     for rival in rivals if bench.with_peers else []:
-        if (found := time_rival(bench, contest, rival, "cores")) is not None:
+        if (found := time_rival(bench, contest, rival, "cores")) is None:
+            absent.append(rival.name)
+        else:
             seconds[rival.name] = found
-    bench.report(contest.label, "; ".join(f"{name} {value:.2f} s" for name, value in seconds.items()))
+    bench.report(contest.label, times_text(seconds, absent))

@@ -72,12 +72,15 @@ class Bench:
         self.devices = (
             ["gpu", "cpu"] if empty.exists() and subprocess.run([empty]).returncode == 0 else ["cpu"]
         )
-        self.machine: dict[str, str] = {}
-        self.records: list[dict[str, Any]] = []  # of the league
-        self.plotted: dict[str, dict[str, float]] = {}
+        self.figures_path = self.folder / "figures.json"
+        kept = json.loads(self.figures_path.read_text()) if self.figures_path.exists() else {}
+        self.figures: dict[str, Any] = {"measures": {}, "league": {}, **kept}
 
     def report(self, measure: str, value: str) -> None:
+        """Keeps all that is known so far, so that a run that is cut short loses nothing."""
         print(f"| {measure} | {value} |", flush=True)
+        self.figures["measures"][measure] = value
+        self.figures_path.write_text(json.dumps(self.figures, indent=1))
 
     def command(
         self, inputs: Inputs, stages: dict[str, Any], device: str, settings: tuple[str, ...]

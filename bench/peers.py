@@ -1,7 +1,7 @@
 """The standard job without ppipe: count above a threshold, max, and a 4,096-bin histogram on [0, top].
 
-usage: peers.py numpy|processes|cupy FILE THRESHOLD TOP      prints the answers as JSON
-       peers.py moocore FILE                                 prints the skyline's size and its seconds
+usage: peers.py processes FILE THRESHOLD TOP      prints the answers as JSON
+       peers.py moocore FILE                      prints the skyline's size and its seconds
 """
 
 import json
@@ -23,7 +23,7 @@ def block_rows(x: h5py.Dataset, size_bytes: int) -> int:
     return int(max(1, size_bytes * x.shape[0] // x.nbytes))
 
 
-def on_numpy(path: str, threshold: float, top: float, share: int = 0, shares: int = 1) -> Answers:
+def on_numpy(path: str, threshold: float, top: float, share: int, shares: int) -> Answers:
     """Blocks that stay in the cache, read into one buffer. Integers are counted with bincount."""
     count, peak, bins = 0, -np.inf, np.zeros(BINS, np.int64)
     with h5py.File(path) as file:
@@ -50,31 +50,6 @@ def on_processes(path: str, threshold: float, top: float) -> Answers:
     return sum(part[0] for part in parts), max(part[1] for part in parts), sum(part[2] for part in parts)
 
 
-def on_cupy(path: str, threshold: float, top: float) -> Answers:
-    """Two pinned buffers, so that reading one overlaps the GPU's work on the other."""
-    import cupy
-    import cupyx
-
-    with h5py.File(path) as file, cupy.cuda.Stream(non_blocking=True) as stream:
-        x = file["x"]
-        shape = (block_rows(x, 2**26), *x.shape[1:])
-        buffers = [cupyx.empty_pinned(shape, x.dtype) for _ in range(2)]
-        sent = [stream.record(), stream.record()]
-        resident, edges = cupy.empty(shape, x.dtype), cupy.linspace(0, top, BINS + 1)
-        count, peak, bins = cupy.zeros((), "i8"), cupy.zeros((), x.dtype), cupy.zeros(BINS, "i8")
-        for k, first in enumerate(range(0, len(x), shape[0])):
-            sent[k % 2].synchronize()
-            block = buffers[k % 2][: len(x) - first]
-            x.read_direct(block, np.s_[first : first + len(block)])
-            values = resident[: len(block)]
-            values.set(block, stream)
-            sent[k % 2] = stream.record()
-            count += cupy.count_nonzero(values > threshold)
-            peak = cupy.maximum(peak, values.max())
-            bins += cupy.histogram(values, edges)[0]
-        return int(count), float(peak), bins.get()
-
-
 def main(peer: str, path: str, *numbers: str) -> None:
     if peer == "moocore":
         import moocore
@@ -84,8 +59,7 @@ def main(peer: str, path: str, *numbers: str) -> None:
         start = time.perf_counter()
         print(json.dumps([int(moocore.is_nondominated(table).sum()), time.perf_counter() - start]))
     else:
-        run: Any = {"numpy": on_numpy, "processes": on_processes, "cupy": on_cupy}[peer]
-        count, peak, bins = run(path, *map(float, numbers))
+        count, peak, bins = on_processes(path, *map(float, numbers))
         print(json.dumps([count, peak, bins.tolist()]))
 
 

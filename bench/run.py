@@ -2,11 +2,12 @@
 """Makes the data, runs ppipe, its peers and the ceilings, checks that they agree, prints one table."""
 
 import argparse
-import json
 import re
 import subprocess
+import traceback
 from collections.abc import Callable
 from functools import partial
+from importlib import metadata
 from pathlib import Path
 
 import arithmetic
@@ -25,7 +26,9 @@ import standings
 import streaming
 import taking
 import windows
-from measure import HERE, Bench
+from measure import HERE, Bench, timed
+
+PACKAGES = "h5py numpy scipy duckdb polars bottleneck moocore pyFAI xarray flox dask"
 
 # A name selects itself, and every NAME:JOB.
 GROUPS: dict[str, Callable[[Bench], None]] = {
@@ -70,36 +73,20 @@ def selected(name: str) -> list[str]:
     return [each for each in GROUPS if name in (each, each.split(":")[0])]
 
 
+def version_of(package: str) -> str:
+    try:
+        return f"{package} {metadata.version(package)}"
+    except metadata.PackageNotFoundError:
+        return f"no {package}"
+
+
 def describe_machine(bench: Bench) -> None:
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    bench.machine["CPU"] = f"{data.CORES} cores of {model[1] if model else 'unknown model'}"
-    if "gpu" in bench.devices:
-        names = subprocess.check_output(
-            ["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"], text=True
-        )
-        bench.machine["GPU"] = names.splitlines()[0]
-    version = subprocess.check_output([bench.build / "ppipe", "--version"], text=True)
-    bench.machine["build"] = "; ".join(version.splitlines()[:3])
-    for part, description in bench.machine.items():
-        bench.report(part, description)
-
-
-def plot(bench: Bench, path: Path) -> None:
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(10, 2.8), layout="constrained")
-    for k, (title, seconds) in enumerate(bench.plotted.items()):
-        axes = figure.add_subplot(1, len(bench.plotted), k + 1, title=title, xlabel="seconds, start to exit")
-        bars = axes.barh(
-            list(seconds),
-            list(seconds.values()),
-            color=["#1f6fb4" if "ppipe" in name else "#aaaaaa" for name in seconds],
-        )
-        axes.bar_label(bars, fmt="%.2f", padding=3)
-        axes.invert_yaxis()
-        axes.margins(x=0.15)
-        axes.spines[["top", "right"]].set_visible(False)
-    figure.savefig(path, dpi=100)
+    bench.report("CPU", f"{data.CORES} cores of {model[1] if model else 'unknown model'}")
+    ask = ["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"]
+    bench.report("GPU", timed(ask)[1].splitlines()[0] if "gpu" in bench.devices else "none is usable")
+    bench.report("build", "; ".join(timed([bench.build / "ppipe", "--version"])[1].splitlines()[:3]))
+    bench.report("packages", ", ".join(map(version_of, PACKAGES.split())))
 
 
 def main() -> None:
@@ -115,7 +102,7 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--scale", type=float, default=1, help="multiply the size of the data by this")
     parser.add_argument("--no-peers", action="store_true")
-    parser.add_argument("--plot", type=Path, help="write a PNG of the standard job's times; needs matplotlib")
+    parser.add_argument("--plot", type=Path, help="write a PNG of the league; needs matplotlib")
     options = parser.parse_args()
     if unknown := [name for name in options.groups if not selected(name)]:
         parser.error(f"no such group: {' '.join(unknown)}")
@@ -135,14 +122,20 @@ def main() -> None:
     )
     print("| measure | result |\n| --- | --- |")
     describe_machine(bench)
+    failed = []
     for name in [each for group in options.groups for each in selected(group)] or GROUPS:
-        GROUPS[name](bench)
-    if bench.records:
-        raw = bench.folder / "league.json"
-        raw.write_text(json.dumps({"machine": bench.machine, "jobs": bench.records}, indent=1))
-        print(f"\n{standings.table(bench.records)}\nThe figures are in {raw}; bench/standings.py plots them.")
-    if options.plot:
-        plot(bench, options.plot)
+        try:
+            GROUPS[name](bench)
+        except (Exception, SystemExit):
+            traceback.print_exc()
+            failed.append(name)
+    if records := list(bench.figures["league"].values()):
+        print(f"\n{standings.table(records)}")
+        if options.plot:
+            standings.plot(records, options.plot)
+    print(f"The figures are in {bench.figures_path}.")
+    if failed:
+        raise SystemExit(f"these failed: {' '.join(failed)}")
 
 
 if __name__ == "__main__":

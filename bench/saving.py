@@ -46,19 +46,20 @@ def saved(codec: str) -> dict[str, Any]:
     return {"s": {"op": "compute", "input": "x", "save": "values", "compress": codec}}
 
 
+def written(path: Path) -> Any:
+    with h5py.File(path) as file:
+        return file["x"][()]
+
+
 def compressed(kind: str, codec: str, bench: Bench) -> Contest:
     target = bench.folder / "peer.h5"
-
-    def written() -> Any:
-        with h5py.File(target) as file:
-            return file["x"][()]
 
     def in_h5py(x: h5py.Dataset) -> Any:
         with h5py.File(target, "w") as out:
             values = out.create_dataset("x", x.shape, x.dtype, chunks=(1, SIDE, SIDE), **PEER_FILTERS[codec])
             for k, frame in enumerate(x):
                 values[k] = frame
-        return written
+        return partial(written, target)
 
     files, rivals = {"x": frames(bench, kind, 2**27)}, (Rival("h5py", "h5py", in_h5py),)
     return Contest(f"saving {KINDS[kind][0]} with {codec}", files, saved(codec), "s.values", None, rivals)

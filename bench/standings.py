@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Prints the league's table from the figures that bench/run.py kept, and can plot it."""
+"""Prints the tables from the figures that bench/run.py kept, and can plot the league."""
 
 import argparse
 import json
@@ -12,9 +12,10 @@ Record = dict[str, Any]
 
 
 def best_peer(record: Record, hardware: str) -> tuple[str, float] | None:
-    """More hardware can do what less can, except that a peer on the GPU is held against the GPU alone."""
-    peers = (record["core"]["peers"] if hardware == "cores" else {}).items()
-    return min([*peers, *record[hardware]["peers"].items()], key=lambda peer: peer[1], default=None)
+    """All cores can also do what one can. But a job with no peer that uses them has no contest there."""
+    peers = record[hardware]["peers"]
+    alone = record["core"]["peers"] if hardware == "cores" and peers else {}
+    return min([*peers.items(), *alone.items()], key=lambda peer: peer[1], default=None)
 
 
 def lead(record: Record, hardware: str) -> float | None:
@@ -24,28 +25,35 @@ def lead(record: Record, hardware: str) -> float | None:
 
 def cells(record: Record, hardware: str) -> list[str]:
     peer, own = best_peer(record, hardware), record[hardware]["ppipe"]
-    return [f"{own:.3f}", f"{peer[0]} {peer[1]:.3f} ({peer[1] / own:.2f})" if peer else ""]
+    name = peer[0].replace(" in processes", " pool") if peer else ""
+    return [f"{own:.2f}", f"{peer[1] / own:.1f} {name}" if peer else ""]
 
 
 def geometric_mean(records: list[Record], hardware: str) -> str:
     leads = [each for record in records if (each := lead(record, hardware))]
-    return f"({statistics.geometric_mean(leads):.2f})" if leads else ""
+    return f"**{statistics.geometric_mean(leads):.1f}**" if leads else ""
+
+
+def markdown(head: list[str], rows: list[list[str]]) -> str:
+    return "".join(f"| {' | '.join(row)} |\n" for row in [head, ["---"] * len(head), *rows])
 
 
 def table(records: list[Record]) -> str:
-    used = [hardware for hardware in HARDWARE if hardware in records[0]]
+    used = [hardware for hardware in HARDWARE if all(hardware in record for record in records)]
     head = [
-        text for each in used for text in (f"ppipe, {HARDWARE[each]}", "best peer (its time over ppipe's)")
+        "job",
+        "MiB",
+        *(text for each in used for text in (f"{HARDWARE[each]}, s", "lead, and over whom")),
     ]
-    rows = [["seconds", *head, "bare read", "streaming on all cores, over one"]]
-    rows.append(["---"] * len(rows[0]))
+    head += ["GB/s on one core", "on all", "gain", "bare read"]
+    rows = []
     for record in records:
-        scaling = record["core"]["stream"] / record["cores"]["stream"]
+        one, every = (record["bytes"] / record[each]["stream"] / 1e9 for each in ("core", "cores"))
         times = [text for hardware in used for text in cells(record, hardware)]
-        rows.append([record["label"], *times, f"{record['read']:.3f}", f"{scaling:.1f}"])
+        rates = [f"{one:.2g}", f"{every:.2g}", f"{every / one:.1f}", f"{record['read_rate'] / 1e9:.0f}"]
+        rows.append([record["label"], f"{record['bytes'] / 2**20:,.0f}", *times, *rates])
     means = [text for hardware in used for text in ("", geometric_mean(records, hardware))]
-    rows.append(["geometric mean", *means, "", ""])
-    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
+    return markdown(head, [*rows, ["geometric mean", "", *means, "", "", "", ""]])
 
 
 def plot(records: list[Record], path: Path) -> None:
@@ -67,13 +75,18 @@ def plot(records: list[Record], path: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("figures", type=Path, help="a league.json")
+    parser.add_argument("figures", type=Path, help="a figures.json")
     parser.add_argument("--plot", type=Path, help="write a PNG; needs matplotlib")
     options = parser.parse_args()
     run = json.loads(options.figures.read_text())
-    print("; ".join(run["machine"].values()), table(run["jobs"]), sep="\n\n")
+    records = list(run["league"].values())
+    print(
+        markdown(["measure", "result"], [list(each) for each in run["measures"].items()]),
+        table(records),
+        sep="\n",
+    )
     if options.plot:
-        plot(run["jobs"], options.plot)
+        plot(records, options.plot)
 
 
 if __name__ == "__main__":

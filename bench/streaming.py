@@ -34,34 +34,20 @@ def plain_file(bench: Bench, gib: float = 8) -> Path:
 
 
 def against_peers(bench: Bench, label: str, path: Path, threshold: float, top: float) -> None:
-    job = standard_job(threshold, top)
-    ours = {device: bench.ppipe(path, job, device) for device in bench.devices}
-    two_cores = bench.ppipe(path, job, "cpu", cores=2, repeats=3)
-    answers = [answers_of(timing) for timing in [*ours.values(), two_cores]]
-    seconds = {}
-    names = {"numpy": "h5py + NumPy", "processes": "the same, a process per core", "cupy": "h5py + CuPy"}
-    for name in list(names)[: 1 + len(bench.devices)] if bench.with_peers else []:
-        # One thread takes long enough to need no repeats. CuPy's first run compiles its kernels.
-        runs = [
-            peer(name, path, threshold, top, cores=2 * (name == "numpy"))
-            for _ in range(1 if name == "numpy" else 2)
-        ]
-        seconds[names[name]] = min(run[0] for run in runs)
-        answers.append(runs[-1][1])
-        bench.report(f"{label}: {names[name]}", f"{seconds[names[name]]:.2f} s")
+    ours = {device: bench.ppipe(path, standard_job(threshold, top), device) for device in bench.devices}
+    runs = [peer("processes", path, threshold, top) for _ in range(3 * bench.with_peers)]
+    answers = [*map(answers_of, ours.values()), *(run[1] for run in runs)]
     if any(answer != answers[0] for answer in answers):
         raise SystemExit(f"{label}: the contenders disagree")
+    theirs = statistics.median(run[0] for run in runs) if runs else 0
+    if theirs:
+        bench.report(f"{label}: h5py + NumPy, a process per core", f"{theirs:.2f} s")
     for device, timing in ours.items():
-        lead = f", {min(seconds.values()) / timing.whole:.1f}x the fastest peer" if seconds else ""
+        lead = f", {theirs / timing.whole:.1f}x that" if theirs else ""
         bench.report(
             f"{label}: ppipe, {device.upper()}",
             f"{timing.whole:.2f} s{lead}; streams at {timing.rate:.1f} GB/s",
         )
-    lead = f", {seconds[names['numpy']] / two_cores.whole:.1f}x NumPy" if seconds else ""
-    bench.report(f"{label}: ppipe, CPU on 2 cores", f"{two_cores.whole:.2f} s{lead}")
-    bench.plotted[label] = seconds | {
-        f"ppipe, {device.upper()}": timing.whole for device, timing in ours.items()
-    }
 
 
 def plain(bench: Bench) -> None:
