@@ -125,7 +125,7 @@ static Step *add_task_step(Emitter *emitter, const Task *task, Lowered *const *o
         in[IN_VALID] = mask_array(emitter, used->valid);
     if (stage->columns & COLUMN_FLAGS)
         in[IN_FLAGS] = emit_dense(emitter, lowered_present(emitter, used));
-    const Step *range = stage->columns & COLUMN_RANGE ? range_step(in[IN_FLAGS]) : NULL;
+    const Step *range = in[IN_FLAGS] && stage->columns & COLUMN_RANGE ? range_step(in[IN_FLAGS]) : NULL;
     if (range && range->in[0] == in[IN_OPERANDS]) {
         in[IN_VALID] = in[IN_FLAGS] = NULL;
         in[IN_LOW] = range->in[1], in[IN_HIGH] = range->in[2];

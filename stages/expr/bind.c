@@ -94,14 +94,14 @@ static void note_dates(Scope *scope, const Syntax *call, Node *const *operands) 
 }
 
 static bool parse_time(const Scope *scope, const Node *node, TimeUnits *time) {
-    return node && time_units_recognised(node->units) &&
+    return time_units_recognised(node->units) &&
            time_units_parse(node->units, scope_calendar(scope, node->units), time) == STATUS_OK;
 }
 
 static void note_unlike_times(Scope *scope, const Syntax *call, Node *const *operands) {
     TimeUnits a, b;
-    if (parse_time(scope, operands[0], &a) && parse_time(scope, operands[1], &b) &&
-        (a.unit_ns != b.unit_ns || a.epoch != b.epoch))
+    if (operands[0] && operands[1] && parse_time(scope, operands[0], &a) &&
+        parse_time(scope, operands[1], &b) && (a.unit_ns != b.unit_ns || a.epoch != b.epoch))
         note(scope->notes,
              "%sin \"%.100s\", times in \"%.100s\" and in \"%.100s\" meet as plain numbers; scale and shift "
              "one to the other's units",
