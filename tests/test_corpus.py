@@ -73,12 +73,13 @@ def read_as_ppipe_should(dataset, field, leaf):
 
 
 @pytest.mark.parametrize("name", FILES)
-def test_every_numeric_dataset_and_field(ppipe, corpus, name, monkeypatch):
+def test_every_numeric_dataset_and_field(ppipe, corpus, name, monkeypatch, unavailable):
     path, datasets, inputs, arrays = corpus / name, [], {}, {}
     monkeypatch.chdir(path.parent)  # where h5py looks for external storage
     with h5py.File(path) as file:
         file.visititems(lambda _, found: datasets.append(found) if isinstance(found, h5py.Dataset) else None)
         dataset_is_filtered = [dataset.id.get_create_plist().get_nfilters() for dataset in datasets]
+        has_szip = any(dataset.id.get_create_plist().get_filter_by_id(4) for dataset in datasets)
         for dataset in datasets:
             refusal = REFUSED.get((name, dataset.name), REFUSED.get((name, None)))
             for field, leaf in numeric_fields(dataset.id.get_type()):
@@ -95,6 +96,9 @@ def test_every_numeric_dataset_and_field(ppipe, corpus, name, monkeypatch):
                     arrays[f"x{len(inputs)}"] = read_as_ppipe_should(dataset, field, leaf)
                     inputs[f"x{len(inputs)}"] = spec
     stages = {f"of_{key}": {"op": "compute", "input": key, "save": "values"} for key in inputs}
+    job = ppipe.write_config({"inputs": inputs, "stages": stages, "output": "out.h5"})
+    if has_szip and "filter 4 (szip), which this build lacks" in ppipe.call("run", job).stderr:
+        unavailable("this libhdf5 was built without szip")
     for setting in ["reader=auto", "reader=h5dread", "decode=gpu-unchecked"] if inputs else []:
         if setting == "decode=gpu-unchecked" and not any(dataset_is_filtered):
             continue
