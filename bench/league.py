@@ -125,8 +125,10 @@ def compete(bench: Bench, job: Job, contest: Contest, hardware: str) -> dict[str
 
 
 def describe(bench: Bench, contest: Contest) -> dict[str, Any]:
-    """With the rate of a bare read of its largest file, on all cores."""
+    """With the rate of a bare read of its largest file, on all cores. Leaves all its files in the cache."""
     sizes = {path: path.stat().st_size for path in contest.files.values()}
+    for path in sizes:
+        bench.ceiling("read", path, data.CORES, repeats=1)
     largest = max(sizes, key=sizes.__getitem__)
     rate = sizes[largest] / bench.ceiling("read", largest, data.CORES)
     return {
