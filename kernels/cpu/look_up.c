@@ -13,10 +13,14 @@ static void probe(const KeyTable *table, const uint64_t *keys, int32_t *waiting,
         int left = 0;
         for (int k = 0; k < n_waiting; k++)
             ids[waiting[k]] = table->numbers[places[k]];
-        for (int k = 0; !table->is_dense && k < n_waiting; k++) {
-            int32_t i = waiting[k], id = ids[i];
-            waiting[left] = i, places[left] = (places[k] + 1) & table->mask;
-            left += id != NO_GROUP && table->keys[id] != keys[i];
+        if (table->is_dense)
+            return;
+        bool is_other[BLOCK]; // apart from the packing, whose stores would hold back these loads
+        for (int k = 0; k < n_waiting; k++)
+            is_other[k] = ids[waiting[k]] != NO_GROUP && table->keys[ids[waiting[k]]] != keys[waiting[k]];
+        for (int k = 0; k < n_waiting; k++) {
+            waiting[left] = waiting[k], places[left] = (places[k] + 1) & table->mask;
+            left += is_other[k];
         }
         n_waiting = left;
     }

@@ -1,5 +1,7 @@
 // Sums by ids. Where a lane has many elements for few groups, they first add up in a table of integers on a
 // grid (grid.h). Otherwise each goes straight to its entry.
+#include <stdalign.h>
+
 #include "kernels/cpu/grid.h"
 #include "kernels/cpu/runs.h"
 
@@ -88,14 +90,18 @@ static void add_multiple(const Planes *state, int64_t entry, int64_t multiple, d
 
 // Moves the table into the entries of one lane, and leaves it clear.
 static void empty_table(const SumArgs *args, int64_t lane_entry, Grid grid, Total *totals) {
+    int64_t locked = NO_GROUP; // an entry of the page that is held
     for (int64_t id = 0; id < args->grouping.n_groups; id++) {
         int64_t entry = lane_entry + id * args->grouping.id_stride;
         Total total = totals[id];
         if (!total[COUNT])
             continue;
         totals[id] = (Total){0};
-        if (args->shared)
-            page_lock(entry);
+        if (args->shared && (locked == NO_GROUP || locked / PAGE_LANES != entry / PAGE_LANES)) {
+            if (locked != NO_GROUP)
+                page_unlock(locked);
+            page_lock(locked = entry);
+        }
         if (type_is_float(args->in.type)) {
             add_multiple(&args->state, entry, total[COARSE], grid.coarse);
             add_multiple(&args->state, entry, total[FINE], grid.fine);
@@ -103,9 +109,9 @@ static void empty_table(const SumArgs *args, int64_t lane_entry, Grid grid, Tota
             sum_add_integer(&args->state, entry, total[COARSE], false);
         }
         sum_add_count(&args->state, entry, total[COUNT], false);
-        if (args->shared)
-            page_unlock(entry);
     }
+    if (locked != NO_GROUP)
+        page_unlock(locked);
     totals[NO_GROUP] = (Total){0};
 }
 
@@ -117,22 +123,30 @@ static Grid survey(const double *x, const uint8_t *valid, const int32_t *ids, in
 }
 
 ALWAYS_INLINE void add_to_total(Total *total, const int64_t *parts) {
-    *total += (Total){parts[0], parts[1], 1, 0};
+    Total two; // with the next element's parts, as one load is cheaper than two
+    memcpy(&two, parts, sizeof two);
+    *total += (two & (Total){-1, -1}) | (Total){0, 0, 1};
 }
 
-// Neighbours tend to share an id, and would wait for each other's total: so it takes four stretches in turn.
+// Neighbours tend to share an id, and would wait for each other's total: so it takes several stretches in
+// turn. Their ids are loaded first, since a load may have to wait until all earlier stores have an address.
 static void add_parts(const int64_t *parts, const int32_t *ids, int64_t count, Total *totals) {
-    int64_t stretch = count / 4;
-    for (int64_t first = 0; first < stretch; first++)
-#pragma GCC unroll 4
-        for (int k = 0; k < 4; k++)
-            add_to_total(&totals[ids[first + k * stretch]], parts + 2 * (first + k * stretch));
-    for (int64_t i = 4 * stretch; i < count; i++)
+    enum { STRETCHES = 8, STRETCH = BLOCK / STRETCHES };
+    for (int64_t first = 0; count == BLOCK && first < STRETCH; first++) {
+        Total *to[STRETCHES];
+#pragma GCC unroll 8
+        for (int64_t k = 0; k < STRETCHES; k++)
+            to[k] = &totals[ids[first + k * STRETCH]];
+#pragma GCC unroll 8
+        for (int64_t k = 0; k < STRETCHES; k++)
+            add_to_total(to[k], parts + 2 * (first + k * STRETCH));
+    }
+    for (int64_t i = 0; count < BLOCK && i < count; i++)
         add_to_total(&totals[ids[i]], parts + 2 * i);
 }
 
 typedef struct {
-    int64_t parts[2 * BLOCK];
+    alignas(64) int64_t parts[2 * (BLOCK + 1)];
     int32_t own_ids[BLOCK];
     double widened[BLOCK];
 } Block;

@@ -306,7 +306,7 @@ static Status fit(const Sizer *sizer, Layout *layout) {
         bool is_roomy = layout->host_bytes <= comfortable && device_bytes <= resources->device_bytes / 2;
         bool fits = layout->host_bytes <= resources->host_bytes && device_bytes <= resources->device_bytes;
         if (most > wanted && (!is_roomy || tiles_bytes > WHOLE_CHUNK_TOTAL_BYTES))
-            most = sizer->costliest && sizer->costliest->decodes_on_gpu ? max64(wanted, most / 2) : wanted;
+            most = max64(wanted, most / 2);
         else if (!is_roomy && wanted > (fits || layout->workers > 1 ? SMALL_TILE_BYTES : LEAST_TILE_BYTES))
             most = wanted /= 2;
         else if (fits)

@@ -81,6 +81,7 @@ static Status insert_all(const Task *task, const uint64_t *keys, int64_t count) 
     const uint64_t mask = (uint64_t)set->capacity - 1;
     _Atomic uint64_t *places = set->places;
     uint64_t first[INSERTED_AT_ONCE], others[INSERTED_AT_ONCE];
+    bool is_other[INSERTED_AT_ONCE]; // apart from the packing, whose stores would hold back the loads
     int64_t added = 0, n_others = 0;
     for (int64_t i = 0; i < count; i++) {
         first[i] = scramble(keys[i]) >> 20 & mask;
@@ -89,8 +90,11 @@ static Status insert_all(const Task *task, const uint64_t *keys, int64_t count) 
     for (int64_t i = 0; i < count; i++) {
         uint64_t found = atomic_load_explicit(&places[first[i]], memory_order_relaxed),
                  next = atomic_load_explicit(&places[(first[i] + 1) & mask], memory_order_relaxed);
+        is_other[i] = ((found != keys[i]) & (next != keys[i])) | !keys[i];
+    }
+    for (int64_t i = 0; i < count; i++) {
         others[n_others] = keys[i];
-        n_others += ((found != keys[i]) & (next != keys[i])) | !keys[i];
+        n_others += is_other[i];
     }
     for (int64_t i = 0; i < n_others; i++)
         added += insert(set, others[i]);
