@@ -3,8 +3,11 @@
 // What a temporary holds: one of these, or the number of the load that filled it.
 enum { HOLDS_VALUE = -1, HOLDS_OTHER = -2 };
 
-static bool is_frames(const Instruction *load) {
-    return load->stride[0] != 0 && load->stride[1] == 1;
+enum { LEAST_CPU_COLUMNS = 256 };
+
+// In a single row, frames and maps look alike, and the first that is loaded counts as the frames.
+static bool is_frames(const FormulaArgs *formula, const Instruction *load) {
+    return load->stride[0] != 0 && load->stride[formula->rank - 1] == 1;
 }
 
 static bool add_link(const FormulaArgs *formula, const Instruction *map, const int *holds, Chain *chain) {
@@ -20,12 +23,12 @@ static bool add_link(const FormulaArgs *formula, const Instruction *map, const i
     const Instruction *load =
         holds[other->temporary] >= 0 ? &formula->instructions[holds[other->temporary]] : NULL;
     link->operand.data = load ? load->from : NULL;
-    return load && load->stride[0] == 0 && load->stride[1] == 1;
+    return load && (formula->rank == 1 || load->stride[0] == 0) && load->stride[formula->rank - 1] == 1;
 }
 
 bool chain_of_formula(const FormulaArgs *formula, Chain *chain) {
     int holds[MAX_TEMPORARIES] = {0};
-    bool fits = formula->rank == 2;
+    bool fits = formula->rank <= 2;
     *chain = (Chain){0};
     for (int k = 0; fits && k < formula->n_instructions; k++) {
         const Instruction *instruction = &formula->instructions[k];
@@ -35,7 +38,7 @@ bool chain_of_formula(const FormulaArgs *formula, Chain *chain) {
         int held = HOLDS_VALUE;
         fits = (instruction->kind == INSTRUCTION_LOAD || instruction->kind == INSTRUCTION_MAP) &&
                (instruction->store != NULL) == is_last;
-        if (instruction->kind == INSTRUCTION_LOAD && (chain->from || !is_frames(instruction))) {
+        if (instruction->kind == INSTRUCTION_LOAD && (chain->from || !is_frames(formula, instruction))) {
             held = k;
         } else if (instruction->kind == INSTRUCTION_LOAD) {
             chain->type = instruction->type, chain->from = instruction->from;
@@ -53,21 +56,15 @@ bool chain_of_formula(const FormulaArgs *formula, Chain *chain) {
         holds[instruction->temporary] = held;
         chain->out = instruction->store;
     }
-    chain->rows = fits ? formula->extent[0] : 0;
-    chain->columns = fits ? formula->extent[1] : 0;
+    chain->rows = !fits ? 0 : formula->rank == 2 ? formula->extent[0] : 1;
+    chain->columns = fits ? formula->extent[formula->rank - 1] : 0;
     return fits;
 }
 
-void chain_write(const Chain *chain) {
-    for (int64_t row = 0; row < chain->rows; row++)
-        for (int64_t k = 0; k < chain->columns; k++) {
-            double x = scalar_to_real(scalar_load(chain->type, chain->from, row * chain->row_stride + k));
-            for (const Link *link = chain->links; link < chain->links + chain->n_links; link++) {
-                double operand = scalar_to_real(operand_at(&link->operand, k));
-                x = link->is_first ? map_real(link->op, operand, x) : map_real(link->op, x, operand);
-            }
-            ((double *)chain->out)[row * chain->columns + k] = x;
-            if (x != x && chain->n_present)
-                __atomic_fetch_sub(chain->n_present, 1, __ATOMIC_RELAXED);
-        }
+bool chain_suits_cpu(const Chain *chain) {
+    bool suits = chain->columns >= LEAST_CPU_COLUMNS &&
+                 (type_is_float(chain->type) || chain->type == TYPE_U16 || chain->type == TYPE_I32);
+    for (const Link *link = chain->links; link < chain->links + chain->n_links; link++)
+        suits &= !link->operand.data || type_is_float(link->operand.type);
+    return suits;
 }

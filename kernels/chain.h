@@ -1,6 +1,7 @@
 // The commonest formula: frames that go through a few basic operations, each with a constant or with a map
-// that is the same for every frame. A GPU thread keeps its pixel's operands in registers for all of a tile's
-// frames, and a sum down the frames can take the values from there, so that they are never written.
+// that is the same for every frame. Its values stay in registers from link to link, and a sum can compute
+// them as it goes, so that they are never written. A GPU thread also keeps its pixel's operands there for all
+// of a tile's frames.
 #pragma once
 
 #include "kernels/formula.h"
@@ -31,7 +32,7 @@ typedef struct {
 
 // Gives false unless the formula is such a chain.
 bool chain_of_formula(const FormulaArgs *formula, Chain *chain);
-// Writes a chain that tests nothing, on the host.
-void chain_write(const Chain *chain);
+// Whether the CPU computes it faster as a chain than as any other formula.
+bool chain_suits_cpu(const Chain *chain);
 
 END_C

@@ -18,6 +18,10 @@ EACH_KERNEL(DECLARE_KERNEL)
 #undef DECLARE_KERNEL
 // The part of CPU(sum) for ids.
 void CPU(scatter_sum)(const SumArgs *args);
+// Computes a chain's float64 values from element `first` on, and takes those that are NaN from its count.
+void CPU(chain_values)(const Chain *chain, int64_t first, int64_t count, double *out);
+// Does nothing where there is no chain.
+void CPU(chain_write)(const Chain *chain);
 // Writes `count` elements of an integer operand as 64 bits.
 void CPU(widen)(const Operand *operand, int64_t count, int64_t *out);
 // A math function of at most BLOCK elements. `out` may be an operand.

@@ -135,6 +135,11 @@ static void run_instruction(Block *block, const Instruction *instruction) {
 }
 
 void CPU(formula)(const FormulaArgs *args) {
+    Chain chain;
+    if (chain_of_formula(args, &chain) && chain_suits_cpu(&chain)) {
+        CPU(chain_write)(&chain);
+        return;
+    }
     Block block;
     int64_t inner = 1;
     block.args = args;

@@ -15,8 +15,8 @@ enum { COARSE, FINE, COUNT };
 // A state that is larger than the cache is fetched this many elements early.
 enum { AHEAD = 16 };
 
-ALWAYS_INLINE void add_element(const SumArgs *args, ElemType type, int64_t i, int64_t entry) {
-    Scalar x = scalar_load(type, args->in.data, i);
+// `x` is element `i`.
+ALWAYS_INLINE void add_element(const SumArgs *args, Scalar x, int64_t i, int64_t entry) {
     entry = args->renamed ? args->renamed[entry] : entry;
     if (entry == NO_GROUP || scalar_is_missing(x) || (args->in.valid && !args->in.valid[i]))
         return;
@@ -37,7 +37,7 @@ static void add_reals_of_lane(const SumArgs *given) {
             if (args.state.plane[plane])
                 __builtin_prefetch((const int64_t *)args.state.plane[plane] + later);
         if (ids[i] != NO_GROUP)
-            add_element(&args, TYPE_F64, i, first + ids[i] * args.grouping.id_stride);
+            add_element(&args, scalar_load(TYPE_F64, args.in.data, i), i, first + ids[i] * args.grouping.id_stride);
     }
 }
 
@@ -47,9 +47,9 @@ static void add_one_by_one(const SumArgs *given) {
         args.grouping.lanes.outer * args.grouping.lanes.inner == 1)
         add_reals_of_lane(given);
     else if (args.in.type == TYPE_F64)
-        EACH_GROUPED(&args.grouping, i, position, entry, add_element(&args, TYPE_F64, i, entry));
+        EACH_GROUPED(&args.grouping, i, position, entry, add_element(&args, scalar_load(TYPE_F64, args.in.data, i), i, entry));
     else
-        EACH_GROUPED(&args.grouping, i, position, entry, add_element(&args, args.in.type, i, entry));
+        EACH_GROUPED(&args.grouping, i, position, entry, add_element(&args, scalar_load(args.in.type, args.in.data, i), i, entry));
 }
 
 // Splits the elements, or with `used` those that are not NO_GROUP there. False if the grid cannot hold them.
@@ -148,7 +148,7 @@ static void add_parts(const int64_t *parts, const int32_t *ids, int64_t count, T
 typedef struct {
     alignas(64) int64_t parts[2 * (BLOCK + 1)];
     int32_t own_ids[BLOCK];
-    double widened[BLOCK];
+    alignas(64) double widened[BLOCK];
 } Block;
 
 // `first` is the lane's first element, and `ids` its first id.
@@ -163,7 +163,9 @@ static void add_lane(const SumArgs *args, int64_t first, const int32_t *ids, int
         Operand in = {args->in.type, (const char *)args->in.data + (first + done) * size};
         if (held >= MOST_ADDENDS)
             empty_table(args, lane_entry, *grid, totals), held = 0;
-        const double *x = in.type == TYPE_F64 ? in.data : widened;
+        const double *x = in.type == TYPE_F64 && !args->chain.rows ? in.data : widened;
+        if (args->chain.rows)
+            CPU(chain_values)(&args->chain, first + done, count, widened);
         for (int64_t i = 0; in.type == TYPE_F32 && i < count; i++)
             widened[i] = ((const float *)in.data)[i];
         const int32_t *to = !type_is_float(in.type) ? own_ids
@@ -189,7 +191,7 @@ static void add_lane(const SumArgs *args, int64_t first, const int32_t *ids, int
             add_parts(parts, to, count, totals);
         for (int64_t i = 0; !to && i < count; i++)
             if (ids[done + i] != NO_GROUP)
-                add_element(args, in.type, first + done + i,
+                add_element(args, scalar_real(x[i]), first + done + i,
                             lane_entry + ids[done + i] * args->grouping.id_stride);
     }
     empty_table(args, lane_entry, *grid, totals);
@@ -200,6 +202,7 @@ void CPU(scatter_sum)(const SumArgs *args) {
     const Lanes *lanes = &grouping->lanes;
     if (args->renamed || lanes->inner > 1 || type_is_wide_integer(args->in.type) ||
         grouping->n_groups > min64(MOST_TABLE_GROUPS, lanes->length / 3)) {
+        CPU(chain_write)(&args->chain);
         add_one_by_one(args);
         return;
     }

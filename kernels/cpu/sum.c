@@ -299,11 +299,11 @@ static void fold_pairs(const Pairs *pairs) {
 
 void CPU(sum)(const SumArgs *args) {
     static void (*const sum_run[])(const SumArgs *, Grid *, const Run *) = BY_TYPE(sum_run);
-    chain_write(&args->chain);
     if (args->grouping.ids || args->renamed) {
         CPU(scatter_sum)(args);
         return;
     }
+    CPU(chain_write)(&args->chain);
     Grid grid = {0};
     for (Run run = {0}; run_next(&args->grouping.lanes, args->shared, &run);)
         sum_run[args->in.type](args, &grid, &run);

@@ -293,7 +293,7 @@ static __global__ void __launch_bounds__(FORMULA_THREADS)
 cudaError_t launch_formula(Launch &launch, const FormulaArgs &args) {
     static_assert(sizeof args + 16 <= 4096 && MAX_TEMPORARIES * PIECE * 8 <= 48 * KIB);
     Chain chain;
-    if (chain_of_formula(&args, &chain) && chain_fills_gpu(launch, chain))
+    if (args.rank == 2 && chain_of_formula(&args, &chain) && chain_fills_gpu(launch, chain))
         return launch_chain(launch, chain);
     int64_t count = 1, length = args.extent[args.rank - 1];
     for (int a = 0; a < args.rank; a++)

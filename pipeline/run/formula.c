@@ -79,9 +79,12 @@ Status run_formula(Worker *worker, const Step *step) {
             instruction->rows = rows[k] + (instruction->kind == INSTRUCTION_INDEX ? offset : 0);
             instruction->store = stored ? stored + done * size : NULL;
         }
-        if (formula->feeds_aggregate && !worker->executor->device->is_host &&
-            chain_of_formula(&args, &worker->work.chain))
+        Chain chain;
+        if (formula->feeds_aggregate && chain_of_formula(&args, &chain) &&
+            (worker->executor->device->is_host ? chain_suits_cpu(&chain) : args.rank == 2)) {
+            worker->work.chain = chain;
             return STATUS_OK;
+        }
         TRY(LAUNCH(&worker->work, formula, &args));
         done += count;
     } while (index_advance(index, geometry.extent, outer));
