@@ -142,7 +142,7 @@ ALWAYS_INLINE int64_t whole_at(const Side *side, bool is_real, bool has_gaps, do
         return ((int64_t)side->magnitude[i] ^ side->sign[i]) - side->sign[i];
     double x = ((const float *)side->data)[i];
     x = !has_gaps || side->counted[NUMBER_PRESENT][i] ? x : 0;
-    return (int64_t)((!has_gaps || fabs(x) < INFINITY ? x : 0) * scale);
+    return word_of_real((!has_gaps || fabs(x) < INFINITY ? x : 0) * scale);
 }
 
 ALWAYS_INLINE void write_wholes(const Changes *changes, bool is_real, bool has_gaps, double scale,

@@ -272,14 +272,14 @@ static int64_t place_word(const Changes *changes, const Block *block) {
     return highest < lowest ? 0 : highest + 4 - lowest <= 63 ? lowest : -1;
 }
 
-// Does what find_digit and add_to_pairs do for all digits of the sum, if one word can.
-static bool sum_in_one_word(const Changes *changes, const Block *block, Number *restrict sum) {
+// Does what find_digit does for all digits of the sum, if one word can. Gives the word's unit, or else 0.
+static double sum_in_one_word(const Changes *changes, const Block *block, int64_t *restrict sums) {
     const RunningArgs *args = changes->args;
     bool may_fit =
         (args->variant == RUNNING_SUM || args->variant == RUNNING_MEAN) && args->in.type != TYPE_F64;
     int64_t lowest = may_fit ? place_word(changes, block) : -1, words[SIZE], columns = block->columns;
     if (lowest < 0)
-        return false;
+        return 0;
     int first = args->digits.first[NUMBER_SUM],
         end = block->lanes > 1 ? first : args->digits.first[NUMBER_SQUARES];
     memset(words, 0, (size_t)columns * sizeof *words);
@@ -291,8 +291,8 @@ static bool sum_in_one_word(const Changes *changes, const Block *block, Number *
         for (int64_t c = 0; c < columns; c++)
             words[c] += up < 0 ? now[c] >> -up : (int64_t)((uint64_t)now[c] << up);
     }
-    CPU(changes_of_sum)(changes, lowest, sum->wrapped);
-    run_through(block, block->lanes > 1 ? NULL : words, sum->wrapped);
+    CPU(changes_of_sum)(changes, lowest, sums);
+    run_through(block, block->lanes > 1 ? NULL : words, sums);
     for (int digit = first; digit < end; digit++) {
         int64_t up = DIGIT_BITS * (int64_t)(digit - first) - lowest;
         if (!args->changed[digit] && (up <= -DIGIT_BITS || up >= 64))
@@ -303,10 +303,37 @@ static bool sum_in_one_word(const Changes *changes, const Block *block, Number *
             now[c] = digit_of((Term){term.magnitude, lowest, term.sign}, digit - first);
         }
     }
-    double unit = ldexp(1, (int)lowest + args->digits.exponent);
-    for (int64_t i = 0, count = block->count; i < count; i++)
-        sum->high[i] = (double)sum->wrapped[i] * unit;
-    return true;
+    return ldexp(1, (int)lowest + args->digits.exponent);
+}
+
+// How many elements the window holds, if that is the same all through the block and none is infinite; or 0.
+static int64_t steady_count(const Changes *changes, const Block *block) {
+    const RunningArgs *args = changes->args;
+    const int *first = args->digits.first;
+    if (changes->n_sides < 2 || changes->sides[0].has_gaps || changes->sides[1].has_gaps ||
+        block->lanes > 1 || block->columns > 1)
+        return 0;
+    int64_t counts[NUMBER_SUM] = {0};
+    for (int k = 0; k < NUMBER_SUM; k++)
+        for (int digit = first[k]; digit < first[k + 1]; digit++)
+            if (args->changed[digit])
+                counts[k] = wrapped_plus(counts[k], *totals_of(args, digit, block), digit - first[k]);
+    return counts[NUMBER_PLUS_INFINITY] || counts[NUMBER_MINUS_INFINITY] ? 0 : counts[NUMBER_PRESENT];
+}
+
+// A division is slow. One correction of the product with the reciprocal gives the same bits, since a quotient
+// by so short a divisor is never near a tie.
+static void write_steady_means(const int64_t *restrict sums, double unit, double present, int64_t count,
+                               double *restrict values) {
+    for (int64_t i = 0; i < count; i++) {
+        double sum = real_of_word(sums[i]) * unit;
+#ifdef FP_FAST_FMA
+        double near = sum * (1 / present);
+        values[i] = fma(fma(-near, present, sum), 1 / present, near);
+#else
+        values[i] = sum / present;
+#endif
+    }
 }
 
 static void apply_block(Changes *changes, const Block *block) {
@@ -317,8 +344,18 @@ static void apply_block(Changes *changes, const Block *block) {
     const Number *numbers[N_NUMBERS];
     uint8_t used[MOST_DIGITS];
     int n_used = 0;
+    Number *sum = &own[NUMBER_SUM];
+    double unit = sum_in_one_word(changes, block, sum->wrapped);
+    int64_t present = unit && args->variant == RUNNING_MEAN && args->values ? steady_count(changes, block) : 0;
+    if (present >= max64(args->min_count, 1) && present <= UINT32_MAX) {
+        write_steady_means(sum->wrapped, unit, (double)present, block->count,
+                           (double *)args->values + block->at);
+        return;
+    }
+    for (int64_t i = 0, count = block->count; unit && i < count; i++)
+        sum->high[i] = real_of_word(sum->wrapped[i]) * unit;
     for (int k = 0; k < N_NUMBERS; k++) {
-        own[k].is_rounded = k == NUMBER_SUM && sum_in_one_word(changes, block, &own[k]);
+        own[k].is_rounded = k == NUMBER_SUM && unit;
         own[k].is_zero = !own[k].is_rounded;
         for (int digit = plan->first[k + 1] - 1; !own[k].is_rounded && digit >= plan->first[k]; digit--) {
             int64_t *digits = args->partial + (int64_t)digit * SIZE;

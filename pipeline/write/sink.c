@@ -81,6 +81,16 @@ static Pages whole_pages(const Sink *sink, int64_t offset, int64_t end) {
     return (Pages){first, max64(first, end - end % sink->writers.page_bytes)};
 }
 
+// Starting the disk now leaves little for the final sync to wait for. A small write that ends a stretch
+// starts an earlier one, which the other threads have probably finished with.
+static void start_writeback(int fd, int64_t offset, int64_t end) {
+    const int64_t stretch = 2 * MIB, earlier = (end / stretch - 3) * stretch;
+    if (end - offset >= 256 * KIB)
+        sync_file_range(fd, offset, end - offset, SYNC_FILE_RANGE_WRITE);
+    else if (end / stretch > offset / stretch && earlier >= 0)
+        sync_file_range(fd, earlier, stretch, SYNC_FILE_RANGE_WRITE);
+}
+
 static Status write_bytes(const Sink *sink, const void *data, int64_t size_bytes, int64_t offset_bytes) {
     const char *bytes = data;
     int64_t offset = base_of(sink) + offset_bytes, end = offset + size_bytes;
@@ -89,9 +99,8 @@ static Status write_bytes(const Sink *sink, const void *data, int64_t size_bytes
     int error = write_fully(sink->fd, bytes + (pages.first - offset), pages.end - pages.first, pages.first);
     if (error)
         return cannot_write(sink->target, strerror(error));
-    // Starting the disk now leaves little for the final sync to wait for.
-    if (!sink->is_spool && size_bytes >= 256 * KIB)
-        sync_file_range(sink->fd, offset, size_bytes, SYNC_FILE_RANGE_WRITE);
+    if (!sink->is_spool)
+        start_writeback(sink->fd, offset, end);
 
     WriteLog *log = sink->log;
     pthread_mutex_lock(&log->lock);

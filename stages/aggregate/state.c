@@ -1,5 +1,10 @@
 #include "stages/aggregate/state.h"
 
+#include "base/team.h"
+
+// What a thread clears at a time, which is a huge page; and combines.
+static const int64_t CLEARED_BYTES = 2 * MIB, COMBINED_BYTES = 64 * KIB;
+
 static int64_t item_bytes(const StateLayout *layout, int plane) {
     return (int64_t)layout->planes[plane].width * type_size(layout->planes[plane].type);
 }
@@ -24,24 +29,40 @@ MapArgs state_clearing(const StateLayout *layout, int plane, void *data, int64_t
     return (MapArgs){MAP_COPY, count * own->width, {{own->type, NULL, own->initial}}, own->type, data};
 }
 
+typedef struct {
+    Device *device;
+    MapArgs all;
+    int64_t stretch;
+} Clearing;
+
+static Status clear_stretch(void *context, int64_t number) {
+    const Clearing *clearing = context;
+    MapArgs args = clearing->all;
+    args.out = (char *)args.out + number * clearing->stretch * type_size(args.type);
+    args.count = min64(clearing->stretch, args.count - number * clearing->stretch);
+    return clearing->device->launch(clearing->device, KERNEL_map, &args);
+}
+
+// On the host all threads clear it, since the system takes long to supply new pages.
 static Status open_plane(State *state, int plane) {
     const StateLayout *layout = &state->layout;
-    Device *device = state->pool->device;
     int64_t stride =
         round_up(min64(size_mul(layout->n_entries, item_bytes(layout, plane)), INT64_MAX / 2), 256);
     char *data;
     TRY(pool_alloc(state->pool, ON_DEVICE, stride * state->n_copies, state->purpose, &data));
-    for (int copy = 0; copy < state->n_copies; copy++) {
+    for (int copy = 0; copy < state->n_copies; copy++)
         state->copies[copy].plane[plane] = data + copy * stride;
-        MapArgs clearing = state_clearing(layout, plane, data + copy * stride, layout->n_entries);
-        TRY(device->launch(device, KERNEL_map, &clearing));
-    }
-    return STATUS_OK;
+    Clearing clearing = {state->pool->device, state_clearing(layout, plane, data, 0)};
+    int size = type_size(clearing.all.type);
+    clearing.all.count = stride * state->n_copies / size;
+    clearing.stretch = clearing.device->is_host ? CLEARED_BYTES / size : clearing.all.count;
+    return parallel_try(state->workers, ceil_div(clearing.all.count, clearing.stretch), clear_stretch,
+                        &clearing);
 }
 
 Status state_open(State *state, const StateLayout *layout, Pool *pool, int workers, const char *purpose) {
     int n_copies = state_copies(layout, workers, pool->device->is_host);
-    *state = (State){*layout, pool, purpose, n_copies, n_copies < workers};
+    *state = (State){*layout, pool, purpose, workers, n_copies, n_copies < workers};
     if (!layout->n_entries)
         return STATUS_OK;
     TRY(pool_alloc(pool, ON_HOST, n_copies * (int64_t)sizeof(Planes), purpose, &state->copies));
@@ -121,8 +142,34 @@ Status state_serialize(State *state, Stream *stream) {
     return status;
 }
 
+static int64_t entries_combined(const StateLayout *layout) {
+    return ceil_div(COMBINED_BYTES, state_entry_bytes(layout));
+}
+
+static Planes planes_from(const State *state, int copy, int64_t first) {
+    Planes planes = state->copies[copy];
+    for (int plane = 0; plane < MAX_PLANES; plane++)
+        if (planes.plane[plane])
+            planes.plane[plane] = (char *)planes.plane[plane] + first * item_bytes(&state->layout, plane);
+    return planes;
+}
+
+static void collect_stretch(void *context, int64_t number) {
+    const State *state = context;
+    const StateLayout *layout = &state->layout;
+    int64_t most = entries_combined(layout), first = number * most;
+    Planes total = planes_from(state, 0, first);
+    for (int copy = 1; copy < state->n_copies; copy++) {
+        Planes other = planes_from(state, copy, first);
+        layout->combine(layout, min64(most, layout->n_entries - first), &total, &other);
+    }
+}
+
 void state_collect(State *state) {
-    for (; state->layout.n_entries && state->n_copies > 1; state->n_copies--)
-        state->layout.combine(&state->layout, state->layout.n_entries, &state->copies[0],
-                              &state->copies[state->n_copies - 1]);
+    const StateLayout *layout = &state->layout;
+    if (!layout->n_entries || state->n_copies == 1)
+        return;
+    parallel_for(state->workers, ceil_div(layout->n_entries, entries_combined(layout)), collect_stretch,
+                 state);
+    state->n_copies = 1;
 }

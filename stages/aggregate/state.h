@@ -25,7 +25,7 @@ typedef struct {
     StateLayout layout;
     Pool *pool;
     const char *purpose;
-    int n_copies;
+    int workers, n_copies;
     bool shared; // several threads update one copy
     Planes *copies;
 } State;
