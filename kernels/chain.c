@@ -26,6 +26,14 @@ static bool add_link(const FormulaArgs *formula, const Instruction *map, const i
     return load && (formula->rank == 1 || load->stride[0] == 0) && load->stride[formula->rank - 1] == 1;
 }
 
+static bool suits_cpu(const Chain *chain) {
+    bool suits = chain->columns >= LEAST_CPU_COLUMNS &&
+                 (type_is_float(chain->type) || chain->type == TYPE_U16 || chain->type == TYPE_I32);
+    for (const Link *link = chain->links; link < chain->links + chain->n_links; link++)
+        suits &= !link->operand.data || type_is_float(link->operand.type);
+    return suits;
+}
+
 bool chain_of_formula(const FormulaArgs *formula, Chain *chain) {
     int holds[MAX_TEMPORARIES] = {0};
     bool fits = formula->rank <= 2;
@@ -58,13 +66,6 @@ bool chain_of_formula(const FormulaArgs *formula, Chain *chain) {
     }
     chain->rows = !fits ? 0 : formula->rank == 2 ? formula->extent[0] : 1;
     chain->columns = fits ? formula->extent[formula->rank - 1] : 0;
+    chain->suits_cpu = suits_cpu(chain);
     return fits;
-}
-
-bool chain_suits_cpu(const Chain *chain) {
-    bool suits = chain->columns >= LEAST_CPU_COLUMNS &&
-                 (type_is_float(chain->type) || chain->type == TYPE_U16 || chain->type == TYPE_I32);
-    for (const Link *link = chain->links; link < chain->links + chain->n_links; link++)
-        suits &= !link->operand.data || type_is_float(link->operand.type);
-    return suits;
 }

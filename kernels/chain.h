@@ -24,6 +24,7 @@ typedef struct {
     int64_t row_stride;
     int n_links;
     Link links[MAX_LINKS];
+    bool suits_cpu; // which then computes it faster than as any other formula
     bool tests;
     double low, high;
     void *out;
@@ -32,7 +33,5 @@ typedef struct {
 
 // Gives false unless the formula is such a chain.
 bool chain_of_formula(const FormulaArgs *formula, Chain *chain);
-// Whether the CPU computes it faster as a chain than as any other formula.
-bool chain_suits_cpu(const Chain *chain);
 
 END_C

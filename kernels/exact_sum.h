@@ -71,10 +71,14 @@ RULE double addition_error(double a, double b) {
     return (a - (sum - b_part)) + (b - b_part);
 }
 
-// Adds `x`, which is not NaN, and returns what must be spilled. Huge addends all are, so that no pair
-// overflows.
+// Huge addends are spilled whole, so that no pair overflows.
+RULE bool is_tame_addend(double x) {
+    return fabs(x) < 0x1p960;
+}
+
+// Adds `x`, which is not NaN, and returns what must be spilled.
 RULE double pair_add(double *high, double *low, double x, bool atomically) {
-    bool is_tame = fabs(x) < 0x1p960;
+    bool is_tame = is_tame_addend(x);
     double tame = is_tame ? x : 0, error = addition_error(add_to_real(high, tame, atomically), tame);
     double rest = atomically && error == 0 ? 0 : addition_error(add_to_real(low, error, atomically), error);
     return is_tame ? rest : x;

@@ -4,12 +4,15 @@
 #include "kernels/aggregate.h"
 #include "kernels/skyline.h"
 
-// An open-addressed table. Where the keys lie close together, each has a place of its own, and none is
-// compared.
+// An open-addressed table. Where the keys lie close together, each has a place of its own.
+//
+// Otherwise the bits that a number leaves free hold a *tag* from its key's hash. Only keys of the table are
+// looked up, so a tag that no other key meets on its way saves comparing the keys. The other tags are 0.
 typedef struct {
     const uint64_t *keys;   // ascending
-    const int32_t *numbers; // for each place: of a key, or NO_GROUP
+    const int32_t *numbers; // for each place: of a key, with its tag; or NO_GROUP
     uint64_t lowest, mask;
+    int32_t tag_bits;
     bool is_dense;
 } KeyTable;
 
@@ -17,11 +20,18 @@ RULE uint64_t first_place(const KeyTable *table, uint64_t key) {
     return (table->is_dense ? key - table->lowest : scramble(key) >> 20) & table->mask;
 }
 
+RULE int32_t tag_of_key(const KeyTable *table, uint64_t key) {
+    return (int32_t)(scramble(key) >> 33) & table->tag_bits;
+}
+
 RULE int32_t number_of_key(const KeyTable *table, uint64_t key) {
-    uint64_t place = first_place(table, key);
-    while (!table->is_dense && table->numbers[place] != NO_GROUP && table->keys[table->numbers[place]] != key)
-        place = (place + 1) & table->mask;
-    return table->numbers[place];
+    for (uint64_t place = first_place(table, key);; place = (place + 1) & table->mask) {
+        int32_t found = table->numbers[place], tag = found & table->tag_bits;
+        if (table->is_dense || found == NO_GROUP)
+            return found;
+        if (tag ? tag == tag_of_key(table, key) : table->keys[found] == key)
+            return found - tag;
+    }
 }
 
 // Every present element must be in the table. The others get NO_GROUP.

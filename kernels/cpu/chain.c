@@ -63,18 +63,18 @@ static double value_at(const Chain *chain, int64_t row, int64_t column) {
 }
 
 // Gives NaN if any value is.
-static double write_part_of_row(const Chain *given, int64_t row, int64_t column, int64_t count, double *out) {
-    const Chain chain = *given; // a copy, which no store to `out` can change
-    const int64_t step = (int64_t)MOST_VECTORS * REALS, by_vectors = chain_suits_cpu(&chain) ? count : 0;
+static double write_part_of_row(const Chain *chain, int64_t row, int64_t column, int64_t count,
+                                double *restrict out) {
+    const int64_t step = (int64_t)MOST_VECTORS * REALS, by_vectors = chain->suits_cpu ? count : 0;
     Reals totals = {0};
     double total = 0;
     int64_t i = 0;
     for (; i + step <= by_vectors; i += step)
-        write_vectors(&chain, row, column + i, MOST_VECTORS, out + i, &totals);
+        write_vectors(chain, row, column + i, MOST_VECTORS, out + i, &totals);
     for (; i + REALS <= by_vectors; i += REALS)
-        write_vectors(&chain, row, column + i, 1, out + i, &totals);
+        write_vectors(chain, row, column + i, 1, out + i, &totals);
     for (; i < count; i++)
-        total += out[i] = value_at(&chain, row, column + i);
+        total += out[i] = value_at(chain, row, column + i);
     for (int k = 0; k < REALS; k++)
         total += totals[k];
     return total;

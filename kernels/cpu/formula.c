@@ -136,7 +136,7 @@ static void run_instruction(Block *block, const Instruction *instruction) {
 
 void CPU(formula)(const FormulaArgs *args) {
     Chain chain;
-    if (chain_of_formula(args, &chain) && chain_suits_cpu(&chain)) {
+    if (chain_of_formula(args, &chain) && chain.suits_cpu) {
         CPU(chain_write)(&chain);
         return;
     }

@@ -1,7 +1,8 @@
-// The widest vector of doubles, for the loops that the compiler does not vectorise well on its own.
+// Conversions to and from float64 that the compiler does not vectorise well on its own.
 #pragma once
 
 #include "kernels/cpu/cpu.h"
+#include "kernels/math/twofold.h"
 
 #ifdef __AVX2__
 #include <immintrin.h>
@@ -41,4 +42,24 @@ ALWAYS_INLINE Reals reals_at(ElemType type, const void *data, int64_t i) {
     for (int k = 0; type != TYPE_F64 && k < REALS; k++)
         x[k] = scalar_to_real(scalar_load(type, at, k));
     return x;
+}
+
+// Casts that vectorise without AVX-512 too, in two halves. A real must be whole, and fit int64.
+ALWAYS_INLINE double real_of_word(int64_t x) {
+#if defined __AVX2__ && !defined __AVX512DQ__
+    uint64_t biased = (uint64_t)x ^ (uint64_t)1 << 63;
+    return (real_of_bits(real_to_bits(0x1p84) | biased >> 32) - (0x1p84 + 0x1p63 + 0x1p52)) +
+           real_of_bits(real_to_bits(0x1p52) | (biased & UINT32_MAX));
+#else
+    return (double)x;
+#endif
+}
+
+ALWAYS_INLINE int64_t word_of_real(double x) {
+#if defined __AVX2__ && !defined __AVX512DQ__
+    double high = x + 0x1.8p84, low = x - (high - 0x1.8p84) + 0x1.8p52;
+    return (int64_t)((real_to_bits(high) << 32) + real_to_bits(low) - real_to_bits(0x1.8p52));
+#else
+    return (int64_t)x;
+#endif
 }

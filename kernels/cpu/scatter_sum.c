@@ -2,7 +2,8 @@
 // grid (grid.h). Otherwise each goes straight to its entry.
 #include <stdalign.h>
 
-#include "kernels/cpu/grid.h"
+#include "kernels/cpu/pairs.h"
+#include "kernels/cpu/reals.h"
 #include "kernels/cpu/runs.h"
 
 // Each addend is under 2^PART_BITS, so that a table's sums cannot overflow.
@@ -11,9 +12,6 @@ enum { MOST_TABLE_GROUPS = 4200, PART_BITS = 45, MOST_ADDENDS = 1 << 17 };
 // Multiples of the coarse and the fine grid, and a count, which one instruction adds to.
 typedef int64_t Total __attribute__((vector_size(32)));
 enum { COARSE, FINE, COUNT };
-
-// A state that is larger than the cache is fetched this many elements early.
-enum { AHEAD = 16 };
 
 // `x` is element `i`.
 ALWAYS_INLINE void add_element(const SumArgs *args, Scalar x, int64_t i, int64_t entry) {
@@ -27,23 +25,59 @@ ALWAYS_INLINE void add_element(const SumArgs *args, Scalar x, int64_t i, int64_t
         page_unlock(entry);
 }
 
-static void add_reals_of_lane(const SumArgs *given) {
-    const SumArgs args = *given;
-    const int32_t *ids = args.grouping.ids;
-    int64_t length = args.grouping.lanes.length, first = index_at(&args.grouping.lanes.kept, 0);
-    for (int64_t i = 0; i < length; i++) {
-        int64_t later = first + max64(0, ids[min64(i + AHEAD, length - 1)]) * args.grouping.id_stride;
-        for (int plane = SUM_HIGH; plane <= SUM_COUNT; plane++)
-            if (args.state.plane[plane])
-                __builtin_prefetch((const int64_t *)args.state.plane[plane] + later);
-        if (ids[i] != NO_GROUP)
-            add_element(&args, scalar_load(TYPE_F64, args.in.data, i), i, first + ids[i] * args.grouping.id_stride);
+// Adds each of `x` to its item of a plane, and leaves the error of that addition in its place.
+static void add_to_plane(double *plane, const int64_t *entries, int64_t count, double *restrict x) {
+    double before[BLOCK];
+    for (int64_t i = 0; i < count; i++)
+        __builtin_prefetch(plane + entries[i]);
+    for (int64_t i = 0; i < count; i++)
+        before[i] = add_to_real(plane + entries[i], x[i], false);
+    for (int64_t i = 0; i < count; i++)
+        x[i] = addition_error(before[i], x[i]);
+}
+
+// What pair_add does, a plane at a time for a block of one lane, so that the cache misses overlap. Absent
+// elements add zeros to the lane's first entry.
+ALWAYS_INLINE void add_reals_of_block(const SumArgs *args, ElemType type, int64_t first, int64_t count) {
+    const int32_t *ids = args->grouping.ids + first;
+    const int64_t lane_entry = index_at(&args->grouping.lanes.kept, 0), stride = args->grouping.id_stride;
+    int64_t entries[BLOCK], taken[BLOCK], *counts = args->state.plane[SUM_COUNT], is_rare = 0;
+    double x[BLOCK];
+    for (int64_t i = 0; i < count; i++)
+        taken[i] = args->in.valid ? args->in.valid[first + i] : 1;
+    for (int64_t i = 0; i < count; i++) {
+        double own = scalar_load(type, args->in.data, first + i).f;
+        taken[i] &= (ids[i] != NO_GROUP) & (own == own);
+        entries[i] = lane_entry + (ids[i] == NO_GROUP ? 0 : ids[i]) * stride;
+        x[i] = taken[i] ? own : 0;
+        is_rare |= !is_tame_addend(x[i]);
     }
+    for (int64_t i = 0; counts && i < count; i++)
+        counts[entries[i]] += taken[i];
+    for (int64_t i = 0; is_rare && i < count; i++)
+        sum_add_real(&args->state, entries[i], x[i], false);
+    if (is_rare)
+        return;
+    add_to_plane(args->state.plane[SUM_HIGH], entries, count, x);
+    add_to_plane(args->state.plane[SUM_LOW], entries, count, x);
+    for (int64_t i = 0; i < count; i++)
+        is_rare |= x[i] != 0;
+    for (int64_t i = 0; is_rare && i < count; i++)
+        if (x[i] != 0)
+            sum_spill(&args->state, entries[i], x[i], false);
+}
+
+static void add_reals_of_lane(const SumArgs *args) {
+    for (int64_t first = 0, length = args->grouping.lanes.length; first < length; first += BLOCK)
+        if (args->in.type == TYPE_F32)
+            add_reals_of_block(args, TYPE_F32, first, min64(BLOCK, length - first));
+        else
+            add_reals_of_block(args, TYPE_F64, first, min64(BLOCK, length - first));
 }
 
 static void add_one_by_one(const SumArgs *given) {
     const SumArgs args = *given; // a copy, which no store to the state can change
-    if (args.in.type == TYPE_F64 && !args.renamed &&
+    if (type_is_float(args.in.type) && !args.renamed && !args.shared && args.grouping.n_groups &&
         args.grouping.lanes.outer * args.grouping.lanes.inner == 1)
         add_reals_of_lane(given);
     else if (args.in.type == TYPE_F64)
@@ -80,38 +114,58 @@ static const int32_t *split_block(const double *restrict x, const uint8_t *valid
     return split(x, own_ids, count, *grid, parts) ? own_ids : NULL;
 }
 
-static void add_multiple(const Planes *state, int64_t entry, int64_t multiple, double grid) {
-    double unit = grid / 1.5 * 0x1p-52, leading = (double)multiple;
-    if (multiple)
-        sum_add_real(state, entry, leading * unit, false);
-    if (multiple != (int64_t)leading)
-        sum_add_real(state, entry, (double)(multiple - (int64_t)leading) * unit, false);
+// Adds one part of up to BLOCK totals to as many adjacent entries.
+static void add_multiples(const Planes *state, int64_t entry, const Total *totals, int64_t count, int part,
+                          double grid) {
+    Pairs pairs = {(double *)state->plane[SUM_HIGH] + entry, (double *)state->plane[SUM_LOW] + entry, state,
+                   entry, 1};
+    double unit = grid / 1.5 * 0x1p-52, leading[BLOCK], rest[BLOCK];
+    int64_t multiples[BLOCK], any_rest = 0;
+    for (int64_t k = 0; k < count; k++)
+        multiples[k] = totals[k][part];
+    for (int64_t k = 0; k < count; k++) {
+        double rounded = real_of_word(multiples[k]);
+        any_rest |= multiples[k] -= word_of_real(rounded);
+        leading[k] = rounded * unit;
+    }
+    add_to_pairs(&pairs, leading, count);
+    for (int64_t k = 0; any_rest && k < count; k++)
+        rest[k] = real_of_word(multiples[k]) * unit;
+    if (any_rest)
+        add_to_pairs(&pairs, rest, count);
 }
 
-// Moves the table into the entries of one lane, and leaves it clear.
-static void empty_table(const SumArgs *args, int64_t lane_entry, Grid grid, Total *totals) {
-    int64_t locked = NO_GROUP; // an entry of the page that is held
-    for (int64_t id = 0; id < args->grouping.n_groups; id++) {
-        int64_t entry = lane_entry + id * args->grouping.id_stride;
-        Total total = totals[id];
-        if (!total[COUNT])
-            continue;
-        totals[id] = (Total){0};
-        if (args->shared && (locked == NO_GROUP || locked / PAGE_LANES != entry / PAGE_LANES)) {
-            if (locked != NO_GROUP)
-                page_unlock(locked);
-            page_lock(locked = entry);
-        }
-        if (type_is_float(args->in.type)) {
-            add_multiple(&args->state, entry, total[COARSE], grid.coarse);
-            add_multiple(&args->state, entry, total[FINE], grid.fine);
-        } else {
-            sum_add_integer(&args->state, entry, total[COARSE], false);
-        }
-        sum_add_count(&args->state, entry, total[COUNT], false);
+static void add_totals(const SumArgs *args, int64_t entry, Grid grid, const Total *totals, int64_t count) {
+    const Planes *state = &args->state;
+    if (type_is_float(args->in.type)) {
+        add_multiples(state, entry, totals, count, COARSE, grid.coarse);
+        add_multiples(state, entry, totals, count, FINE, grid.fine);
+    } else {
+        for (int64_t k = 0; k < count; k++)
+            sum_add_integer(state, entry + k, totals[k][COARSE], false);
     }
-    if (locked != NO_GROUP)
-        page_unlock(locked);
+    int64_t *counts = state->plane[SUM_COUNT];
+    for (int64_t k = 0; counts && k < count; k++)
+        counts[entry + k] += totals[k][COUNT];
+}
+
+// Moves the table into the entries of one lane, in runs that are adjacent there, and leaves it clear.
+static void empty_table(const SumArgs *args, int64_t lane_entry, Grid grid, Total *totals) {
+    int64_t end = args->grouping.n_groups, stride = args->grouping.id_stride;
+    while (end && !totals[end - 1][COUNT])
+        end--;
+    for (int64_t id = 0, count; id < end; id += count) {
+        while (!totals[id][COUNT])
+            id++;
+        int64_t entry = lane_entry + id * stride;
+        count = stride == 1 ? min64(min64(BLOCK, end - id), PAGE_LANES - entry % PAGE_LANES) : 1;
+        if (args->shared)
+            page_lock(entry);
+        add_totals(args, entry, grid, totals + id, count);
+        if (args->shared)
+            page_unlock(entry);
+        memset(totals + id, 0, (size_t)count * sizeof *totals);
+    }
     totals[NO_GROUP] = (Total){0};
 }
 
@@ -209,7 +263,8 @@ void CPU(scatter_sum)(const SumArgs *args) {
     assert(grouping->ids);
     Total totals[1 + MOST_TABLE_GROUPS]; // the first takes what has no group
     Grid grid = {0};
-    Block block = {0};
+    Block block;
+    memset(block.parts, 0, sizeof block.parts);
     memset(totals, 0, (size_t)(1 + grouping->n_groups) * sizeof *totals);
     for (int64_t lane = 0; lane < lanes->outer; lane++)
         add_lane(args, lane * lanes->length,

@@ -14,15 +14,11 @@ static cudaError_t select_flagged(Launch &launch, const SelectArgs &args, In fro
                                       args.count, launch.stream);
 }
 
-// Signed integers go as unsigned ones: what is below the range wraps around to above it.
 template <class T>
 struct Within {
     T low, high;
     __device__ bool operator()(T x) const {
-        if constexpr (is_float<T>)
-            return x >= low && x <= high;
-        else
-            return (T)(x - low) <= (T)(high - low);
+        return (x >= low) & (x <= high);
     }
 };
 
@@ -40,20 +36,18 @@ static cudaError_t select_within(Launch &launch, const SelectArgs &args) {
 }
 
 cudaError_t launch_select(Launch &launch, const SelectArgs &args) {
-    if (!args.flags && scalar_compare(args.low, args.high) == ORDER_GREATER)
-        return cudaMemsetAsync(args.n_selected, 0, sizeof *args.n_selected, launch.stream);
-    if (!args.flags && type_is_float(args.type))
-        return args.type == TYPE_F32 ? select_within<float>(launch, args)
-                                     : select_within<double>(launch, args);
+    cudaError_t error = cudaSuccess;
+    if (!args.flags) {
+        CUDA_TRY(with_type(args.type, [&](auto zero) { error = select_within<decltype(zero)>(launch, args); }));
+        return error;
+    }
     if (args.indices)
         CUDA_TRY(
             select_flagged(launch, args, thrust::counting_iterator<int64_t>(args.first_index), args.indices));
-    cudaError_t error = cudaSuccess;
     if (args.values)
         CUDA_TRY(with_size(type_size(args.type), [&](auto zero) {
             using Bits = decltype(zero);
-            error = args.flags ? select_flagged(launch, args, (const Bits *)args.from, (Bits *)args.values)
-                               : select_within<Bits>(launch, args);
+            error = select_flagged(launch, args, (const Bits *)args.from, (Bits *)args.values);
         }));
     return error;
 }

@@ -202,6 +202,9 @@ static int64_t try_layout(const Sizer *sizer, int workers, int64_t wanted_bytes,
                                                             fmax(sizer->elements_per_position, 1)))
                                           : INT64_MAX,
                   INT64_MAX, sizer->slabs);
+    // The frames of a tile take turns, so that they find each part of a map in the cache.
+    if (is_flat && layout->tiling.depth && layout->tiling.deep_axis == 0)
+        layout->strips.block.extent[0] = layout->tiling.tile.extent[0];
     layout->worker_bytes =
         program_place(program, &layout->tiling.tile, &layout->strips.tile, &layout->scratch_offset);
     layout->gpu_decoding = gpu_decoding_room(program, &layout->tiling.tile, layout->worker_bytes);
@@ -241,15 +244,20 @@ static int64_t try_layout(const Sizer *sizer, int workers, int64_t wanted_bytes,
     return on_host ? 0 : size_add(all_workers, state_total);
 }
 
-static int64_t default_tile_bytes(const Sizer *sizer, const Tiling *tiling) {
+static int64_t least_tile_bytes(const Sizer *sizer) {
     const Resources *resources = sizer->resources;
     // The carry goes to the next rank after each tile range, and should be small beside it.
     int64_t least_bytes =
         resources->ranks > 1 ? min64(sizer->carry_bytes / resources->threads, 8 * MIB) * 8 : 0;
     least_bytes = max64(least_bytes, min64(size_mul(sizer->halo_bytes, HALOS_IN_TILE), SLOT_BYTES));
-    least_bytes = max64(
+    return max64(
         least_bytes, (int64_t)fmin(sizer->bytes_per_position * (double)min64(sizer->neighbours, LANES_IN_RUN),
                                    (double)WHOLE_CHUNK_BYTES));
+}
+
+static int64_t default_tile_bytes(const Sizer *sizer, const Tiling *tiling) {
+    const Resources *resources = sizer->resources;
+    int64_t least_bytes = least_tile_bytes(sizer);
     if (resources->on_host)
         return max64(least_bytes, sizer->takes_tickets ? CPU_ORDERED_TILE_BYTES
                                   : tiling->depth      ? DEEP_TILE_BYTES
@@ -292,9 +300,12 @@ static Status fit(const Sizer *sizer, Layout *layout) {
                    : resources->batch_bytes                             ? wanted
                                                                         : WHOLE_CHUNK_BYTES;
     // The registers of a long expression would not stay in the cache beside a usual tile.
-    if (resources->on_host && !resources->batch_bytes && wanted == CPU_TILE_BYTES) {
+    // They also take long enough for the tickets to stay cheap.
+    if (resources->on_host && !resources->batch_bytes &&
+        wanted == (sizer->takes_tickets ? CPU_ORDERED_TILE_BYTES : CPU_TILE_BYTES)) {
         try_layout(sizer, resources->threads, wanted, most, layout);
-        wanted /= layout->worker_bytes > 4 * CPU_TILE_BYTES ? 2 : 1;
+        if (layout->worker_bytes > 4 * wanted)
+            wanted = sizer->takes_tickets ? max64(CPU_TILE_BYTES, least_tile_bytes(sizer)) : wanted / 2;
     }
     // Leave a skyline some room, while there are easy ways to.
     int64_t comfortable = resources->held_bytes + (resources->host_bytes - resources->held_bytes) / 2;

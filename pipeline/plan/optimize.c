@@ -91,6 +91,11 @@ static bool may_overwrite(const Program *program, const Step *conversion) {
     return may;
 }
 
+// Whether what a gather takes from stays in place until the strip is done.
+static bool has_lasting_source(const Program *program, const Step *gather) {
+    return gather->result || (gather->load && program->runs_in_strips);
+}
+
 void program_optimize(Program *program, bool on_host) {
     prune(program);
     program->runs_in_strips = on_host && suits_strips(program);
@@ -106,4 +111,7 @@ void program_optimize(Program *program, bool on_host) {
         (*step)->is_in_place = (*step)->kind == STEP_CONVERT && may_overwrite(program, *step);
     program_fuse(program);
     prune(program);
+    EACH (step, program->steps)
+        if (on_host && (*step)->kind == STEP_GATHER && has_lasting_source(program, *step))
+            (*step)->out[0]->alias = ++program->n_aliases;
 }

@@ -55,6 +55,7 @@ struct Register {
     bool is_live;
     bool is_written; // a step that is no part of a formula needs it
     int n_users, last_step;
+    int alias;            // from 1 on, if the host may use its elements where they already lie in a row
     int64_t offset_bytes; // in a worker's memory
 };
 
@@ -135,7 +136,7 @@ typedef struct {
     Steps residents; // that read a held result, on their own or in a formula
     VECTOR(PlannedTask *) tasks;
     VECTOR(Complaint) complaints; // for the check codes, from 1
-    int n_counters;
+    int n_counters, n_aliases;
 } Program;
 
 // How a stream's results follow each cut axis, as for a Frame.

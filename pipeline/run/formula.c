@@ -81,7 +81,7 @@ Status run_formula(Worker *worker, const Step *step) {
         }
         Chain chain;
         if (formula->feeds_aggregate && chain_of_formula(&args, &chain) &&
-            (worker->executor->device->is_host ? chain_suits_cpu(&chain) : args.rank == 2)) {
+            (worker->executor->device->is_host ? chain.suits_cpu : args.rank == 2)) {
             worker->work.chain = chain;
             return STATUS_OK;
         }

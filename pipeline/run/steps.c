@@ -1,5 +1,6 @@
 // Runs a program's steps on one tile.
 #include "pipeline/run/formula.h"
+#include "pipeline/run/gather.h"
 #include "pipeline/run/trace.h"
 #include "pipeline/run/work_ops.h"
 
@@ -36,20 +37,6 @@ static Status run_convert(Worker *worker, const Step *step) {
         TRY(LAUNCH(&worker->work, convert, &args));
     }
     return STATUS_OK;
-}
-
-static Status run_gather(Worker *worker, const Step *step, int64_t count) {
-    GatherArgs args = {.count = count,
-                       .element_bytes = type_size(step->out[0]->type),
-                       .out = worker_address(worker, step->out[0])};
-    Box box;
-    int64_t stride[MAX_RANK];
-    args.from = step->result ? step->resident : worker_address(worker, step->in[0]);
-    args.map.base = gather_strides(step, &worker->assignment.tile, worker->strip, stride);
-    frame_box(step->frame, worker->strip, &box);
-    for (int a = 0; a < box.shape.rank; a++)
-        index_map_append(&args.map, box.shape.extent[a], stride[a]);
-    return LAUNCH(&worker->work, gather, &args);
 }
 
 static Status run_pad(Worker *worker, const Step *step) {
@@ -163,7 +150,7 @@ static Status run_range(Worker *worker, int first, int end) {
             continue;
         switch (step->kind) {
         case STEP_CONVERT: TRY(run_convert(worker, step)); break;
-        case STEP_GATHER: TRY(run_gather(worker, step, count)); break;
+        case STEP_GATHER: TRY(run_gathers(worker, &s, end)); break;
         case STEP_MAP: TRY(run_map(worker, step, count)); break;
         case STEP_DATE: TRY(run_date(worker, step, count)); break;
         case STEP_COUNT: TRY(run_count(worker, step, count)); break;

@@ -140,9 +140,9 @@ static Status equip_workers(Sweeper *sweeper) {
                                            .workers = layout->workers,
                                            .room = &layout->gpu_decoding,
                                            .spare = staging + layout->gpu_decoding.staging_bytes};
-        worker->task_seconds =
-            NEW_ARRAY(&sweeper->arena, double,
-                      executor->program.tasks.count + 8); // keeps threads off one cache line
+        // The spare items keep threads off one cache line.
+        worker->task_seconds = NEW_ARRAY(&sweeper->arena, double, executor->program.tasks.count + 8);
+        worker->aliases = NEW_ARRAY(&sweeper->arena, void *, executor->program.n_aliases + 9);
     }
     return STATUS_OK;
 }

@@ -41,6 +41,7 @@ typedef struct {
     Executor *executor;
     pthread_t thread;
     char *memory; // on the device: registers, scratch, then room for chunks that the GPU decodes
+    void **aliases; // by Register.alias: where its elements are instead, or NULL
     Ring ring;
     Reader reader;
     GpuDecoder gpu_decoder;
@@ -55,7 +56,9 @@ typedef struct {
 
 // NULL for a constant, or for no register.
 static inline void *worker_address(const Worker *worker, const Register *reg) {
-    return reg && !reg->is_constant ? worker->memory + reg->offset_bytes : NULL;
+    if (!reg || reg->is_constant)
+        return NULL;
+    return worker->aliases[reg->alias] ? worker->aliases[reg->alias] : worker->memory + reg->offset_bytes;
 }
 
 // A thread's main function, for one epoch.

@@ -131,12 +131,14 @@ static Status begin_look_up(Task *task) {
     KeyTable *table = task->own = NEW(task->arena, KeyTable);
     *table = (KeyTable){keys, numbers, count ? keys[0] : 0, (uint64_t)places - 1};
     table->is_dense = count && keys[count - 1] - keys[0] < (uint64_t)places;
+    table->tag_bits = table->is_dense ? 0 : (int32_t)(INT32_MAX & -(places / 2));
     memset(numbers, NO_GROUP, (size_t)places * 4);
     for (int64_t i = 0; i < count; i++) {
         uint64_t place = first_place(table, keys[i]);
-        while (numbers[place] != NO_GROUP)
-            place = (place + 1) & table->mask;
-        numbers[place] = (int32_t)i;
+        int32_t tag = tag_of_key(table, keys[i]);
+        for (; numbers[place] != NO_GROUP; place = (place + 1) & table->mask)
+            numbers[place] -= (numbers[place] & table->tag_bits) == tag ? tag : 0;
+        numbers[place] = (int32_t)i | tag;
     }
     TRY(pool_upload(task->pool, keys, 8 * count, purpose, &table->keys));
     return pool_upload(task->pool, numbers, 4 * places, purpose, &table->numbers);
