@@ -49,6 +49,15 @@ def test_what_a_pair_cannot_hold(ppipe, lanes, passes):
     assert ppipe.verify({"x": x, "t": x.T}, stages, "--batch", "4K").timings["passes"] == 2 * passes - 1
 
 
+@pytest.mark.parametrize("largest", [1e250, np.inf])
+def test_what_a_pair_cannot_hold_in_groups(ppipe, largest):
+    """A block goes a plane at a time, unless it has a huge element."""
+    rng = np.random.default_rng(1)
+    x = hard_lanes(rng, 700, 9)
+    arrays = {"x": np.clip(x, -largest, largest).ravel(), "k": np.tile(np.arange(700) * 10**9, 9)}
+    ppipe.verify(arrays, {"s": {"op": "mean", "input": "x", "by": "k", "where": "x != 3"}}, "--batch", "16K")
+
+
 @pytest.mark.kernels
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 def test_long_rows_of_any_exponents(ppipe, dtype):

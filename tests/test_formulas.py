@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pytest
+from generators import SIMD
 from harness import random_array
 
 
@@ -97,3 +98,35 @@ def test_frames_wide_enough_for_a_thread_to_each_pixel(ppipe, formula):
     ]
     hits = alone(op="filter-count", input="u", where=f"{formula} > 1.5", axis=[1, 2])
     np.testing.assert_array_equal(hits["count"], (values > 1.5).sum((1, 2)))
+
+
+@pytest.mark.parametrize("simd", SIMD)
+@pytest.mark.parametrize("dtype", ["u2", "i4", "f4", "f8"])
+def test_chains_on_each_instruction_set(cpu, simd, dtype):
+    """Rows end within a vector, and a block of a grouped sum spans two of them."""
+    rng = np.random.default_rng(5)
+    arrays = {
+        "u": random_array(rng, dtype, (3, 333)),
+        "dark": random_array(rng, "f4", (333,)),
+        "gain": random_array(rng, "f8", (333,)),
+        "ring": np.arange(333) % 7,
+    }
+    formulas = ["(u - dark) * gain + 0.1", "3 - gain / (u + dark)", "(dark - u / gain) * -0.0", "u[1] / dark"]
+    for formula in formulas:
+        for stage in (
+            {"op": "compute", "input": formula, "save": "values"},
+            {"op": "filter-count", "input": "u", "where": f"{formula} >= 0"},
+            {"op": "mean", "input": formula, "axis": 0},
+            {"op": "mean", "input": formula, "axis": -1, "by": "ring"},
+            {"op": "sum", "input": formula, "by": "ring"},
+        ):
+            cpu.verify(arrays, {"s": stage}, "--set", f"run.simd={simd}")
+
+
+@pytest.mark.parametrize("columns", [2, 3, 4, 5, 8])
+@pytest.mark.parametrize("rows", [64, 1000])
+def test_every_column_of_a_table(ppipe, rows, columns):
+    """The host splits them in one pass if they are in order, and its arrays have no padding."""
+    arrays = {"p": random_array(np.random.default_rng(6), "f4", (rows, columns))}
+    for order in range(columns), reversed(range(columns)):
+        ppipe.verify(arrays, {"s": {"op": "skyline", "input": [f"p[:, {k}]" for k in order]}})

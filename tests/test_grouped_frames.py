@@ -1,5 +1,7 @@
 """Groups and blocks of frames that are large enough for the fast kernels."""
 
+import math
+
 import numpy as np
 import pytest
 from grouping import NAN, each_op, expect, small, verify
@@ -105,3 +107,14 @@ def test_long_lanes_in_few_groups(ppipe, frames, groups):
         gain=rng.normal(size=shape[1:]),
         ring=ring,
     )
+
+
+@pytest.mark.threads
+def test_totals_that_outgrow_a_double_in_a_shared_state(ppipe):
+    """One ring takes most of each frame, and the others' entries cross the pages that threads lock."""
+    rng = np.random.default_rng(0)
+    ring = np.maximum(np.arange(12_000) - 9000, 0)
+    x = rng.uniform(1, 2, (60, ring.size)) * np.where(ring, 2.0**-20, 1)
+    stages = {"s": {"op": "sum", "input": "x", "axis": 1, "by": "ring"}}
+    got = ppipe.run({"inputs": ppipe.write_data({"x": x, "ring": ring}), "stages": stages}, "--threads", 3)
+    expect(got["s"], value=np.column_stack([[math.fsum(row) for row in x[:, :9001]], x[:, 9001:]]))

@@ -124,9 +124,11 @@ def test_eight_keys(ppipe):
 
 
 @pytest.mark.kernels
-def test_many_sparse_ids(ppipe):
+@pytest.mark.parametrize("count", [100_000, 600_000])
+def test_many_sparse_ids(ppipe, count):
+    """Among the most keys, hundreds meet another's tag. The threads share their state."""
     rng = np.random.default_rng(0)
-    k, x = rng.choice(rng.integers(-(2**63), 2**63, 100_000), 250_000), rng.integers(-99, 99, 250_000) / 4
+    k, x = rng.choice(rng.integers(-(2**63), 2**63, count), 2 * count), rng.integers(-99, 99, 2 * count) / 4
     keys, groups = np.unique(k, return_inverse=True)
     got = ppipe.run(config(ppipe, {"x": x, "k": k}, op="mean", by="k"), "--threads", 3, "--batch", "256K")
     expect(got["s"], keys=keys, value=np.bincount(groups, x) / np.bincount(groups))

@@ -102,6 +102,18 @@ def test_an_operand_too_large_to_hold_is_read_again(ppipe):
     assert np.array_equal(ppipe.run(config, "--memory", "2M")["s"]["index"], (x - y).argmax(1))
 
 
+@pytest.mark.parametrize(("threads", "batch"), [(4, 32), (16, 16), (40, 8)])
+def test_many_threads_keep_large_frames_whole(cpu, threads, batch):
+    with h5py.File(cpu.folder / "data.h5", "w") as file:
+        file.create_dataset("u", (256, 2048, 2048), "u2", chunks=(1, 2048, 2048), compression="gzip")
+        file.create_dataset("gain", (2048, 2048), "f4")
+    inputs = {name: {"file": "data.h5", "dataset": name} for name in ("u", "gain")}
+    stage = {"op": "mean", "input": "u * gain", "axis": [1, 2], "by": "index(u, 2) // 3"}
+    cpu.write_config({"inputs": inputs, "stages": {"s": stage}, "output": "out.h5"})
+    plan = cpu.call("check", "job.yaml", "--device", "cpu", "--threads", threads, "--memory", "8G").stdout
+    assert f"in batches of {batch}.0 MiB, on {threads} threads" in plan
+
+
 def test_a_job_that_cannot_fit_says_what_it_needs(ppipe):
     with h5py.File(ppipe.folder / "data.h5", "w") as file:
         file.create_dataset("x", (10**6, 10**9), "f4", chunks=(1, 10**6))

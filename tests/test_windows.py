@@ -3,7 +3,7 @@
 import h5py
 import numpy as np
 import pytest
-from generators import random_settings
+from generators import SIMD, random_settings
 from harness import TYPES, assert_same_bits, random_array
 
 OPS = ["filter-count", "max", "min", "sum", "mean", "var", "std"]
@@ -136,6 +136,23 @@ def test_long_lanes(ppipe, batch):
     assert (results["so_far"]["values"] == exact).all()
     assert (results["level"]["values"] == recent / np.minimum(at + 1, n)).all()
     assert (results["peak"]["values"] == -np.maximum(at - n + 1, 0)).all()
+
+
+@pytest.mark.parametrize("simd", SIMD)
+@pytest.mark.parametrize("window", [3, 641, 1023])
+def test_means_between_rare_gaps(cpu, simd, window):
+    """While a window holds the same number of elements, their mean takes no division."""
+    rng = np.random.default_rng(window)
+    x = (
+        rng.integers(2**23, 2**24, 9000) * rng.choice([-1, 1], 9000) * 2.0 ** rng.integers(-26, 0, 9000)
+    ).astype("f4")
+    x[[2000, 5000]] = np.nan, np.inf
+    stages = {
+        "full": {"op": "mean", "input": "x", "window": window},
+        "any": {"op": "mean", "input": "x", "window": window, "min-count": 1},
+        "whole": {"op": "mean", "input": "k", "window": window},
+    }
+    cpu.verify({"x": x, "k": rng.integers(-(2**47), 2**47, 9000)}, stages, "--set", f"run.simd={simd}")
 
 
 def test_small_and_empty(ppipe):

@@ -346,7 +346,8 @@ static void apply_block(Changes *changes, const Block *block) {
     int n_used = 0;
     Number *sum = &own[NUMBER_SUM];
     double unit = sum_in_one_word(changes, block, sum->wrapped);
-    int64_t present = unit && args->variant == RUNNING_MEAN && args->values ? steady_count(changes, block) : 0;
+    int64_t present =
+        unit && args->variant == RUNNING_MEAN && args->values ? steady_count(changes, block) : 0;
     if (present >= max64(args->min_count, 1) && present <= UINT32_MAX) {
         write_steady_means(sum->wrapped, unit, (double)present, block->count,
                            (double *)args->values + block->at);

@@ -81,9 +81,11 @@ static void add_one_by_one(const SumArgs *given) {
         args.grouping.lanes.outer * args.grouping.lanes.inner == 1)
         add_reals_of_lane(given);
     else if (args.in.type == TYPE_F64)
-        EACH_GROUPED(&args.grouping, i, position, entry, add_element(&args, scalar_load(TYPE_F64, args.in.data, i), i, entry));
+        EACH_GROUPED(&args.grouping, i, position, entry,
+                     add_element(&args, scalar_load(TYPE_F64, args.in.data, i), i, entry));
     else
-        EACH_GROUPED(&args.grouping, i, position, entry, add_element(&args, scalar_load(args.in.type, args.in.data, i), i, entry));
+        EACH_GROUPED(&args.grouping, i, position, entry,
+                     add_element(&args, scalar_load(args.in.type, args.in.data, i), i, entry));
 }
 
 // Splits the elements, or with `used` those that are not NO_GROUP there. False if the grid cannot hold them.

@@ -38,7 +38,8 @@ static cudaError_t select_within(Launch &launch, const SelectArgs &args) {
 cudaError_t launch_select(Launch &launch, const SelectArgs &args) {
     cudaError_t error = cudaSuccess;
     if (!args.flags) {
-        CUDA_TRY(with_type(args.type, [&](auto zero) { error = select_within<decltype(zero)>(launch, args); }));
+        CUDA_TRY(
+            with_type(args.type, [&](auto zero) { error = select_within<decltype(zero)>(launch, args); }));
         return error;
     }
     if (args.indices)

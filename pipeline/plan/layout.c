@@ -250,9 +250,9 @@ static int64_t least_tile_bytes(const Sizer *sizer) {
     int64_t least_bytes =
         resources->ranks > 1 ? min64(sizer->carry_bytes / resources->threads, 8 * MIB) * 8 : 0;
     least_bytes = max64(least_bytes, min64(size_mul(sizer->halo_bytes, HALOS_IN_TILE), SLOT_BYTES));
-    return max64(
-        least_bytes, (int64_t)fmin(sizer->bytes_per_position * (double)min64(sizer->neighbours, LANES_IN_RUN),
-                                   (double)WHOLE_CHUNK_BYTES));
+    return max64(least_bytes,
+                 (int64_t)fmin(sizer->bytes_per_position * (double)min64(sizer->neighbours, LANES_IN_RUN),
+                               (double)WHOLE_CHUNK_BYTES));
 }
 
 static int64_t default_tile_bytes(const Sizer *sizer, const Tiling *tiling) {

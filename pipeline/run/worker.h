@@ -40,7 +40,7 @@ typedef struct {
     Work work; // first, so that one converts to the other
     Executor *executor;
     pthread_t thread;
-    char *memory; // on the device: registers, scratch, then room for chunks that the GPU decodes
+    char *memory;   // on the device: registers, scratch, then room for chunks that the GPU decodes
     void **aliases; // by Register.alias: where its elements are instead, or NULL
     Ring ring;
     Reader reader;
