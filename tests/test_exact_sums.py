@@ -50,11 +50,11 @@ def test_what_a_pair_cannot_hold(ppipe, lanes, passes):
 
 
 @pytest.mark.parametrize("largest", [1e250, np.inf])
-def test_what_a_pair_cannot_hold_in_groups(ppipe, largest):
-    """A block goes a plane at a time, unless it has a huge element."""
-    rng = np.random.default_rng(1)
-    x = hard_lanes(rng, 700, 9)
-    arrays = {"x": np.clip(x, -largest, largest).ravel(), "k": np.tile(np.arange(700) * 10**9, 9)}
+@pytest.mark.parametrize("order", ["C", "F"], ids=["scattered", "sorted"])
+def test_what_a_pair_cannot_hold_in_groups(ppipe, largest, order):
+    """A block goes a plane at a time, unless it has a huge element or its keys come in runs."""
+    x = np.clip(hard_lanes(np.random.default_rng(1), 700, 9), -largest, largest)
+    arrays = {"x": x.ravel(order), "k": np.broadcast_to(np.arange(700) * 10**9, x.shape).ravel(order)}
     ppipe.verify(arrays, {"s": {"op": "mean", "input": "x", "by": "k", "where": "x != 3"}}, "--batch", "16K")
 
 

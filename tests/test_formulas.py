@@ -130,3 +130,20 @@ def test_every_column_of_a_table(ppipe, rows, columns):
     arrays = {"p": random_array(np.random.default_rng(6), "f4", (rows, columns))}
     for order in range(columns), reversed(range(columns)):
         ppipe.verify(arrays, {"s": {"op": "skyline", "input": [f"p[:, {k}]" for k in order]}})
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize(
+    "total", [{"axis": 0}, {"axis": [1, 2], "by": "index(u, 2) % 5"}], ids=["down", "rings"]
+)
+def test_a_chain_that_a_later_formula_reads_is_written(ppipe, total):
+    """A sum would otherwise compute it on the way, and keep it to itself."""
+    rng = np.random.default_rng(7)
+    u, dark = rng.integers(0, 99, (11, 200, 190)).astype("u2"), rng.integers(0, 99, (200, 190)) / 4
+    stages = {
+        "total": {"op": "sum", "input": "u - dark", **total},
+        "squares": {"op": "sum", "input": "(u - dark) * (u - dark)"},
+    }
+    got = ppipe.run({"inputs": ppipe.write_data({"u": u, "dark": dark}), "stages": stages})
+    assert got["total"]["value"].sum() == (u - dark).sum()
+    assert got["squares"]["value"] == ((u - dark) ** 2).sum()

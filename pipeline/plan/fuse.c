@@ -154,6 +154,15 @@ static void close_formula(Fuser *fuser) {
     *fuser = (Fuser){fuser->program, fuser->done};
 }
 
+// Register.n_users no longer counts the formulas.
+static int count_readers(const Program *program, const Register *reg) {
+    int count = 0;
+    EACH (step, program->steps)
+        for (int k = 0; k < (*step)->n_in; k++)
+            count += (*step)->in[k] == reg;
+    return count;
+}
+
 // `steps` start with the formula. A plain count of its result may stand between it and the task.
 static bool feeds_aggregate(const Program *program, Step *const *steps, int count) {
     const Step *formula = steps[0], *next = steps[1];
@@ -164,10 +173,10 @@ static bool feeds_aggregate(const Program *program, Step *const *steps, int coun
     const Stage *stage = task->stage;
     bool is_one_update = task->n_entries > 0 &&
                          (!stage->groups.ids || stage->axis_first + stage->axis_count == stage->shape.rank);
-    return formula->n_out == 1 && formula->out[0]->n_users == 1 + is_counted && next->kind == STEP_TASK &&
-           stage->aggregate && stage->aggregate->takes_chains && !stage->cuts.whole_lanes &&
-           !stage->type->process && is_one_update && stage_axes_are_adjacent(stage) &&
-           next->in[next->n_in - 1] == formula->out[0];
+    return formula->n_out == 1 && next->kind == STEP_TASK && stage->aggregate &&
+           stage->aggregate->takes_chains && !stage->cuts.whole_lanes && !stage->type->process &&
+           is_one_update && stage_axes_are_adjacent(stage) && next->in[next->n_in - 1] == formula->out[0] &&
+           count_readers(program, formula->out[0]) == 1 + is_counted;
 }
 
 void program_fuse(Program *program) {

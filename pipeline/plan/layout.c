@@ -299,10 +299,11 @@ static Status fit(const Sizer *sizer, Layout *layout) {
     int64_t most = sizer->costliest && sizer->costliest->decodes_on_gpu ? GIB
                    : resources->batch_bytes                             ? wanted
                                                                         : WHOLE_CHUNK_BYTES;
-    // The registers of a long expression would not stay in the cache beside a usual tile.
-    // They also take long enough for the tickets to stay cheap.
-    if (resources->on_host && !resources->batch_bytes &&
-        wanted == (sizer->takes_tickets ? CPU_ORDERED_TILE_BYTES : CPU_TILE_BYTES)) {
+    // Many registers would not stay in the cache beside a usual tile. Filling them takes so long that tickets
+    // stay cheap in a small one, unless they pass between ranks.
+    bool may_be_small = sizer->takes_tickets ? wanted == CPU_ORDERED_TILE_BYTES && resources->ranks == 1
+                                             : wanted == CPU_TILE_BYTES;
+    if (resources->on_host && !resources->batch_bytes && may_be_small) {
         try_layout(sizer, resources->threads, wanted, most, layout);
         if (layout->worker_bytes > 4 * wanted)
             wanted = sizer->takes_tickets ? max64(CPU_TILE_BYTES, least_tile_bytes(sizer)) : wanted / 2;

@@ -22,6 +22,8 @@
 #include "base/os.h"
 #include "tests/device/test_decode.h"
 
+enum { POISON = 0xA5 };
+
 // One recording of an event.
 typedef struct Mark Mark;
 struct Mark {
@@ -78,12 +80,20 @@ static double wait_for_mark(Mark *mark) {
     }
 }
 
+// A GPU need not write the chain that a sum takes.
+static void run_kernel(KernelId kernel, const void *args) {
+    cpu->launch(cpu, kernel, args);
+    const Chain *chain = kernel == KERNEL_sum ? &((const SumArgs *)args)->chain : NULL;
+    if (chain && chain->rows)
+        memset(chain->out, POISON, (size_t)(chain->rows * chain->columns) * sizeof(double));
+}
+
 static void execute(const Command *command) {
     double now = now_seconds();
     if (command->kind == COPY)
         memcpy(command->to, command->from, (size_t)command->size_bytes);
     else if (command->kind == LAUNCH)
-        cpu->launch(cpu, command->kernel, command + 1);
+        run_kernel(command->kernel, command + 1);
     else if (command->kind == RECORD)
         __atomic_store(&command->mark->time, &now, __ATOMIC_RELEASE);
     else if (command->kind == AWAIT)
@@ -140,7 +150,7 @@ static Status allocate(Device *device, MemoryKind kind, int64_t size_bytes, void
     *data = bulk_alloc(size_bytes);
     if (!*data)
         return FAIL(STATUS_RESOURCE, "out of memory");
-    memset(*data, 0xA5, (size_t)size_bytes);
+    memset(*data, POISON, (size_t)size_bytes);
     atomic_fetch_sub(&bytes_left, kind == MEMORY_DEVICE ? (int64_t)malloc_usable_size(*data) : 0);
     return STATUS_OK;
 }
