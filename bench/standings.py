@@ -26,7 +26,7 @@ def lead(record: Record, hardware: str) -> float | None:
 def cells(record: Record, hardware: str) -> list[str]:
     peer, own = best_peer(record, hardware), record[hardware]["ppipe"]
     name = peer[0].replace(" in processes", " pool") if peer else ""
-    return [f"{own:.2f}", f"{peer[1] / own:.1f} {name}" if peer else ""]
+    return [f"{own:.2f}", f"{peer[1] / own:.2f} {name}" if peer else ""]
 
 
 def geometric_mean(records: list[Record], hardware: str) -> str:

@@ -62,9 +62,9 @@ static double value_at(const Chain *chain, int64_t row, int64_t column) {
     return x;
 }
 
-// Gives NaN if any value is.
-static double write_part_of_row(const Chain *chain, int64_t row, int64_t column, int64_t count,
-                                double *restrict out) {
+// Gives how many are NaN, if the chain counts them.
+static int64_t write_part_of_row(const Chain *chain, int64_t row, int64_t column, int64_t count,
+                                 double *restrict out) {
     const int64_t step = (int64_t)MOST_VECTORS * REALS, by_vectors = chain->suits_cpu ? count : 0;
     Reals totals = {0};
     double total = 0;
@@ -77,18 +77,18 @@ static double write_part_of_row(const Chain *chain, int64_t row, int64_t column,
         total += out[i] = value_at(chain, row, column + i);
     for (int k = 0; k < REALS; k++)
         total += totals[k];
-    return total;
+    int64_t absent = 0;
+    for (int64_t k = 0; chain->n_present && total != total && k < i; k++)
+        absent += out[k] != out[k];
+    return absent;
 }
 
 void CPU(chain_values)(const Chain *chain, int64_t first, int64_t count, double *out) {
-    double total = 0;
     int64_t row = first / chain->columns, column = first % chain->columns, absent = 0;
     for (int64_t done = 0, length; done < count; done += length, row++, column = 0) {
         length = min64(count - done, chain->columns - column);
-        total += write_part_of_row(chain, row, column, length, out + done);
+        absent += write_part_of_row(chain, row, column, length, out + done);
     }
-    for (int64_t i = 0; chain->n_present && total != total && i < count; i++)
-        absent += out[i] != out[i];
     if (absent)
         add_to_count(chain->n_present, -absent, true);
 }

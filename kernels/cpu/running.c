@@ -272,14 +272,15 @@ static int64_t place_word(const Changes *changes, const Block *block) {
     return highest < lowest ? 0 : highest + 4 - lowest <= 63 ? lowest : -1;
 }
 
-// Does what find_digit does for all digits of the sum, if one word can. Gives the word's unit, or else 0.
-static double sum_in_one_word(const Changes *changes, const Block *block, int64_t *restrict sums) {
+// Does what find_digit does for all digits of the sum, if one word of some unit can.
+static bool sum_in_one_word(const Changes *changes, const Block *block, int64_t *restrict sums,
+                            double *unit) {
     const RunningArgs *args = changes->args;
     bool may_fit =
         (args->variant == RUNNING_SUM || args->variant == RUNNING_MEAN) && args->in.type != TYPE_F64;
     int64_t lowest = may_fit ? place_word(changes, block) : -1, words[SIZE], columns = block->columns;
     if (lowest < 0)
-        return 0;
+        return false;
     int first = args->digits.first[NUMBER_SUM],
         end = block->lanes > 1 ? first : args->digits.first[NUMBER_SQUARES];
     memset(words, 0, (size_t)columns * sizeof *words);
@@ -303,7 +304,8 @@ static double sum_in_one_word(const Changes *changes, const Block *block, int64_
             now[c] = digit_of((Term){term.magnitude, lowest, term.sign}, digit - first);
         }
     }
-    return ldexp(1, (int)lowest + args->digits.exponent);
+    *unit = ldexp(1, (int)lowest + args->digits.exponent);
+    return true;
 }
 
 // How many elements the window holds, if that is the same all through the block and none is infinite; or 0.
@@ -345,18 +347,19 @@ static void apply_block(Changes *changes, const Block *block) {
     uint8_t used[MOST_DIGITS];
     int n_used = 0;
     Number *sum = &own[NUMBER_SUM];
-    double unit = sum_in_one_word(changes, block, sum->wrapped);
+    double unit = 0;
+    bool is_word = sum_in_one_word(changes, block, sum->wrapped, &unit);
     int64_t present =
-        unit && args->variant == RUNNING_MEAN && args->values ? steady_count(changes, block) : 0;
+        is_word && args->variant == RUNNING_MEAN && args->values ? steady_count(changes, block) : 0;
     if (present >= max64(args->min_count, 1) && present <= UINT32_MAX) {
         write_steady_means(sum->wrapped, unit, (double)present, block->count,
                            (double *)args->values + block->at);
         return;
     }
-    for (int64_t i = 0, count = block->count; unit && i < count; i++)
+    for (int64_t i = 0, count = block->count; is_word && i < count; i++)
         sum->high[i] = real_of_word(sum->wrapped[i]) * unit;
     for (int k = 0; k < N_NUMBERS; k++) {
-        own[k].is_rounded = k == NUMBER_SUM && unit;
+        own[k].is_rounded = k == NUMBER_SUM && is_word;
         own[k].is_zero = !own[k].is_rounded;
         for (int digit = plan->first[k + 1] - 1; !own[k].is_rounded && digit >= plan->first[k]; digit--) {
             int64_t *digits = args->partial + (int64_t)digit * SIZE;
