@@ -17,8 +17,6 @@ static void probe(const KeyTable *given, const uint64_t *keys, const uint8_t *pr
         places[i] = (uint32_t)first_place(&table, keys[i]);
         tags[i] = tag_of_key(&table, keys[i]);
     }
-    for (int i = 0; i < count; i++)
-        __builtin_prefetch(table.numbers + places[i], 0, 2);
     for (int i = 0; i < count; i++) {
         first[i] = table.numbers[places[i]];
         next[i] = table.numbers[(places[i] + 1) & table.mask];

@@ -74,7 +74,7 @@ ALWAYS_INLINE void add_reals_of_block(const SumArgs *args, ElemType type, int64_
     bool has_runs = 8 * changes < count;
     for (int plane = SUM_HIGH; !has_runs && plane <= SUM_COUNT; plane++)
         for (int64_t i = 0; args->state.plane[plane] && i < count; i++)
-            __builtin_prefetch((const int64_t *)args->state.plane[plane] + block.entries[i], 0, 2);
+            __builtin_prefetch((const int64_t *)args->state.plane[plane] + block.entries[i]);
     if (has_runs || has_huge || args->shared)
         add_by_runs(&args->state, args->shared, &block);
     else

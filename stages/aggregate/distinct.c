@@ -85,7 +85,7 @@ static Status insert_all(const Task *task, const uint64_t *keys, int64_t count) 
     int64_t added = 0, n_others = 0;
     for (int64_t i = 0; i < count; i++) {
         first[i] = scramble(keys[i]) >> 20 & mask;
-        __builtin_prefetch((const void *)&places[first[i]], 0, 2);
+        __builtin_prefetch((const void *)&places[first[i]]);
     }
     for (int64_t i = 0; i < count; i++) {
         uint64_t found = atomic_load_explicit(&places[first[i]], memory_order_relaxed),
